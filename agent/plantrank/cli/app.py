@@ -1,0 +1,27 @@
+"""The `plantrank` command, and how its errors become messages and exit statuses."""
+
+import sys
+
+import typer
+
+from plantrank.cli import analysis_commands, data_commands, service_commands
+from plantrank.errors import PlantrankError, UsageError
+from plantrank_connectors.errors import SourceError
+
+app = typer.Typer(
+    help="Which historian tags move a KPI, whether that changed, and whether to believe it.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,  # they would print local variables, passwords among them
+    rich_markup_mode=None,
+)
+for commands in (analysis_commands, data_commands, service_commands):
+    app.add_typer(commands.app)
+
+
+def main(arguments: list[str] | None = None) -> None:
+    try:
+        app(arguments, prog_name="plantrank")
+    except (PlantrankError, SourceError, OSError) as error:
+        print(f"Error: {error}", file=sys.stderr)
+        raise SystemExit(2 if isinstance(error, UsageError) else 1) from None

@@ -1,0 +1,1 @@
+"""Typed settings. Nothing here imports numpy or pandas, so a config error is quick."""

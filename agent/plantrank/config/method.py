@@ -1,0 +1,32 @@
+"""Settings of how importances are measured."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from plantrank_connectors.settings import Settings
+
+Measure = Literal["asvim", "svim", "pvim", "ivim", "boruta", "fused"]
+Preset = Literal["plant", "paper"]
+Strategy = Literal[
+    "weighted",
+    "mean",
+    "median",
+    "mode",
+    "box_whiskers",
+    "tau",
+    "majority_vote",
+    "rate_kendall",
+    "rate_spearman",
+]
+
+
+class MethodSettings(Settings):
+    measures: Annotated[tuple[Measure, ...], Field(min_length=1)] = ("asvim", "fused")
+    preset: Preset = "plant"
+    groups: dict[str, Annotated[tuple[str, ...], Field(min_length=1)]] = Field(default_factory=dict)
+    fusion: Strategy = "weighted"
+    fusion_rows: Literal["held_out", "training"] = "held_out"
+    repeats: Annotated[int, Field(ge=1, le=1000)] = 1
+    budget: Annotated[int, Field(ge=2, le=1_000_000)] | None = None  # coalitions for a sampled `svim`
+    random_state: Annotated[int, Field(ge=0, lt=2**31)] = 0

@@ -1,0 +1,1 @@
+"""KPI shift, ranking drift and the life of a finding. No I/O."""

@@ -1,0 +1,1 @@
+"""Runs, backfills, the schedule, delivery and HTTP."""

@@ -1,0 +1,1 @@
+"""What is kept between runs: results, the outbox and the sample cache."""

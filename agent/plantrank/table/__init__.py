@@ -1,0 +1,1 @@
+"""From samples to the table that the models see. No I/O."""

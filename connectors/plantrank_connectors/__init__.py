@@ -1,0 +1,1 @@
+"""Sources of historian samples. Importing a source's settings loads no driver."""

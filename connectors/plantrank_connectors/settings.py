@@ -1,0 +1,77 @@
+"""Settings that every source has, and the strict base of all settings."""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from dataclasses import dataclass
+from difflib import get_close_matches
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+from zoneinfo import ZoneInfo, available_timezones
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, model_validator
+
+from plantrank_connectors.durations import Duration, PositiveDuration, parse_duration
+
+if TYPE_CHECKING:
+    from collections.abc import Iterable
+
+    from plantrank_connectors.connector import Connector
+
+
+def nearest(name: str, valid: Iterable[str]) -> str:
+    """The valid name most like `name`, whatever the letter case. `valid` must not be empty."""
+    by_folded = {candidate.casefold(): candidate for candidate in valid}
+    return by_folded[get_close_matches(name.casefold(), by_folded, n=1, cutoff=0)[0]]
+
+
+def check_zone(name: str) -> str:
+    try:
+        ZoneInfo(name)
+    except (KeyError, ValueError, OSError):
+        closest = nearest(name, available_timezones())
+        raise ValueError(f"unknown time zone {name!r}; the nearest is {closest!r}") from None
+    return name
+
+
+ZoneName = Annotated[str, AfterValidator(check_zone)]
+
+
+class Settings(BaseModel):
+    """Frozen, and refuses an unknown key by naming the nearest valid one."""
+
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, hide_input_in_errors=True, defer_build=True, allow_inf_nan=False
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_unknown_keys(cls, given: Any) -> Any:
+        valid = [field.alias or name for name, field in cls.model_fields.items()]
+        for key in given if isinstance(given, dict) else ():
+            if key not in valid:
+                raise ValueError(f"unknown key {key!r}; the nearest valid one is {nearest(key, valid)!r}")
+        return given
+
+
+@dataclass(frozen=True)
+class SourceContext:
+    """What a source needs to know of the config around it."""
+
+    name: str
+    zone: ZoneInfo  # of times that carry none: the source's `timezone`, or else the plant's
+    folder: Path  # relative paths start here
+
+
+class SourceSettings(Settings):
+    """Subclass this, and name the subclass in a `plantrank.connectors` entry point, to add a source."""
+
+    type: str
+    timezone: ZoneName | None = None
+    stamp: Literal["start", "end"] = "start"  # "end": a row describes the interval before its time
+    overlap: Duration = parse_duration("1d")  # how far back a historian is asked again for late rows
+    timeout: PositiveDuration = parse_duration("10min")  # for one whole pull
+
+    @abstractmethod
+    def connect(self, context: SourceContext) -> Connector:
+        """Make the connector, importing its driver only now. Opens nothing yet."""

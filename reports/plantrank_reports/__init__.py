@@ -1,0 +1,1 @@
+"""The result document and its HTML, email, terminal and metrics forms."""

@@ -1,0 +1,38 @@
+from dataclasses import dataclass
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from plantrank.cli.app import main
+
+pytest_plugins = ["tests.support.databases", "tests.support.mail"]
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    max_examples=30,
+    database=None,
+    suppress_health_check=[HealthCheck.too_slow],
+)
+settings.load_profile("seeded")
+
+
+@dataclass
+class Finished:
+    status: int
+    out: str
+    err: str
+
+
+@pytest.fixture
+def cli(capsys):
+    """Run `plantrank ARGUMENTS...` in this process."""
+
+    def run(*arguments):
+        capsys.readouterr()
+        with pytest.raises(SystemExit) as stop:
+            main([str(argument) for argument in arguments])
+        return Finished(stop.value.code, *capsys.readouterr())
+
+    return run
