@@ -35,6 +35,10 @@ class Connector(ABC):
     @abstractmethod
     def list_tags(self) -> list[TagInfo]: ...
 
+    def list_recent_tags(self, since: datetime) -> list[TagInfo]:
+        """At least the tags that have a sample since then. Quicker where listing all means a scan."""
+        return self.list_tags()
+
     @abstractmethod
     def extent(self, tags: Sequence[str]) -> tuple[datetime, datetime] | None:
         """The times of the first and last sample of these tags, or None when they have none."""
