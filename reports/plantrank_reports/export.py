@@ -1,0 +1,83 @@
+"""The history of results as one long table: a row per window, measure and player."""
+
+import csv
+from collections.abc import Iterable, Iterator
+from datetime import datetime
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from plantrank_reports.ranking import label_of, ordered_measures
+from plantrank_reports.result import Result
+from plantrank_reports.spreadsheet import safe_cell
+
+COLUMNS: dict[str, type] = {
+    "kpi": str,
+    "start": datetime,
+    "end": datetime,
+    "ranking_status": str,
+    "rows": int,
+    "r2": float,
+    "response": str,
+    "target_mean": float,
+    "findings": str,
+    "measure": str,
+    "player": str,
+    "label": str,
+    "value": float,
+    "low": float,
+    "high": float,
+    "rank": int,
+}
+_ROWS_PER_GROUP = 50_000
+
+Row = dict[str, Any]
+
+
+def write_history(results: Iterable[Result], path: Path) -> None:
+    """Write .csv or .parquet, by the file's name. An existing file is replaced only by a whole one."""
+    write = {".csv": _write_csv, ".parquet": _write_parquet}.get(path.suffix.lower())
+    if write is None:
+        raise ValueError(f"cannot export to {path.name}: the name must end in .csv or .parquet")
+    partial = path.with_name(f"{path.name}.partial")
+    try:
+        write((row for result in results for row in _rows(result)), partial)
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def _rows(result: Result) -> Iterator[Row]:
+    window = {name: getattr(result, name) for name in COLUMNS if name in Result.model_fields}
+    window["findings"] = " ".join(found.kind for found in result.findings if found.state != "resolved")
+    if not any(result.measures.values()):
+        yield window
+    ordered = ordered_measures(result)
+    for measure, scores in result.measures.items():
+        for player, score in scores.items():
+            names = {"measure": measure, "player": player, "label": label_of(result, player)}
+            yield window | names | dict(score) | {"rank": score.rank if measure in ordered else None}
+
+
+def _write_csv(rows: Iterator[Row], path: Path) -> None:
+    with path.open("w", encoding="utf-8-sig", newline="") as file:  # Excel needs the mark to read UTF-8
+        writer = csv.writer(file)
+        writer.writerow(COLUMNS)
+        writer.writerows([_cell(row.get(name)) for name in COLUMNS] for row in rows)
+
+
+def _cell(value: Any) -> Any:
+    if isinstance(value, datetime):
+        return value.isoformat()
+    return safe_cell(value) if isinstance(value, str) else value
+
+
+def _write_parquet(rows: Iterator[Row], path: Path) -> None:
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    types = {str: pa.string(), datetime: pa.timestamp("us", "UTC"), int: pa.int64(), float: pa.float64()}
+    schema = pa.schema({name: types[kind] for name, kind in COLUMNS.items()})
+    with pq.ParquetWriter(path, schema) as writer:
+        while group := list(islice(rows, _ROWS_PER_GROUP)):
+            writer.write_table(pa.Table.from_pylist(group, schema))

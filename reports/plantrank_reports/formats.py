@@ -1,0 +1,74 @@
+"""Numbers, times and names as a reader wants to see them."""
+
+import math
+import re
+from collections.abc import Sequence
+from datetime import datetime, time, timedelta
+from zoneinfo import ZoneInfo
+
+# Control characters, line separators, overrides of the writing direction, and halves of surrogate pairs.
+_NOT_TEXT = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]+")
+_MOST_DIGITS = 7
+
+
+def plain(text: str) -> str:
+    """`text` on one line, with nothing that a terminal or a mail header would obey."""
+    return _NOT_TEXT.sub(" ", text)
+
+
+def clip(text: str, length: int) -> str:
+    return text if len(text) <= length else text[: length - 1].rstrip() + "…"
+
+
+def count(how_many: int, noun: str) -> str:
+    return f"{how_many:,} {noun}{'' if how_many == 1 else 's'}"
+
+
+def listing(names: Sequence[str], most: int = 4) -> str:
+    """Such as "A, B and C", or "A, B, C and 5 more"."""
+    shown = [*names[: most - 1], f"{len(names) - most + 1} more"] if len(names) > most else list(names)
+    return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
+
+
+def percent(share: float) -> str:
+    """Whole percents. Only all of something is 100%."""
+    return "over 99%" if 0.995 <= share < 1 else f"{share:z.0%}"
+
+
+def number(value: float) -> str:
+    return numbers([value])[0]
+
+
+def numbers(values: Sequence[float], digits: int = 3) -> list[str]:
+    """Round alike: `digits` significant digits, or more where the values would look the same."""
+    size, spread = max(map(abs, values)), max(values) - min(values)
+    if size == 0:
+        return ["0"] * len(values)
+    lead = math.floor(math.log10(size))
+    if spread > 0:
+        digits = min(max(digits, lead - math.floor(math.log10(spread)) + 1), _MOST_DIGITS)
+    if not -5 < lead < 9:
+        return [f"{value:z.{digits}g}" for value in values]
+    written = [f"{value:z,.{max(digits - 1 - lead, 0)}f}" for value in values]
+    while all("." in text and text.endswith("0") for text in written):
+        written = [text[:-1].removesuffix(".") for text in written]
+    return written
+
+
+def with_unit(text: str, unit: str | None) -> str:
+    return f"{text}{'' if unit == '%' else ' '}{unit}" if unit else text
+
+
+def moment(when: datetime, zone: str) -> str:
+    """The plant's date, and its time unless that is midnight."""
+    local = when.astimezone(ZoneInfo(zone))
+    return f"{local.day} {local:%b %Y}" + ("" if local.time() == time() else f" {local:%H:%M}")
+
+
+def period(start: datetime, end: datetime, zone: str) -> str:
+    """[start, end). Whole days are told by the first and the last of them."""
+    first, last = start.astimezone(ZoneInfo(zone)), end.astimezone(ZoneInfo(zone))
+    if first.time() != time() or last.time() != time():
+        return f"{first.day} {first:%b %Y %H:%M} to {last.day} {last:%b %Y %H:%M}"
+    opening, closing = moment(first, zone), moment(last - timedelta(days=1), zone)
+    return opening if opening == closing else f"{opening.removesuffix(closing[-5:])} to {closing}"
