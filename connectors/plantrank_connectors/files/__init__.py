@@ -1,0 +1,1 @@
+"""Exported files: text tables, workbooks and Parquet, given by name or dropped in a folder."""

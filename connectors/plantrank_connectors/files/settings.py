@@ -1,0 +1,54 @@
+"""The keys of a `files` source. Only `path` is needed: the rest settle what a file leaves open."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Annotated, Literal, TypeAlias
+
+from pydantic import AfterValidator, Field
+
+from plantrank_connectors.quality import QualitySettings
+from plantrank_connectors.settings import SourceContext, SourceSettings
+
+if TYPE_CHECKING:
+    from plantrank_connectors.connector import Connector
+
+DateOrder: TypeAlias = Literal["dmy", "mdy", "ymd"]
+DecimalMark: TypeAlias = Literal[".", ","]
+
+
+def _check_encoding(name: str) -> str:
+    try:
+        "text".encode(name)
+    except (LookupError, ValueError):
+        raise ValueError(f'unknown encoding {name!r}; examples are "utf-8", "cp1252" and "cp949"') from None
+    return name
+
+
+def _check_separator(given: str) -> str:
+    separator = {"tab": "\t", "\\t": "\t", "space": " "}.get(given, given)
+    if len(separator) != 1 or not separator.isascii() or separator.isalnum() or separator in '"\r\n\0':
+        raise ValueError(f'{given!r} is not a separator; give one sign, such as ";", or "tab" or "space"')
+    return separator
+
+
+class FileFormat(QualitySettings):
+    """How a file is spelled. Whatever is not given is read from the file."""
+
+    date_order: DateOrder | None = None
+    decimal: DecimalMark | None = None
+    separator: Annotated[str, AfterValidator(_check_separator)] | None = None
+    encoding: Annotated[str, AfterValidator(_check_encoding)] | None = None
+    sheet: str | None = None
+    columns: Annotated[tuple[str, ...], Field(min_length=1)] | None = None  # "" leaves a column out
+    time_column: str | None = None
+    tag_column: str | None = None
+    value_column: str | None = None
+
+
+class FilesSettings(SourceSettings, FileFormat):
+    path: Annotated[str, Field(min_length=1)]  # a file, a folder, or a pattern such as "drops/**/*.csv"
+
+    def connect(self, context: SourceContext) -> Connector:
+        from plantrank_connectors.files.connector import FilesConnector
+
+        return FilesConnector(self, context)
