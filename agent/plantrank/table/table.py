@@ -2,12 +2,31 @@
 
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
 from plantrank.config.tags import Role, TagKind
+from plantrank.errors import DataError
+
+MAX_TAGS = 5_000
+MAX_ROWS = 10_000_000
+MAX_CELLS = 200_000_000
+MAX_STATES = 1_000  # a tag with more is free text, and its column stays empty
+
+COUNT_FIELDS = ("sample_counts", "bad_counts", "out_of_range_counts")
+
+
+def check_size(n_rows: int, n_tags: int) -> None:
+    if n_tags > MAX_TAGS:
+        raise DataError(f"{n_tags:,} tags are too many for one table; choose at most {MAX_TAGS:,}")
+    if n_rows > MAX_ROWS or n_rows * n_tags > MAX_CELLS:
+        raise DataError(
+            f"a table of {n_rows:,} rows and {n_tags:,} tags is too large (the limits are {MAX_ROWS:,} rows "
+            f"and {MAX_CELLS:,} cells); use a longer interval, a shorter period or fewer tags"
+        )
 
 
 @dataclass(frozen=True)
@@ -21,6 +40,20 @@ class TagFacts:
     hold: timedelta | None = None  # the longest that a sample is held; None: until the next
     inputs: tuple[str, ...] = ()  # of a formula
     notes: tuple[str, ...] = ()  # for the user: a repeated sentinel, for example
+    regular: bool = False  # sampled at a steady rate, so not held across a gap
+    delay: timedelta = timedelta(0)
+    check_frozen: bool = True
+    free_text: bool = False  # it has over MAX_STATES states
+
+
+@dataclass(frozen=True)
+class Seam:
+    """What `join_tables` must know of a source's tag, so that a hold that ran out does not start again."""
+
+    first_sample: int  # rows before its first sample in this table
+    lapsed: bool  # its hold had run out when the table ended
+    columns: tuple[str, ...]  # that are made from it
+    in_filter: bool  # the running filter is made from it
 
 
 @dataclass(frozen=True)
@@ -39,14 +72,21 @@ class Table:
     sample_counts: pd.DataFrame | None = None
     bad_counts: pd.DataFrame | None = None
     notes: tuple[str, ...] = field(default=())  # for the user: a broken file, for example
+    out_of_range_counts: pd.DataFrame | None = None  # those of the bad samples that broke `min` or `max`
+    filtered: bool = False  # `running` comes from a configured filter, so no stops are looked for
+    seams: dict[str, Seam] = field(default_factory=dict)  # only as built: a part of a table has none
 
     def between(self, start: datetime, end: datetime) -> "Table":
         """The rows that start in [start, end)."""
-        rows = slice(*self.frame.index.searchsorted([start, end]))
-        return replace(
-            self,
-            frame=self.frame.iloc[rows],
-            running=self.running[rows],
-            sample_counts=None if self.sample_counts is None else self.sample_counts.iloc[rows],
-            bad_counts=None if self.bad_counts is None else self.bad_counts.iloc[rows],
-        )
+        return self.part(slice(*self.frame.index.searchsorted([start, end])))
+
+    def part(self, rows: slice) -> "Table":
+        """The rows at these positions."""
+        counts: dict[str, Any] = {
+            name: getattr(self, name).iloc[rows] for name in COUNT_FIELDS if getattr(self, name) is not None
+        }
+        return replace(self, frame=self.frame.iloc[rows], running=self.running[rows], seams={}, **counts)
+
+    def rows_in(self, duration: timedelta) -> int:
+        """How many rows last at least this long. Rows with no times count as a quarter of an hour each."""
+        return -(-duration // (self.interval or timedelta(minutes=15)))

@@ -1,0 +1,44 @@
+"""Array types and small operations that the table's modules share. Times are microseconds since 1970."""
+
+from datetime import UTC, datetime, timedelta
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats: TypeAlias = NDArray[np.float64]
+Integers: TypeAlias = NDArray[np.int64]
+Flags: TypeAlias = NDArray[np.bool_]
+
+MICROSECOND = timedelta(microseconds=1)
+HOUR = timedelta(hours=1) // MICROSECOND
+DAY = 24 * HOUR
+FOREVER = 2**61  # can be added to any time without overflow
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+
+
+def to_microseconds(time: datetime) -> int:
+    return (time - _EPOCH) // MICROSECOND
+
+
+def to_time(microseconds: int) -> datetime:
+    return _EPOCH + int(microseconds) * MICROSECOND
+
+
+def stretches(flags: Flags) -> tuple[Integers, Integers]:
+    """Where each unbroken stretch of True starts, and where it stops (exclusive)."""
+    bounds = np.flatnonzero(np.diff(flags, prepend=False, append=False))
+    return bounds[::2], bounds[1::2]
+
+
+def rows_since(flags: Flags) -> Integers:
+    """For each row, how many rows ago the flag was last set: 0 where it is, and from row -1 if never."""
+    rows = np.arange(len(flags))
+    return rows - np.maximum.accumulate(np.where(flags, rows, -1))
+
+
+def working_level(values: Floats) -> float:
+    """A tag's size while the plant works, even if it stands still for most of the time."""
+    sizes = np.abs(values[np.isfinite(values)])
+    return float(np.quantile(sizes, 0.9)) if len(sizes) else np.nan

@@ -1,0 +1,174 @@
+"""Builds the aligned table from samples."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
+from functools import cache
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from plantrank.config.clock import Clock
+from plantrank.config.tags import RunningCondition, TagSettings
+from plantrank.errors import DataError, UsageError
+from plantrank.table.arrays import FOREVER, MICROSECOND, Integers, to_microseconds, to_time
+from plantrank.table.columns import Column, Signal, SourceSamples, declared_facts, empty_column, read_signals
+from plantrank.table.formulas import formula_column, inputs_of
+from plantrank.table.grid import pick_interval, row_starts, time_index
+from plantrank.table.readings import as_cells
+from plantrank.table.running import running_rows
+from plantrank.table.table import COUNT_FIELDS, Seam, Table, check_size
+from plantrank_connectors.samples import Samples, TagInfo
+from plantrank_connectors.settings import nearest
+
+__all__ = ["SourceSamples", "TableSpec", "build_table", "lead_time", "needed_tags", "table_from_samples"]
+
+HABIT_TIME = timedelta(days=7)
+_CONTEXT_ROWS = 1000  # worked out before the first row, so that a formula knows its denominator's level
+
+
+@dataclass(frozen=True)
+class TableSpec:
+    target: str | None
+    columns: tuple[str, ...]  # the target is added in front if it is not among them
+    interval: timedelta
+    clock: Clock
+    tags: Mapping[str, TagSettings]
+    running: tuple[RunningCondition, ...] = ()
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """The table's columns."""
+        return (
+            self.columns
+            if self.target is None or self.target in self.columns
+            else (self.target, *self.columns)
+        )
+
+    def settings(self, name: str) -> TagSettings:
+        return self.tags.get(name) or TagSettings()
+
+    def raw_tags(self, names: Iterable[str]) -> list[str]:
+        """The sources' tags that these are, or are made from."""
+        used = dict.fromkeys(tag for name in names for tag in (name, *inputs_of(name, self.tags)))
+        return [tag for tag in used if not self.settings(tag).formula]
+
+
+def needed_tags(spec: TableSpec) -> list[str]:
+    """The raw tags to pull: columns, formula inputs and running tags."""
+    return spec.raw_tags([*spec.names, *(condition.tag for condition in spec.running)])
+
+
+def lead_time(spec: TableSpec) -> timedelta:
+    """How long before a table's start samples are wanted: for habits, delays and settling."""
+    chains = [(name, *inputs_of(name, spec.tags)) for name in (*spec.names, *(c.tag for c in spec.running))]
+    delays = [sum((spec.settings(tag).delay for tag in chain), timedelta(0)) for chain in chains]
+    return max(HABIT_TIME, 2 * spec.interval) + max(delays, default=timedelta(0)) + _settling_time(spec)
+
+
+def build_table(sources: Sequence[SourceSamples], spec: TableSpec, start: datetime, end: datetime) -> Table:
+    """The rows that start in [start, end). The last is cut short at `end`, and no later sample is used."""
+    names = set(needed_tags(spec))
+    check_size((end - start) // spec.interval, len(names))
+    signals: dict[str, Signal] = {}
+    for source in sources:
+        signals |= read_signals(source, names, spec.tags, to_microseconds(end))
+    return _tabulate(signals, spec, start, end)
+
+
+def table_from_samples(
+    samples: Samples, tags: Sequence[TagInfo], target: str | None, clock: Clock, interval: timedelta | None
+) -> Table:
+    """Every tag, from the row of the first sample to the row of the last. Picks an interval if given none."""
+    infos = {info.name: info for info in tags}
+    if not len(samples):
+        raise DataError("there are no samples")
+    if target is not None and target not in infos:
+        raise UsageError(f"there is no tag {target!r}; the nearest is {nearest(target, infos)!r}")
+    check_size(0, len(infos))
+    extent = pc.min_max(samples["time"].cast(pa.int64())).as_py()
+    first, last = to_time(extent["min"]), to_time(extent["max"])
+    signals = read_signals(SourceSamples(samples, infos), infos, {}, FOREVER)
+    if interval is None:
+        paced_by = [signals[target]] if target in signals else list(signals.values())
+        interval = pick_interval(_usual_spacing(paced_by), last - first)
+    check_size((last - first) // interval, len(infos))
+    # A row may be an hour longer than its interval, when the clocks go back.
+    later = row_starts(clock, interval, last + MICROSECOND, last + 2 * interval + timedelta(hours=1))
+    spec = TableSpec(target, tuple(infos), interval, clock, {})
+    return _tabulate(signals, spec, clock.floor(first, interval), to_time(later[0]))
+
+
+def _usual_spacing(signals: Sequence[Signal]) -> timedelta:
+    spacings = [np.median(np.diff(s.readings.times)) for s in signals if len(s.readings.times) > 1]
+    return int(np.median(spacings)) * MICROSECOND if spacings else timedelta(0)
+
+
+def _settling_time(spec: TableSpec) -> timedelta:
+    return max((condition.settle for condition in spec.running), default=timedelta(0))
+
+
+def _tabulate(signals: Mapping[str, Signal], spec: TableSpec, start: datetime, end: datetime) -> Table:
+    context = min(HABIT_TIME, _CONTEXT_ROWS * spec.interval) + _settling_time(spec) + spec.interval
+    edges = np.append(row_starts(spec.clock, spec.interval, start - context, end), to_microseconds(end))
+    rows = slice(int(np.searchsorted(edges[:-1], to_microseconds(start))), None)
+    column_of = _column_maker(signals, spec, edges)
+    columns = {name: column_of(name, 0, True) for name in spec.names}
+    if spec.target is not None and (results := columns[spec.target].results) is not None:
+        columns[spec.target] = replace(columns[spec.target], values=results)
+    index = time_index(edges[:-1][rows])
+    sample_counts, bad_counts, out_of_range_counts = (
+        pd.DataFrame({name: c.counts[which, rows] for name, c in columns.items()}, index, dtype=np.int32)
+        for which in range(len(COUNT_FIELDS))
+    )
+    return Table(
+        frame=pd.DataFrame(
+            {name: as_cells(c.values[rows], c.facts.kind, c.states) for name, c in columns.items()}, index
+        ),
+        target=spec.target or "",
+        tags={name: column.facts for name, column in columns.items()},
+        running=running_rows(spec.running, lambda tag: column_of(tag, 0, False), edges)[rows],
+        interval=spec.interval,
+        sample_counts=sample_counts,
+        bad_counts=bad_counts,
+        out_of_range_counts=out_of_range_counts,
+        filtered=bool(spec.running),
+        seams=_seams(spec, lambda tag: column_of(tag, 0, True), rows),
+    )
+
+
+def _column_maker(
+    signals: Mapping[str, Signal], spec: TableSpec, edges: Integers
+) -> Callable[[str, int, bool], Column]:
+    """Gives a tag's column as it was `earlier` microseconds before each row, with or without its delay."""
+
+    @cache
+    def shifted(name: str, earlier: int) -> Column:
+        if spec.settings(name).formula:
+            return formula_column(name, spec.tags, lambda tag: column_of(tag, earlier, True))
+        if name in signals:
+            return signals[name].column(edges - earlier)
+        return empty_column(declared_facts(name, spec.settings(name)), len(edges) - 1)
+
+    def column_of(name: str, earlier: int, delayed: bool) -> Column:
+        # A delay says how late a tag acts on the KPI, so the KPI itself has none.
+        delay = spec.settings(name).delay if delayed and name != spec.target else timedelta(0)
+        return shifted(name, earlier + delay // MICROSECOND)
+
+    return column_of
+
+
+def _seams(spec: TableSpec, column_of: Callable[[str], Column], rows: slice) -> dict[str, Seam]:
+    made_from: dict[str, list[str]] = {tag: [] for tag in needed_tags(spec)}
+    for name in spec.names:
+        for tag in spec.raw_tags([name]):
+            made_from[tag].append(name)
+    in_filter = spec.raw_tags(condition.tag for condition in spec.running)
+    seams = {}
+    for tag, names in made_from.items():
+        column = column_of(tag)
+        first_sample = int(np.argmax(np.append(column.counts[0, rows], 1) > 0))
+        seams[tag] = Seam(first_sample, bool(column.lapsed), tuple(names), tag in in_filter)
+    return seams

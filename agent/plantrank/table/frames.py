@@ -1,0 +1,73 @@
+"""A user's DataFrame as a table, with its rows as they are."""
+
+from dataclasses import replace
+from datetime import timedelta
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from pandas.api import types
+
+from plantrank.config.tags import TagSettings
+from plantrank.errors import UsageError
+from plantrank.table.readings import RawSamples, as_cells, judge
+from plantrank.table.table import Table, TagFacts, check_size
+from plantrank_connectors.settings import nearest
+
+
+def table_from_frame(frame: pd.DataFrame, target: str) -> Table:
+    """Times come from the index, or else from the first column of times, and put the rows in order.
+
+    Times without a zone are taken as UTC. No column of times is a tag.
+    """
+    frame = frame.rename(columns=str)
+    check_size(*frame.shape)
+    if frame.columns.has_duplicates:
+        raise UsageError(f"two columns are named {frame.columns[frame.columns.duplicated()][0]!r}")
+    frame = _indexed_by_time(frame)
+    if target not in frame.columns:
+        hint = f"; the nearest is {nearest(target, frame.columns)!r}" if len(frame.columns) else ""
+        raise UsageError(f"there is no tag {target!r}{hint}")
+    columns, tags = {}, {}
+    for name in frame.columns:
+        columns[name], tags[name] = _read_column(frame[name], TagFacts(name))
+    running = np.ones(len(frame), dtype=bool)
+    return Table(pd.DataFrame(columns, frame.index), target, tags, running, _usual_interval(frame.index))
+
+
+def _indexed_by_time(frame: pd.DataFrame) -> pd.DataFrame:
+    clocks = [name for name in frame.columns if types.is_datetime64_any_dtype(frame[name])]
+    times = frame.index.to_timestamp() if isinstance(frame.index, pd.PeriodIndex) else frame.index
+    if clocks and not isinstance(times, pd.DatetimeIndex):
+        times = pd.DatetimeIndex(frame[clocks[0]])
+    frame = frame.drop(columns=clocks)
+    if not isinstance(times, pd.DatetimeIndex) or times.nunique() < 2:
+        return frame.reset_index(drop=True)
+    if times.hasnans:
+        raise UsageError(f"row {np.argmax(times.isna())} of the frame has no time")
+    times = times.tz_convert("UTC") if times.tz else times.tz_localize("UTC")
+    return frame.set_axis(times.as_unit("us").rename("time")).sort_index(kind="stable")
+
+
+def _usual_interval(index: pd.Index) -> timedelta | None:
+    if not isinstance(index, pd.DatetimeIndex):
+        return None
+    return index.unique().to_series().diff().median().to_pytimedelta()
+
+
+def _read_column(column: pd.Series, facts: TagFacts) -> tuple[Any, TagFacts]:
+    """Judge the cells as any source's samples are judged."""
+    declared_state = isinstance(column.dtype, pd.CategoricalDtype) or types.is_bool_dtype(column)
+    if types.is_timedelta64_dtype(column):
+        column = column.dt.total_seconds()
+    texts = None
+    if declared_state or not types.is_numeric_dtype(column):
+        words = column.astype("string")
+        column = pd.Series(np.nan, words.index) if declared_state else pd.to_numeric(words, errors="coerce")
+        texts = pa.array(words.where(column.isna().to_numpy()).to_numpy(object, na_value=None), pa.string())
+        texts = texts.dictionary_encode()
+    raw = RawSamples(np.arange(len(column)), column.to_numpy(np.float64, na_value=np.nan), texts)
+    readings = judge(raw, TagSettings(kind="state" if declared_state else None))
+    facts = replace(facts, kind=readings.kind, notes=readings.notes, free_text=readings.free_text)
+    return as_cells(readings.values, readings.kind, readings.states), facts

@@ -1,0 +1,83 @@
+"""Joins tables that were built for successive spans of time."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from plantrank.table.readings import state_name, words_outweigh
+from plantrank.table.table import COUNT_FIELDS, MAX_STATES, Table, TagFacts
+
+
+def join_tables(tables: Sequence[Table]) -> Table:
+    """Whole tables from `build_table`, with one spec, each starting where the one before it ends.
+
+    Their bounds must be starts of rows (`Clock.floor`), except the first and the last.
+    """
+    parts = list(_without_revived_holds(tables))
+    latest = parts[-1]
+    counts: dict[str, Any] = {name: pd.concat([getattr(p, name) for p in parts]) for name in COUNT_FIELDS}
+    columns, tags = {}, {}
+    for name in latest.frame.columns:
+        columns[name], tags[name] = _join_tag(name, parts)
+        if tags[name].kind != "state" and any(part.tags[name].kind == "state" for part in parts):
+            worded = np.repeat([p.tags[name].kind == "state" for p in parts], [len(p.frame) for p in parts])
+            counts["bad_counts"][name] = counts["bad_counts"][name].mask(
+                worded, counts["sample_counts"][name]
+            )
+    return replace(
+        latest,
+        frame=pd.DataFrame(columns, counts["sample_counts"].index),
+        tags=tags,
+        running=np.concatenate([part.running for part in parts]),
+        notes=tuple(dict.fromkeys(note for part in parts for note in part.notes)),
+        seams={},
+        **counts,
+    )
+
+
+def _without_revived_holds(tables: Sequence[Table]) -> Iterator[Table]:
+    """A table that sees only a dead tag's last sample takes it for a setpoint. The earlier ones know better."""
+    lapsed: set[str] = set()
+    for table in tables:
+        if lapsed:
+            table = replace(table, frame=table.frame.copy(), running=table.running.copy())
+        for seam in (table.seams[tag] for tag in lapsed & table.seams.keys()):
+            table.frame.iloc[: seam.first_sample, table.frame.columns.get_indexer(seam.columns)] = np.nan
+            table.running[: seam.first_sample] &= not seam.in_filter
+        lapsed = {
+            tag
+            for tag, seam in table.seams.items()
+            if seam.lapsed or (tag in lapsed and seam.first_sample == len(table.frame))
+        }
+        yield table
+
+
+def _join_tag(name: str, parts: Sequence[Table]) -> tuple[Any, TagFacts]:
+    columns = [part.frame[name] for part in parts]
+    worded = [part.tags[name].kind == "state" for part in parts]
+    facts = _latest_facts(name, parts)
+    numbers = np.concatenate(
+        [np.full(len(c), np.nan) if words else c.to_numpy() for c, words in zip(columns, worded, strict=True)]
+    )
+    if not any(worded):
+        return numbers, facts
+    states = {s for c, words in zip(columns, worded, strict=True) if words for s in c.cat.categories}
+    if not np.isnan(numbers).all() and not words_outweigh(len(states), numbers):
+        return numbers, replace(facts, kind="number", free_text=False)
+    columns = [
+        column if words else column.astype("category").cat.rename_categories(state_name)
+        for column, words in zip(columns, worded, strict=True)
+    ]
+    names = pd.Index(sorted({state for column in columns for state in column.cat.categories}), dtype="str")
+    free_text = len(names) > MAX_STATES or any(part.tags[name].free_text for part in parts)
+    names = names[:0] if free_text else names
+    codes = np.concatenate([column.cat.set_categories(names).cat.codes for column in columns])
+    return pd.Categorical.from_codes(codes, names), replace(facts, kind="state", free_text=free_text)
+
+
+def _latest_facts(name: str, parts: Sequence[Table]) -> TagFacts:
+    """Those of the latest table that has a value of the tag."""
+    return next((p for p in reversed(parts) if p.frame[name].notna().any()), parts[-1]).tags[name]

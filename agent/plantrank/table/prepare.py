@@ -1,0 +1,41 @@
+"""Finds a table's stops and instrument faults, and keeps both from the models."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from plantrank.table.instruments import InstrumentFault, find_faults
+from plantrank.table.table import Table
+
+
+@dataclass(frozen=True)
+class Prepared:
+    table: Table  # `running` has the found stops, and faulty stretches are NaN
+    faults: tuple[InstrumentFault, ...]
+
+
+def prepare(table: Table) -> Prepared:
+    """Give it all the history there is, up to a year: what is normal is learnt from the earlier rows."""
+    faults = find_faults(table)
+    return Prepared(_masked(table, faults), tuple(f for f in faults if not _inherited(table, f, faults)))
+
+
+def _masked(table: Table, faults: list[InstrumentFault]) -> Table:
+    """A faulty input spoils the formulas that are made from it too."""
+    frame = table.frame.copy(deep=False)
+    for tag, facts in table.tags.items():
+        if spans := [fault.rows for fault in faults if fault.tag == tag or fault.tag in facts.inputs]:
+            faulty = np.zeros(len(frame), dtype=bool)
+            for rows in spans:
+                faulty[rows] = True
+            frame[tag] = frame[tag].mask(faulty)
+    return replace(table, frame=frame)
+
+
+def _inherited(table: Table, fault: InstrumentFault, faults: list[InstrumentFault]) -> bool:
+    """Whether this is a formula's fault that one of its inputs accounts for."""
+    inputs = table.tags[fault.tag].inputs
+    return bool(inputs) and any(
+        other.tag in inputs and other.rows.start < fault.rows.stop and fault.rows.start < other.rows.stop
+        for other in faults
+    )

@@ -1,0 +1,186 @@
+"""Each tag's samples as arrays in time order, judged good or bad, and as numbers or states."""
+
+import re
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from plantrank.config.tags import TagKind, TagSettings
+from plantrank.table.arrays import Flags, Floats, Integers
+from plantrank.table.table import MAX_STATES
+from plantrank_connectors.samples import Samples
+
+LARGEST_VALUE = 1e15
+
+# What historians and spreadsheets write in place of a value. "Shutdown" and "Fault" may be real states.
+_NO_VALUE = re.compile(
+    r"[-?*]*|bad([ _]?(input|data|value|quality|total|output|lab data))?|(?-i:Bad[A-Z]\w+)"
+    r"|i/o timeout|no (good )?(data|sample|result|value|lab data).*|calc (failed|off|overflow)|scan off"
+    r"|scan timeout|comm fail(ure)?|not connect(ed)?|pt created|configure|intf shut|arc off-line|unit down"
+    r"|out of serv(ice)?|(over|under) ?range|invalid (data|float)|tag not found|\[-\d+\].*"
+    r"|#(div/0!|n/a|value!|ref!|num!|name\?|null!)|[-+]?(nan|inf(inity)?|1\.#\w+)|null|n/a",
+    re.IGNORECASE,
+)
+_SENTINEL_SIZES = (999, 999.25, 999.9, 9999, 9999.9, 32767, 32768, 65535, 99999, 999999)
+_SENTINEL_REPEATS = 3
+
+
+@dataclass(frozen=True)
+class Readings:
+    """One tag's samples. No two share a time."""
+
+    times: Integers
+    values: Floats  # NaN for a bad sample; for a state tag, positions in `states`
+    out_of_range: Flags
+    kind: TagKind
+    states: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
+    free_text: bool = False
+
+    def mirrored(self) -> "Readings":
+        """With time running backwards, so that a sample describes what comes after it."""
+        return replace(
+            self, times=-self.times[::-1], values=self.values[::-1], out_of_range=self.out_of_range[::-1]
+        )
+
+
+@dataclass(frozen=True)
+class RawSamples:
+    """One tag's samples as the source gave them. What it called bad has neither number nor text."""
+
+    times: Integers
+    numbers: Floats
+    texts: pa.DictionaryArray | None  # None: the tag has no text
+
+
+def split_by_tag(samples: Samples, names: Collection[str], before: int) -> Iterator[tuple[str, RawSamples]]:
+    """The named tags that have samples before that time. Of two at one time, the later row wins."""
+    if not len(samples):
+        return
+    tags = samples["tag"].combine_chunks()
+    # Codes this small are sorted by radix, in linear time.
+    codes = tags.indices.to_numpy().astype(np.min_scalar_type(len(tags.dictionary)))
+    order = np.argsort(codes, kind="stable")
+    bounds = np.concatenate([[0], np.cumsum(np.bincount(codes, minlength=len(tags.dictionary)))])
+    times = samples["time"].cast(pa.int64()).to_numpy()
+    numbers = samples["value"].to_numpy()
+    good = samples["good"].fill_null(False).to_numpy()
+    has_text = samples["text"].is_valid().to_numpy() & good
+    texts = samples["text"].dictionary_encode().combine_chunks() if has_text.any() else None
+    for code, name in enumerate(tags.dictionary.to_pylist()):
+        if name not in names:
+            continue
+        rows, own_times = _in_time_order(order[bounds[code] : bounds[code + 1]], times, before)
+        if len(rows):
+            own_texts = None
+            if texts is not None and has_text[rows].any():
+                own_texts = texts.take(pa.array(rows, mask=~has_text[rows]))
+            yield name, RawSamples(own_times, np.where(good[rows], numbers[rows], np.nan), own_texts)
+
+
+def _in_time_order(rows: Integers, all_times: Integers, before: int) -> tuple[Integers, Integers]:
+    times = all_times[rows]
+    if (times[1:] <= times[:-1]).any():
+        order = np.argsort(times, kind="stable")
+        order = order[np.append(np.diff(times[order]) > 0, True)]
+        rows, times = rows[order], times[order]
+    count = np.searchsorted(times, before)
+    return rows[:count], times[:count]
+
+
+def judge(raw: RawSamples, settings: TagSettings) -> Readings:
+    numbers = usable_numbers(raw.numbers)
+    codes, words = _words(raw)
+    kind = settings.kind or ("state" if _reads_as_states(numbers, codes, words) else "number")
+    if kind == "state":
+        return _as_states(raw.times, numbers, codes, words)
+    outside = outside_range(numbers, settings)
+    numbers[outside] = np.nan
+    return Readings(raw.times, numbers, outside, kind, notes=_sentinel_notes(numbers))
+
+
+def as_cells(values: Floats, kind: TagKind, states: Sequence[str]) -> Floats | pd.Categorical:
+    """Values as a table's frame holds them."""
+    if kind != "state":
+        return values
+    codes = np.nan_to_num(values, nan=-1).astype(np.int64)
+    return pd.Categorical.from_codes(codes, pd.Index(states, dtype="str"))
+
+
+def usable_numbers(numbers: Floats) -> Floats:
+    return np.where(np.abs(numbers) <= LARGEST_VALUE, numbers, np.nan)
+
+
+def outside_range(numbers: Floats, settings: TagSettings) -> Flags:
+    low = -np.inf if settings.min is None else settings.min
+    high = np.inf if settings.max is None else settings.max
+    return (numbers < low) | (numbers > high)
+
+
+def _means_no_value(text: str) -> bool:
+    return _NO_VALUE.fullmatch(text.strip()) is not None
+
+
+def words_outweigh(n_words: int, numbers: Floats) -> bool:
+    """Whether a tag with words and numbers is a state, like grades A1, B2 and 304. One word never is."""
+    return n_words > 1 and n_words >= len(np.unique(numbers[~np.isnan(numbers)]))
+
+
+def state_name(number: float) -> str:
+    return f"{number + 0.0:.15g}"
+
+
+def _sentinel_notes(numbers: Floats) -> tuple[str, ...]:
+    """Report a logger's code for "no value" that recurs, far from the tag's other values."""
+    notes = []
+    for pick, key in ((np.fmin, "min"), (np.fmax, "max")):
+        extreme = pick.reduce(numbers, initial=np.nan)
+        if abs(extreme) not in _SENTINEL_SIZES or np.count_nonzero(numbers == extreme) < _SENTINEL_REPEATS:
+            continue
+        nearest = pick.reduce(numbers[numbers != extreme], initial=np.nan)
+        if not abs(extreme - nearest) < abs(extreme) / 4:
+            notes.append(
+                f"It repeatedly reads {extreme:g}, which looks like a code for a missing value. "
+                f"Set its '{key}' to leave those samples out."
+            )
+    return tuple(notes)
+
+
+def _words(raw: RawSamples) -> tuple[Integers, Sequence[str]]:
+    """The texts that could be states, and each sample's position among them, or -1."""
+    if raw.texts is None:
+        return np.broadcast_to(np.int64(-1), len(raw.times)), []
+    used = pc.unique(raw.texts.indices).drop_null()
+    # Free text shows itself long before all of it is read.
+    texts = raw.texts.dictionary.take(used[: 2 * MAX_STATES]).to_pylist()
+    words = sorted({text.strip() for text in texts if not _means_no_value(text)})
+    position = {word: code for code, word in enumerate(words)}
+    codes = np.full(len(raw.texts.dictionary) + 1, -1)
+    codes[used.to_numpy()[: len(texts)]] = [position.get(text.strip(), -1) for text in texts]
+    return codes[raw.texts.indices.fill_null(-1).to_numpy()], words
+
+
+def _reads_as_states(numbers: Floats, codes: Integers, words: Sequence[str]) -> bool:
+    if not words:
+        return False
+    n_numbers = np.count_nonzero(~np.isnan(numbers))
+    return not n_numbers or (np.count_nonzero(codes >= 0) > n_numbers and words_outweigh(len(words), numbers))
+
+
+def _as_states(times: Integers, numbers: Floats, codes: Integers, words: Sequence[str]) -> Readings:
+    nothing_outside = np.zeros(len(times), dtype=bool)
+    numbered = ~np.isnan(numbers)
+    distinct, number_codes = np.unique(numbers[numbered], return_inverse=True)
+    if len(words) + len(distinct) > MAX_STATES:
+        return Readings(times, np.full(len(times), np.nan), nothing_outside, "state", free_text=True)
+    names = [*words, *map(state_name, distinct)]
+    states = sorted(set(names))
+    position = {state: code for code, state in enumerate(states)}
+    codes = codes.copy()
+    codes[numbered] = len(words) + number_codes
+    values = np.array([*(position[name] for name in names), np.nan])[codes]
+    return Readings(times, values, nothing_outside, "state", tuple(states))

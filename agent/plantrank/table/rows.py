@@ -1,0 +1,166 @@
+"""The rows and columns that the models see."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import timedelta
+from math import ceil
+
+import numpy as np
+import pandas as pd
+
+from plantrank.errors import DataError
+from plantrank.table.arrays import Floats, Integers, rows_since
+from plantrank.table.table import MAX_STATES, Table
+from plantrank_connectors.durations import CalendarDays
+
+MIN_COVERAGE = 0.2
+MAX_MODEL_STATES = 100
+# Each delayed average covers the rows from `nearest` to `farthest` before its own.
+DELAY_SPANS = ((1, 4), (5, 12), (13, 28))
+
+
+@dataclass(frozen=True)
+class ModelRows:
+    frame: pd.DataFrame
+    target: pd.Series
+    columns_of: dict[str, list[str]]  # by tag
+    left_out: dict[str, str]  # the reason, by tag
+
+
+def model_rows(table: Table, *, delays: bool = False, change: bool = False) -> ModelRows:
+    """The running rows that have a target, with the table's index.
+
+    `delays` adds three delayed averages to each numeric tag. `change` gives the target's change since
+    the row before (a lab target's: since the result before), and each number's change with it.
+    """
+    target = _target(table)
+    rows = np.flatnonzero(table.running & target.notna().to_numpy())
+    spans = _Spans.of(table, rows)
+    columns: dict[str, Floats | pd.Categorical] = {}
+    columns_of, left_out = {}, {}
+    for tag in table.frame.columns.drop(table.target):
+        if reason := _reason_to_leave_out(table, tag, spans.anchor):
+            left_out[tag] = reason
+            continue
+        columns_of[tag] = []
+        for name, values in _features(table, tag, spans, delays):
+            while name in columns or (name != tag and name in table.tags):
+                name += "'"
+            columns[name] = values
+            columns_of[tag].append(name)
+    frame, target = pd.DataFrame(columns, table.frame.index[rows]), target.iloc[rows]
+    if change and table.tags[table.target].kind != "state":
+        frame, target = _changes(table, rows, frame, target)
+    return ModelRows(frame, target, columns_of, left_out)
+
+
+def window_for_rows(table: Table, n_rows: int) -> timedelta | None:
+    """The window, in whole weeks, that would hold `n_rows` values of the target at this table's pace.
+
+    None where the table has too few to tell. A longer table than the window gives a surer answer.
+    """
+    present = np.flatnonzero(table.running & table.frame[table.target].notna().to_numpy())
+    if len(present) < 2 or table.interval is None:
+        return None
+    spacing = table.interval * float(present[-1] - present[0]) / (len(present) - 1)
+    return CalendarDays(weeks=ceil(1.1 * n_rows * spacing / timedelta(weeks=1)))  # a tenth to spare
+
+
+@dataclass(frozen=True)
+class _Spans:
+    """For each model row, the table's rows that explain it: `length` rows that end with `anchor`."""
+
+    anchor: Integers  # negative where there is none
+    length: int
+    earliest: Integers  # the first row after the latest stop
+
+    @classmethod
+    def of(cls, table: Table, rows: Integers) -> "_Spans":
+        anchor, length = rows, 1
+        facts = table.tags[table.target]
+        if facts.kind == "lab":
+            length = int(np.median(np.diff(rows))) if len(rows) > 1 else 1
+            # Most of a result's own row comes after it, unless every row has results.
+            anchor = rows - (length > 1) - table.rows_in(facts.delay)
+        since_stop = rows_since(~table.running)[np.maximum(anchor, 0)]
+        return cls(np.where(since_stop > 0, anchor, -1), length, np.maximum(anchor - since_stop + 1, 0))
+
+    def now(self, values: Floats) -> Floats:
+        if self.length == 1:
+            return np.where(self.anchor >= 0, values[self.anchor], np.nan)
+        return self._means(values, self.anchor - self.length + 1, self.anchor)
+
+    def delayed(self, values: Floats, nearest: int, farthest: int) -> Floats:
+        """Just after a start there is no such past, and the earliest running row stands in for it."""
+        first = self.anchor - self.length + 1
+        return self._means(values, first - farthest, np.maximum(first - nearest, self.earliest))
+
+    def _means(self, values: Floats, first: Integers, last: Integers) -> Floats:
+        first, stop = np.maximum(first, self.earliest), np.maximum(last + 1, 0)
+        known = ~np.isnan(values)
+        # Sums of each span on its own: a running total would carry a huge outlier's rounding onward.
+        sums = np.add.reduceat(np.append(np.where(known, values, 0), 0), np.ravel([first, stop], "F"))[::2]
+        seen = np.concatenate([[0], np.cumsum(known)])
+        counts = np.where(self.anchor >= 0, seen[stop] - seen[first], 0)
+        return np.divide(sums, counts, out=np.full(len(counts), np.nan), where=counts > 0)
+
+
+def _target(table: Table) -> pd.Series:
+    target, facts = table.frame[table.target], table.tags[table.target]
+    if facts.kind == "state" and (facts.free_text or target.nunique() > MAX_MODEL_STATES):
+        raise DataError(f"the target {table.target!r} is text with more than {MAX_MODEL_STATES} states")
+    return target
+
+
+def _reason_to_leave_out(table: Table, tag: str, rows: Integers) -> str | None:
+    facts, column = table.tags[tag], table.frame[tag].iloc[rows[rows >= 0]].dropna()
+    if facts.free_text:
+        return f"it has over {MAX_STATES:,} different texts, so it is free text or an ID"
+    if column.empty:
+        return "it has no usable value"
+    if len(column) < MIN_COVERAGE * len(rows):
+        return f"it has a value in only {len(column) / len(rows):.0%} of the rows"
+    if (column == column.iloc[0]).all():
+        return "it never changes"
+    if facts.kind == "state" and (n_states := column.nunique()) > min(MAX_MODEL_STATES, len(column) / 2):
+        return f"it has {n_states:,} different texts, so it is free text or an ID"
+    return None
+
+
+def _features(
+    table: Table, tag: str, spans: _Spans, delays: bool
+) -> Iterator[tuple[str, Floats | pd.Categorical]]:
+    column, kind = table.frame[tag], table.tags[tag].kind
+    if kind == "state":
+        yield tag, _longest_states(column.array, spans)
+        return
+    parts = {tag: column.to_numpy()}
+    if kind == "angle":
+        radians = np.radians(parts[tag])
+        parts = {f"{tag} (sine)": np.sin(radians), f"{tag} (cosine)": np.cos(radians)}
+    for name, values in parts.items():
+        yield name, spans.now(values)
+        for nearest, farthest in DELAY_SPANS if delays else ():
+            yield f"{name} ({nearest} to {farthest} rows before)", spans.delayed(values, nearest, farthest)
+
+
+def _longest_states(states: pd.Categorical, spans: _Spans) -> pd.Categorical:
+    if spans.length == 1:
+        return states.take(np.maximum(spans.anchor, -1), allow_fill=True).remove_unused_categories()
+    states = states.remove_unused_categories()
+    shares = np.nan_to_num(
+        [spans.now((states.codes == code) * 1.0) for code in range(len(states.categories))]
+    )
+    return pd.Categorical.from_codes(
+        np.where(shares.any(axis=0), shares.argmax(axis=0), -1), states.categories
+    )
+
+
+def _changes(
+    table: Table, rows: Integers, frame: pd.DataFrame, target: pd.Series
+) -> tuple[pd.DataFrame, pd.Series]:
+    steps = np.diff(rows, prepend=-1 - len(table.frame))
+    unbroken = rows_since(~table.running)[rows] > steps
+    follows = unbroken if table.tags[table.target].kind == "lab" else unbroken & (steps == 1)
+    numbers = frame.select_dtypes("number")
+    return frame.assign(**numbers.diff())[follows], target.diff()[follows]
