@@ -1,5 +1,6 @@
 """Array types and small operations that the table's modules share. Times are microseconds since 1970."""
 
+from collections.abc import Iterable
 from datetime import UTC, datetime, timedelta
 from typing import TypeAlias
 
@@ -30,6 +31,13 @@ def stretches(flags: Flags) -> tuple[Integers, Integers]:
     """Where each unbroken stretch of True starts, and where it stops (exclusive)."""
     bounds = np.flatnonzero(np.diff(flags, prepend=False, append=False))
     return bounds[::2], bounds[1::2]
+
+
+def spanned(n_rows: int, spans: Iterable[slice]) -> Flags:
+    flags = np.zeros(n_rows, dtype=bool)
+    for rows in spans:
+        flags[rows] = True
+    return flags
 
 
 def rows_since(flags: Flags) -> Integers:

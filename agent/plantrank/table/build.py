@@ -170,5 +170,6 @@ def _seams(spec: TableSpec, column_of: Callable[[str], Column], rows: slice) -> 
     for tag, names in made_from.items():
         column = column_of(tag)
         first_sample = int(np.argmax(np.append(column.counts[0, rows], 1) > 0))
-        seams[tag] = Seam(first_sample, bool(column.lapsed), tuple(names), tag in in_filter)
+        seam = Seam(rows.start + first_sample, column.lapse, tuple(names), tag in in_filter)
+        seams[tag] = seam.within(range(len(column.values))[rows])
     return seams

@@ -34,7 +34,7 @@ class Column:
     facts: TagFacts
     states: tuple[str, ...] = ()
     results: Floats | None = None  # of a lab tag: only in the rows where a result came
-    lapsed: bool = False  # the last sample's hold ran out before the last row ended
+    lapse: int = FOREVER  # the first row after the hold of the last sample
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ class Signal:
         if not self.mirrored:
             return self._column(edges)
         column = self._column(-edges[::-1])
-        return replace(column, values=column.values[::-1], counts=column.counts[:, ::-1], lapsed=False)
+        return replace(column, values=column.values[::-1], counts=column.counts[:, ::-1], lapse=FOREVER)
 
     def _column(self, edges: Integers) -> Column:
         readings, until = self.readings, self.hold.until
@@ -72,7 +72,8 @@ class Signal:
             levels = values[pieces.sample]
         average = {"state": pieces.longest_states, "angle": pieces.mean_angles}.get(kind, pieces.means)
         results = _lab_results(readings, edges) if kind == "lab" else None
-        return Column(average(levels), counts, self.facts, readings.states, results, until[-1] <= edges[-2])
+        lapse = int(np.searchsorted(edges, until[-1]))
+        return Column(average(levels), counts, self.facts, readings.states, results, lapse)
 
 
 def read_signals(
@@ -99,6 +100,8 @@ def read_signals(
         tags[name] = readings = readings.mirrored() if name in mirrored else readings
         max_hold = own.max_hold // MICROSECOND if own.max_hold else None
         holds[name] = learn_hold(readings, max_hold, -first if name in mirrored else last)
+        if name in mirrored and not holds[name].regular:
+            _bound_first_sample(readings.times, holds[name])
     # A silence ends only the holds that are not limited by the tag's rate or by the user.
     alike = [name for name in tags if (name in mirrored) == backwards and tags[name].kind != "lab"]
     open_ended = {name for name in alike if not (holds[name].regular or settings.get(name, plain).max_hold)}
@@ -145,6 +148,12 @@ def _learnt_facts(facts: TagFacts, readings: Readings, hold: Hold) -> TagFacts:
         notes=readings.notes,
         free_text=readings.free_text,
     )
+
+
+def _bound_first_sample(mirrored_times: Integers, hold: Hold) -> None:
+    """The earliest sample that describes the time before it reaches back no further than the next does."""
+    reach = mirrored_times[-1] - mirrored_times[-2] if len(mirrored_times) > 1 else 1
+    hold.until[-1] = min(hold.until[-1], mirrored_times[-1] + reach)
 
 
 def _without_repeats(readings: Readings) -> Readings:

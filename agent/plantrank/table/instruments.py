@@ -19,13 +19,17 @@ Problem = Literal["frozen", "vanished", "bad", "out_of_range"]
 
 SHORTEST_FAULT = timedelta(hours=3)
 FEWEST_ROWS = 6
+FEWEST_UNTIMED_ROWS = 30  # they may be seconds apart
 BEYOND_HABIT = 4  # times the longest earlier healthy stretch
-BEYOND_REST = 20  # the same, for a tag that has often rested at this value
 LEARNING_TIME = timedelta(days=2)
-LEARNING_VALUES = 100
-# Nights and weekends are habits too. So in its first week, only what outlasts a weekend is a fault.
+LEARNING_VALUES = 50
 WEEK = timedelta(days=7)
 LONG_WEEKEND = timedelta(days=3)
+
+_JUMP = 6  # times a tag's usual step
+_STEP_ROWS = 2  # the row in which a jump happens averages both sides of it
+_ZERO_OFFSET = 0.02  # of its range: how far below zero a flow meter may read
+_FAMILIAR_EVERY = 200  # rows: a tag that stands at one value this often has a coarse scale
 
 
 @dataclass(frozen=True)
@@ -36,8 +40,33 @@ class InstrumentFault:
     ongoing: bool
 
 
-def shortest_fault(table: Table) -> int:
-    return max(FEWEST_ROWS, table.rows_in(SHORTEST_FAULT))
+@dataclass(frozen=True)
+class _Stretches:
+    """One tag's stretches of one kind, in time order."""
+
+    first: Integers  # positions among the running rows
+    stop: Integers
+    length: Integers
+    floor: Floats  # the shortest that could be a fault
+    excused: Flags  # healthy at any length, unless the tag has just failed
+
+    def faulty(self, among: Flags, week: int) -> Iterator[int]:
+        """A tag that has failed is on probation for a week: what it does then teaches nothing."""
+        chosen = np.flatnonzero(among)
+        length = self.length[chosen]
+        long_enough = length >= self.floor[chosen]
+        habit, taught_to, probation_end = 0, 0, -1
+        for position in np.flatnonzero(long_enough).tolist():
+            if length[position] <= habit:
+                continue
+            stretch = chosen[position]
+            on_probation = self.first[stretch] < probation_end
+            if not on_probation:
+                habit, taught_to = length[taught_to:position].max(initial=habit), position
+            if length[position] >= BEYOND_HABIT * habit and (on_probation or not self.excused[stretch]):
+                probation_end = self.stop[stretch] + week
+                taught_to = max(position + 1, int(np.searchsorted(self.first[chosen], probation_end)))
+                yield stretch
 
 
 def find_faults(table: Table) -> list[InstrumentFault]:
@@ -45,52 +74,45 @@ def find_faults(table: Table) -> list[InstrumentFault]:
     running = np.flatnonzero(table.running)
     faults: list[InstrumentFault] = []
     for tag, facts in table.tags.items():
-        column = table.frame[tag]
-        known = column.notna().to_numpy()[running]
+        known = table.frame[tag].notna().to_numpy()[running]
         faults += _missing(table, tag, running, known)
         if facts.check_frozen and facts.kind not in ("state", "lab"):
-            faults += _frozen(table, tag, running[known], column.to_numpy()[running[known]])
+            faults += _frozen(table, tag, running, known)
     return sorted(faults, key=lambda fault: fault.rows.start)
 
 
-def _too_long(lengths: Integers, floors: Floats, factor: Floats | float = BEYOND_HABIT) -> Flags:
-    """Which stretches reach their floor, and `factor` times the longest earlier one that did not."""
-    limits = np.broadcast_to(factor, len(lengths))
-    suspect = lengths >= floors
-    longest_short = np.maximum.accumulate(np.where(suspect, 0, lengths))
-    faulty = np.zeros(len(lengths), dtype=bool)
-    longest = 0
-    for position in np.flatnonzero(suspect & (lengths >= limits * longest_short)):
-        faulty[position] = lengths[position] >= limits[position] * longest
-        longest = longest if faulty[position] else max(longest, lengths[position])
-    return faulty
+def _shortest_fault(table: Table) -> int:
+    return max(FEWEST_ROWS, table.rows_in(SHORTEST_FAULT)) if table.interval else FEWEST_UNTIMED_ROWS
 
 
-def _floors(table: Table, age: Integers, n_seen: Integers, weekly: Flags) -> Floats:
-    """The shortest fault for stretches that begin `age` rows and `n_seen` values into a tag's life."""
-    floors = np.full(len(age), float(shortest_fault(table)))
-    floors[weekly & (age < table.rows_in(WEEK))] = max(FEWEST_ROWS, table.rows_in(LONG_WEEKEND))
+def _floors(table: Table, age: Integers, n_seen: Integers, likely: Flags) -> Floats:
+    """The shortest fault for stretches that begin `age` rows and `n_seen` values into a tag's life.
+
+    Those that are `likely` in a healthy tag must outlast a long weekend.
+    """
+    floors = np.maximum(np.where(likely, table.rows_in(LONG_WEEKEND), 0.0), _shortest_fault(table))
     floors[(age < table.rows_in(LEARNING_TIME)) | (n_seen < LEARNING_VALUES)] = np.inf
     return floors
 
 
-def _missing(table: Table, tag: str, rows: Integers, known: Flags) -> Iterator[InstrumentFault]:
+def _missing(table: Table, tag: str, running: Integers, known: Flags) -> Iterator[InstrumentFault]:
     starts, stops = stretches(~known)
     starts, stops = starts[starts > 0], stops[starts > 0]  # dead from the start: no fault, and no habit
     if not len(starts):
         return
     # The sample that ended the last hold may lie in the row before.
-    bounds = np.ravel([rows[starts - 1], rows[stops - 1] + 1], "F")
-    bad = _sums(table.bad_counts, tag, bounds)
-    outside = _sums(table.out_of_range_counts, tag, bounds)
-    age = rows[starts] - rows[np.argmax(known)]
-    faulty = _too_long(stops - starts, _floors(table, age, np.cumsum(known)[starts], weekly=bad == 0))
+    bounds = np.ravel([running[starts - 1], running[stops - 1] + 1], "F")
+    bad, outside = (_sums(counts, tag, bounds) for counts in (table.bad_counts, table.out_of_range_counts))
+    age = running[starts] - running[np.argmax(known)]
+    first_weekend = (bad == 0) & (age < table.rows_in(WEEK))
+    floors = _floors(table, age, np.cumsum(known)[starts], first_weekend)
+    gaps = _Stretches(starts, stops, stops - starts, floors, np.zeros(len(starts), dtype=bool))
+    judged = np.ones(len(starts), dtype=bool)
     if table.tags[tag].inputs:  # with all of its inputs there, a formula lacks only its denominator
-        faulty &= (outside > 0) | (2 * _sums(table.sample_counts, tag, bounds) < stops - starts)
-    for position in np.flatnonzero(faulty):
-        problem: Problem = "bad" if bad[position] else "vanished"
-        problem = "out_of_range" if 2 * outside[position] > bad[position] else problem
-        yield _fault(tag, problem, rows, starts[position], stops[position])
+        judged = (outside > 0) | (2 * _sums(table.sample_counts, tag, bounds) < gaps.length)
+    for gap in gaps.faulty(judged, table.rows_in(WEEK)):
+        problem: Problem = "out_of_range" if 2 * outside[gap] > bad[gap] else "bad" if bad[gap] else "vanished"
+        yield _fault(tag, problem, running, starts[gap], stops[gap])
 
 
 def _sums(counts: pd.DataFrame | None, tag: str, bounds: Integers) -> Integers:
@@ -99,23 +121,54 @@ def _sums(counts: pd.DataFrame | None, tag: str, bounds: Integers) -> Integers:
     return np.add.reduceat(np.append(counts[tag].to_numpy(), 0), bounds)[::2]
 
 
-def _frozen(table: Table, tag: str, rows: Integers, values: Floats) -> Iterator[InstrumentFault]:
-    starts, stops = stretches(values[1:] == values[:-1])
-    lengths = stops + 1 - starts
-    alive = rows[stops[0]] if len(starts) and starts[0] == 0 else rows[:1]
-    if lengths[starts > 0].max(initial=0) < shortest_fault(table):
+def _frozen(table: Table, tag: str, running: Integers, known: Flags) -> Iterator[InstrumentFault]:
+    positions = np.flatnonzero(known)
+    values = table.frame[tag].to_numpy()[running[positions]]
+    starts, lasts = stretches(values[1:] == values[:-1])
+    lengths = lasts + 1 - starts
+    if lengths[starts > 0].max(initial=0) < _shortest_fault(table):
         return
+    born = lasts[0] if starts[0] == 0 else 0  # still from the start: no fault, and no habit
+    age = running[positions[starts]] - running[positions[born]]
     n_changes = starts - (np.cumsum(lengths - 1) - (lengths - 1))
-    levels = values[starts]
-    floors = _floors(table, rows[starts] - alive, n_changes, weekly=levels == 0)
-    faulty = np.zeros(len(starts), dtype=bool)
-    for group in (levels == 0, levels != 0):
-        group &= starts > 0
-        faulty[group] = _too_long(lengths[group], floors[group])
-    for position in np.flatnonzero(faulty):
-        yield _fault(tag, "frozen", rows, starts[position], stops[position] + 1)
+    at_limit = _at_limit(values, starts)
+    likely = np.where(at_limit, age < table.rows_in(WEEK), _familiar(values, starts))
+    floors = _floors(table, age, n_changes, likely)
+    saturated = at_limit & _reached_smoothly(values, starts)
+    stills = _Stretches(positions[starts], positions[lasts] + 1, lengths, floors, saturated)
+    # Resting at a limit, as at night, says nothing of how long the tag may stand anywhere else.
+    for alike in (at_limit, ~at_limit):
+        for still in stills.faulty(alike & (starts > 0), table.rows_in(WEEK)):
+            stop = stills.stop[still]
+            if stop > positions[-1] and len(running) - stop < _shortest_fault(table):
+                stop = len(running)  # a few empty rows at the end are no recovery
+            yield _fault(tag, "frozen", running, stills.first[still], stop)
 
 
-def _fault(tag: str, problem: Problem, rows: Integers, start: int, stop: int) -> InstrumentFault:
-    span = slice(int(rows[start]), int(rows[stop - 1]) + 1)
-    return InstrumentFault(tag, problem, span, ongoing=bool(stop == len(rows)))
+def _at_limit(values: Floats, starts: Integers) -> Flags:
+    """Whether each of these values is the highest or lowest so far, or the zero of a tag with one sign."""
+    level = values[starts]
+    low, high = np.minimum.accumulate(values)[starts], np.maximum.accumulate(values)[starts]
+    one_signed = np.minimum(-low, high) <= _ZERO_OFFSET * (high - low)
+    return (level == low) | (level == high) | ((level == 0) & one_signed)
+
+
+def _familiar(values: Floats, starts: Integers) -> Flags:
+    """Whether the tag has often stood at each of these values before."""
+    levels = pd.Series(values[starts])
+    return levels.groupby(levels).cumcount().to_numpy() >= np.maximum(starts / _FAMILIAR_EVERY, 5)
+
+
+def _reached_smoothly(values: Floats, starts: Integers) -> Flags:
+    """A process runs into a limit by its usual steps; a failing sensor jumps there."""
+    steps = np.abs(values - np.append(np.full(_STEP_ROWS, values[0]), values[:-_STEP_ROWS]))
+    moved = steps > 0
+    # The geometric mean, which a few spikes hardly raise.
+    logs = np.cumsum(np.log(steps, out=np.zeros(len(steps)), where=moved))
+    usual = np.exp(logs[starts] / np.maximum(np.cumsum(moved)[starts], 1))
+    return steps[starts] <= _JUMP * usual
+
+
+def _fault(tag: str, problem: Problem, running: Integers, start: int, stop: int) -> InstrumentFault:
+    rows = slice(int(running[start]), int(running[stop - 1]) + 1)
+    return InstrumentFault(tag, problem, rows, ongoing=bool(stop == len(running)))

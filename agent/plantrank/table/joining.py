@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from plantrank.table.readings import state_name, words_outweigh
+from plantrank.table.readings import as_cells, merge_spellings, state_name, words_outweigh
 from plantrank.table.table import COUNT_FIELDS, MAX_STATES, Table, TagFacts
 
 
 def join_tables(tables: Sequence[Table]) -> Table:
-    """Whole tables from `build_table`, with one spec, each starting where the one before it ends.
+    """Tables from `build_table`, with one spec, each starting where the one before it ends.
 
     Their bounds must be starts of rows (`Clock.floor`), except the first and the last.
     """
@@ -50,7 +50,7 @@ def _without_revived_holds(tables: Sequence[Table]) -> Iterator[Table]:
         lapsed = {
             tag
             for tag, seam in table.seams.items()
-            if seam.lapsed or (tag in lapsed and seam.first_sample == len(table.frame))
+            if seam.lapse < len(table.frame) or (tag in lapsed and seam.first_sample == len(table.frame))
         }
         yield table
 
@@ -71,11 +71,11 @@ def _join_tag(name: str, parts: Sequence[Table]) -> tuple[Any, TagFacts]:
         column if words else column.astype("category").cat.rename_categories(state_name)
         for column, words in zip(columns, worded, strict=True)
     ]
-    names = pd.Index(sorted({state for column in columns for state in column.cat.categories}), dtype="str")
-    free_text = len(names) > MAX_STATES or any(part.tags[name].free_text for part in parts)
-    names = names[:0] if free_text else names
-    codes = np.concatenate([column.cat.set_categories(names).cat.codes for column in columns])
-    return pd.Categorical.from_codes(codes, names), replace(facts, kind="state", free_text=free_text)
+    names, position = merge_spellings([state for column in columns for state in column.cat.categories])
+    if len(names) > MAX_STATES or any(part.tags[name].free_text for part in parts):
+        return as_cells(np.full(len(numbers), np.nan), "state", ()), replace(facts, kind="state", free_text=True)
+    codes = [np.array([*map(position.get, c.cat.categories), np.nan])[c.cat.codes] for c in columns]
+    return as_cells(np.concatenate(codes), "state", names), replace(facts, kind="state")
 
 
 def _latest_facts(name: str, parts: Sequence[Table]) -> TagFacts:

@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass, replace
 
-import numpy as np
-
+from plantrank.table.arrays import spanned
 from plantrank.table.instruments import InstrumentFault, find_faults
+from plantrank.table.stops import find_stops
 from plantrank.table.table import Table
 
 
@@ -16,6 +16,8 @@ class Prepared:
 
 def prepare(table: Table) -> Prepared:
     """Give it all the history there is, up to a year: what is normal is learnt from the earlier rows."""
+    if not table.filtered:
+        table = replace(table, running=table.running & ~find_stops(table))
     faults = find_faults(table)
     return Prepared(_masked(table, faults), tuple(f for f in faults if not _inherited(table, f, faults)))
 
@@ -25,10 +27,7 @@ def _masked(table: Table, faults: list[InstrumentFault]) -> Table:
     frame = table.frame.copy(deep=False)
     for tag, facts in table.tags.items():
         if spans := [fault.rows for fault in faults if fault.tag == tag or fault.tag in facts.inputs]:
-            faulty = np.zeros(len(frame), dtype=bool)
-            for rows in spans:
-                faulty[rows] = True
-            frame[tag] = frame[tag].mask(faulty)
+            frame[tag] = frame[tag].mask(spanned(len(frame), spans))
     return replace(table, frame=frame)
 
 

@@ -134,6 +134,13 @@ def state_name(number: float) -> str:
     return f"{number + 0.0:.15g}"
 
 
+def merge_spellings(names: Sequence[str]) -> tuple[tuple[str, ...], dict[str, int]]:
+    """The states in alphabetical order, whatever the letter case, and each name's position among them."""
+    spelling = {name.casefold(): name for name in sorted(names, reverse=True)}
+    position = {folded: code for code, folded in enumerate(sorted(spelling))}
+    return tuple(spelling[folded] for folded in position), {name: position[name.casefold()] for name in names}
+
+
 def _sentinel_notes(numbers: Floats) -> tuple[str, ...]:
     """Report a logger's code for "no value" that recurs, far from the tag's other values."""
     notes = []
@@ -178,9 +185,8 @@ def _as_states(times: Integers, numbers: Floats, codes: Integers, words: Sequenc
     if len(words) + len(distinct) > MAX_STATES:
         return Readings(times, np.full(len(times), np.nan), nothing_outside, "state", free_text=True)
     names = [*words, *map(state_name, distinct)]
-    states = sorted(set(names))
-    position = {state: code for code, state in enumerate(states)}
+    states, position = merge_spellings(names)
     codes = codes.copy()
     codes[numbered] = len(words) + number_codes
     values = np.array([*(position[name] for name in names), np.nan])[codes]
-    return Readings(times, values, nothing_outside, "state", tuple(states))
+    return Readings(times, values, nothing_outside, "state", states)

@@ -15,6 +15,7 @@ from plantrank_connectors.durations import CalendarDays
 
 MIN_COVERAGE = 0.2
 MAX_MODEL_STATES = 100
+FEW_STATES = 10  # never taken for an ID, however few the rows
 # Each delayed average covers the rows from `nearest` to `farthest` before its own.
 DELAY_SPANS = ((1, 4), (5, 12), (13, 28))
 
@@ -27,11 +28,12 @@ class ModelRows:
     left_out: dict[str, str]  # the reason, by tag
 
 
-def model_rows(table: Table, *, delays: bool = False, change: bool = False) -> ModelRows:
+def model_rows(table: Table, *, delays: bool = False, change: bool = False, keep_all: bool = False) -> ModelRows:
     """The running rows that have a target, with the table's index.
 
     `delays` adds three delayed averages to each numeric tag. `change` gives the target's change since
     the row before (a lab target's: since the result before), and each number's change with it.
+    `keep_all` keeps the tags that are constant or poorly covered in these rows.
     """
     target = _target(table)
     rows = np.flatnonzero(table.running & target.notna().to_numpy())
@@ -39,7 +41,7 @@ def model_rows(table: Table, *, delays: bool = False, change: bool = False) -> M
     columns: dict[str, Floats | pd.Categorical] = {}
     columns_of, left_out = {}, {}
     for tag in table.frame.columns.drop(table.target):
-        if reason := _reason_to_leave_out(table, tag, spans.anchor):
+        if reason := _reason_to_leave_out(table, tag, spans.anchor, keep_all):
             left_out[tag] = reason
             continue
         columns_of[tag] = []
@@ -112,18 +114,21 @@ def _target(table: Table) -> pd.Series:
     return target
 
 
-def _reason_to_leave_out(table: Table, tag: str, rows: Integers) -> str | None:
+def _reason_to_leave_out(table: Table, tag: str, rows: Integers, keep_all: bool) -> str | None:
     facts, column = table.tags[tag], table.frame[tag].iloc[rows[rows >= 0]].dropna()
     if facts.free_text:
         return f"it has over {MAX_STATES:,} different texts, so it is free text or an ID"
+    n_states = column.nunique() if facts.kind == "state" else 0
+    if n_states > min(MAX_MODEL_STATES, max(len(column) / 2, FEW_STATES)):
+        return f"it has {n_states:,} different texts, so it is free text or an ID"
+    if keep_all:
+        return None
     if column.empty:
         return "it has no usable value"
     if len(column) < MIN_COVERAGE * len(rows):
         return f"it has a value in only {len(column) / len(rows):.0%} of the rows"
     if (column == column.iloc[0]).all():
         return "it never changes"
-    if facts.kind == "state" and (n_states := column.nunique()) > min(MAX_MODEL_STATES, len(column) / 2):
-        return f"it has {n_states:,} different texts, so it is free text or an ID"
     return None
 
 
@@ -145,7 +150,7 @@ def _features(
 
 
 def _longest_states(states: pd.Categorical, spans: _Spans) -> pd.Categorical:
-    if spans.length == 1:
+    if spans.length == 1 or states.isna().all():
         return states.take(np.maximum(spans.anchor, -1), allow_fill=True).remove_unused_categories()
     states = states.remove_unused_categories()
     shares = np.nan_to_num(

@@ -51,9 +51,13 @@ class Seam:
     """What `join_tables` must know of a source's tag, so that a hold that ran out does not start again."""
 
     first_sample: int  # rows before its first sample in this table
-    lapsed: bool  # its hold had run out when the table ended
+    lapse: int  # the first row after the hold of its last sample; the number of rows if there is none
     columns: tuple[str, ...]  # that are made from it
     in_filter: bool  # the running filter is made from it
+
+    def within(self, rows: range) -> "Seam":
+        first_sample, lapse = (min(max(row - rows.start, 0), len(rows)) for row in (self.first_sample, self.lapse))
+        return replace(self, first_sample=first_sample, lapse=lapse)
 
 
 @dataclass(frozen=True)
@@ -74,7 +78,7 @@ class Table:
     notes: tuple[str, ...] = field(default=())  # for the user: a broken file, for example
     out_of_range_counts: pd.DataFrame | None = None  # those of the bad samples that broke `min` or `max`
     filtered: bool = False  # `running` comes from a configured filter, so no stops are looked for
-    seams: dict[str, Seam] = field(default_factory=dict)  # only as built: a part of a table has none
+    seams: dict[str, Seam] = field(default_factory=dict)  # by raw tag
 
     def between(self, start: datetime, end: datetime) -> "Table":
         """The rows that start in [start, end)."""
@@ -85,7 +89,8 @@ class Table:
         counts: dict[str, Any] = {
             name: getattr(self, name).iloc[rows] for name in COUNT_FIELDS if getattr(self, name) is not None
         }
-        return replace(self, frame=self.frame.iloc[rows], running=self.running[rows], seams={}, **counts)
+        seams = {tag: seam.within(range(len(self.frame))[rows]) for tag, seam in self.seams.items()}
+        return replace(self, frame=self.frame.iloc[rows], running=self.running[rows], seams=seams, **counts)
 
     def rows_in(self, duration: timedelta) -> int:
         """How many rows last at least this long. Rows with no times count as a quarter of an hour each."""
