@@ -28,5 +28,5 @@ class MethodSettings(Settings):
     fusion: Strategy = "weighted"
     fusion_rows: Literal["held_out", "training"] = "held_out"
     repeats: Annotated[int, Field(ge=1, le=1000)] = 1
-    budget: Annotated[int, Field(ge=2, le=1_000_000)] | None = None  # coalitions for a sampled `svim`
+    budget: Annotated[int, Field(ge=2, le=10_000)] | None = None  # coalitions for a sampled `svim`
     random_state: Annotated[int, Field(ge=0, lt=2**31)] = 0

@@ -1,0 +1,125 @@
+"""How the KPI moves with each leading player: accumulated local effects.
+
+Each row is moved only across its own narrow band of the tag, so the model is never asked about a
+combination that the plant does not have, however closely the tags are linked. A player's columns
+move together, as they do in the data.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from plantrank.analysis.players import Players
+from plantrank.findings.shares import Shares
+from plantrank.importance.kpi_model import fit_kpi_model
+from plantrank.importance.numbers import as_number, as_numbers, common_states, numeric_columns
+from plantrank.importance.problem import Flags, Floats, Indices, is_state
+from plantrank.table.table import Table
+from plantrank_reports.result import Effect
+
+_LEADERS = 6
+_LEAST_SHARE = 0.02
+_BANDS = 12
+_MOST_STATES = 8
+_ROWS = 600
+
+
+def told_state(target: pd.Series) -> str | None:
+    """A categorical KPI is told as its share of time in its most common state."""
+    return next(iter(common_states(target)), None) if is_state(target) else None
+
+
+@dataclass(frozen=True)
+class _Ladder:
+    """A player's rungs, lowest first, and the rows that step between neighbouring ones."""
+
+    tag: str
+    rungs: list[float] | list[str]
+    positions: Floats  # each of the window's rows on the ladder: 2.5 is halfway from rung 2 to rung 3
+    band: Indices  # of each stepping row
+    lower: Floats  # the stepping rows, moved to the rung below
+    upper: Floats
+
+
+def effect_curves(table: Table, players: Players, shares: Shares) -> dict[str, Effect]:
+    columns = numeric_columns(players.frame, players.columns)
+    x, y = as_numbers(players.frame, columns), as_number(players.target, told_state(players.target))
+    leading = sorted(zip(shares.values, shares.players, strict=True), reverse=True)[:_LEADERS]
+    ladders = {}
+    for player in (player for value, player in leading if value >= _LEAST_SHARE):
+        values = table.frame[players.tags[player]].loc[players.frame.index]
+        own = np.array([column.player == player for column in columns])
+        if ladder := _ladder(values[_leading_tag(values, y)], x, y, own):
+            ladders[player] = ladder
+    if not ladders:
+        return {}
+    moved = [rows for ladder in ladders.values() for rows in (ladder.lower, ladder.upper)]
+    predicted = np.split(fit_kpi_model(x, y).predict(np.vstack(moved)), np.cumsum([len(rows) for rows in moved]))
+    return {
+        player: _accumulate(ladder, predicted[2 * idx + 1] - predicted[2 * idx], float(y.mean()))
+        for idx, (player, ladder) in enumerate(ladders.items())
+    }
+
+
+def _leading_tag(values: pd.DataFrame, y: Floats) -> str:
+    """Of a group: the tag whose bands tell the most about the KPI."""
+
+    def told(tag: str) -> float:
+        bands = values[tag] if is_state(values[tag]) else values[tag].rank(pct=True).mul(_BANDS).round()
+        means = pd.Series(y).groupby(bands.to_numpy()).transform("mean")
+        return float(means.fillna(y.mean()).var())
+
+    return max(values, key=told) if values.shape[1] > 1 else values.columns[0]
+
+
+def _ladder(values: pd.Series, x: Floats, y: Floats, own: Flags) -> _Ladder | None:
+    rungs, positions = _state_rungs(values, y) if is_state(values) else _number_rungs(values)
+    usable = np.flatnonzero(np.isfinite(positions) & np.isfinite(x[:, own]).all(axis=1))
+    if len(rungs) < 2 or len(usable) < 2 * len(rungs):
+        return None
+    # What the player's columns typically are at each rung.
+    nearest = np.argsort(np.abs(positions[usable] - np.arange(len(rungs))[:, None]), axis=1, kind="stable")
+    counts = np.maximum(1, np.bincount(np.round(positions[usable]).astype(int), minlength=len(rungs)) // 4)
+    typical = np.array([x[usable[rows[:count]]][:, own].mean(axis=0) for rows, count in zip(nearest, counts, strict=True)])
+    if own.sum() == 1 and not is_state(values):
+        typical = np.array(rungs)[:, None]
+    rows = np.random.default_rng(0).permutation(usable)[:_ROWS]
+    # A row that sits on a rung steps both ways; one between two rungs steps once.
+    band = np.concatenate([np.floor(positions[rows]), np.ceil(positions[rows]) - 1]).astype(np.intp)
+    steps = np.unique(np.column_stack([np.tile(rows, 2), band])[(band >= 0) & (band < len(rungs) - 1)], axis=0)
+    rows, band = steps.T
+    rise, along = typical[band + 1] - typical[band], (positions[rows] - band)[:, None]
+    lower, upper = x[rows], x[rows]
+    lower[:, own] -= along * rise
+    upper[:, own] += (1 - along) * rise
+    return _Ladder(str(values.name), rungs, positions, band, lower, upper)
+
+
+def _number_rungs(values: pd.Series) -> tuple[list[float], Floats]:
+    numbers = values.to_numpy(float)
+    rungs = np.unique(np.nanquantile(numbers, np.linspace(0.01, 0.99, _BANDS + 1), method="nearest"))
+    return rungs.tolist(), np.interp(numbers, rungs, np.arange(len(rungs)), left=np.nan, right=np.nan)
+
+
+def _state_rungs(values: pd.Series, y: Floats) -> tuple[list[str], Floats]:
+    """States in the order of the KPI's mean in them, so that neighbours are alike."""
+    inside = {state: as_number(values, state) == 1 for state in common_states(values)[:_MOST_STATES]}
+    states = sorted(inside, key=lambda state: y[inside[state]].mean())
+    return states, np.select([inside[state] for state in states], list(np.arange(len(states), dtype=float)), np.nan)
+
+
+def _accumulate(ladder: _Ladder, rises: Floats, kpi_mean: float) -> Effect:
+    n_rungs = len(ladder.rungs)
+    counts = np.maximum(1, np.bincount(ladder.band, minlength=n_rungs - 1))
+    curve = np.r_[0, np.cumsum(np.bincount(ladder.band, rises, n_rungs - 1) / counts)]
+    positions = np.sort(ladder.positions[np.isfinite(ladder.positions)])
+    at_rows = np.interp(positions, np.arange(n_rungs), curve)
+    offset = kpi_mean - at_rows.mean()
+    effect = Effect(tag=ladder.tag, x=ladder.rungs, y=(curve + offset).tolist())
+    if isinstance(ladder.rungs[0], str):
+        return effect
+    quarter = max(1, len(positions) // 4)
+    low_x, high_x = np.interp(positions[[quarter - 1, -quarter]], np.arange(n_rungs), np.array(ladder.rungs)).tolist()
+    low_y, high_y = float(at_rows[:quarter].mean() + offset), float(at_rows[-quarter:].mean() + offset)
+    return effect.model_copy(update={"low_x": low_x, "high_x": high_x, "low_y": low_y, "high_y": high_y})

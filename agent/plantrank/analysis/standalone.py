@@ -1,0 +1,52 @@
+"""One table on its own: no baseline, and nothing remembered."""
+
+from dataclasses import replace
+from datetime import timedelta
+
+from plantrank.analysis.describe import describe, with_trace
+from plantrank.analysis.measurement import CONSTANT_TARGET, Job, Measurement, measure
+from plantrank.analysis.measures import FusionExtras
+from plantrank.analysis.normal import MeasureAll
+from plantrank.analysis.players import check_groups
+from plantrank.config.clock import Clock
+from plantrank.config.method import MethodSettings
+from plantrank.errors import DataError
+from plantrank.findings.instrument import follow_instruments, table_span, untimed_faults
+from plantrank.findings.life import Moment
+from plantrank.findings.wording import Wording
+from plantrank.table.prepare import Prepared, prepare
+from plantrank.table.table import Table
+from plantrank_reports.result import Finding, Result, Span
+
+_NO_BASELINE = "This is one period on its own. `plantrank compare` and scheduled runs also judge drift."
+
+
+def analyze_table(table: Table, settings: MethodSettings, clock: Clock, n_jobs: int, extras: FusionExtras) -> Result:
+    check_groups(table, settings.groups)
+    # The papers take their rows as they come.
+    prepared = Prepared(table, ()) if settings.preset == "paper" else prepare(table)
+    job, measurement = measure_best(Job(prepared.table, settings, extras=extras), lambda jobs: [measure(job, n_jobs) for job in jobs])
+    if measurement.unusable and (not measurement.rows or CONSTANT_TARGET in measurement.unusable):
+        raise DataError(measurement.unusable)
+    span = table_span(table, slice(0, len(table.frame))) if table.interval and len(table.frame) else None
+    result = describe(table.target, job, measurement, span, clock)
+    reason = _NO_BASELINE if result.ranking_status == "no_baseline" else result.reason
+    return result.model_copy(update={"reason": reason, "findings": faults_within(prepared, table, span, clock)})
+
+
+def measure_best(job: Job, measure_all: MeasureAll) -> tuple[Job, Measurement]:
+    """With the first response that is not weak."""
+    measurement = measure_all([job])[0]
+    if measurement.better_response is None:
+        return job, measurement
+    job = replace(job, response=measurement.better_response)
+    return job, measure_all([job])[0]
+
+
+def faults_within(prepared: Prepared, raw: Table, span: Span | None, clock: Clock) -> list[Finding]:
+    """Nothing is stored, so there is nothing to acknowledge: `raised` stays unset."""
+    wording = Wording(raw.target, raw.tags, clock.zone.key)
+    if span is None:
+        return untimed_faults(prepared, wording)
+    followed = follow_instruments([], prepared, span.start, Moment(raw.target, span, timedelta(0), wording))
+    return [with_trace(one.finding, raw.between(span.start, span.end)).model_copy(update={"raised": None}) for one in followed]

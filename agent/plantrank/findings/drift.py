@@ -1,0 +1,106 @@
+"""Ranking drift: a player's share moved by enough to matter, and not by chance.
+
+Chance is ruled out by `departure`, on the player's effect or on its share. A share also moves when
+others do, so a player is named for a cause of its own wherever one can be found.
+"""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from datetime import timedelta
+
+import numpy as np
+
+from plantrank.findings.causes import EffectChange, changed_effects, changed_movement
+from plantrank.findings.departure import HOLD, MIN_HISTORY, Estimate, departure, onset, threshold
+from plantrank.findings.reference import Reference, Stretch
+from plantrank.findings.shares import Shares, ranks, usual_shares
+from plantrank_reports.result import Move
+
+MATTERS = 0.05  # of the KPI's variation
+_EFFECT_BUDGET, _SHARE_BUDGET = 0.25, 0.1  # of the false alerts; the rest is for shifts and instruments
+_MOVEMENT_Z = 3.0
+
+
+@dataclass(frozen=True)
+class Mover:
+    move: Move
+    strength: float  # its weakest condition, as a multiple of what raises a finding
+    began: float  # as a fraction of the window's rows
+
+
+@dataclass(frozen=True)
+class DriftTest:
+    history: Sequence[Shares]  # the baseline's windows
+    usual: Sequence[Shares]  # whose mean is the old ranking: those windows, or the baseline measured whole
+    reference: Reference
+    span: timedelta
+    alerts_per_year: float
+
+    def movers(
+        self, now: Shares, stretch: Stretch, *, faulty: Collection[str], upset: bool, named: Collection[str]
+    ) -> dict[str, Mover]:
+        """Every player that can be tested, with the strength of the case that it drifted.
+
+        `upset` says that something else changed, which moves all shares: then a cause is required.
+        `named` are the players of open findings.
+        """
+        players = now.players
+        old, new = usual_shares(self.usual, players)[0], np.array(now.values)
+        share = departure(now.estimate_for(players), Estimate.stack([w.estimate_for(players) for w in self.history]))
+        share_z = share.z / threshold(_SHARE_BUDGET * self.alerts_per_year, self.span, len(players))
+        n_directions = len(self.reference.directions.players)
+        effect_z = threshold(_EFFECT_BUDGET * self.alerts_per_year, self.span, n_directions)
+        judged = stretch.judged_rows()
+        effects = changed_effects(self.reference, judged, HOLD * effect_z, named)
+        movement = changed_movement(self.reference, stretch)
+        upset = upset or self._players_changed(now) or bool(faulty)
+        old_ranks, new_ranks = ranks(old), ranks(new)
+
+        movers = {}
+        for idx, player in enumerate(players):
+            if player in faulty or np.isnan(old[idx]) or sum(player in window.players for window in self.history) < MIN_HISTORY:
+                continue
+            moved, way = abs(new[idx] - old[idx]) / MATTERS, np.sign(new[idx] - old[idx])
+            by_effect = min(moved, _effect_strength(effects.get(player), way, effect_z))
+            by_share = min(moved, way * share_z[idx])
+            if by_effect >= min(1, by_share) and by_effect > 0:
+                cause, strength = "effect", by_effect
+                began = np.flatnonzero(stretch.judged)[effects[player].first_row] / len(stretch.judged)
+            else:
+                cause = "movement" if way * movement.get(player, 0) >= _MOVEMENT_Z else "unclear"
+                strength, began = by_share, self._share_onset(now, player)
+            move = Move(
+                player=player, cause=cause, old_share=old[idx], new_share=new[idx],
+                old_rank=old_ranks[idx], new_rank=new_ranks[idx],
+            )
+            movers[player] = Mover(move, float(strength), float(began))
+        return _without_bystanders(movers, upset)
+
+    def _players_changed(self, now: Shares) -> bool:
+        """A player that matters is on one side only: a tag was added, removed or left out."""
+        everyone = list(dict.fromkeys(player for window in (now, *self.history) for player in window.players))
+        old, new = usual_shares(self.history, everyone)[0], now.values_for(everyone)
+        seen = np.isfinite([window.values_for(everyone) for window in self.history]).mean(axis=0)
+        return bool(((np.isnan(new) & (old >= MATTERS)) | ((seen < 0.5) & (new >= MATTERS))).any())
+
+    def _share_onset(self, now: Shares, player: str) -> float:
+        def blocks(window: Shares) -> list[float]:
+            idx = window.players.index(player)
+            return [block[idx] for block in window.blocks]
+
+        normal = np.mean([np.mean(blocks(window)) for window in self.history if player in window.players])
+        return onset(np.array(blocks(now)), float(normal)) / len(now.blocks)
+
+
+def _effect_strength(change: EffectChange | None, way: float, least_z: float) -> float:
+    return min(change.z / least_z, way * change.share_change / MATTERS) if change else 0.0
+
+
+def _without_bystanders(movers: dict[str, Mover], upset: bool) -> dict[str, Mover]:
+    """A player with no cause of its own can keep a finding open, but raises one only if nothing else could."""
+    if not upset and not any(m.strength >= HOLD and m.move.cause != "unclear" for m in movers.values()):
+        return movers
+    return {
+        player: Mover(mover.move, min(mover.strength, HOLD), mover.began) if mover.move.cause == "unclear" else mover
+        for player, mover in movers.items()
+    }

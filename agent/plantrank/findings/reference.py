@@ -1,0 +1,99 @@
+"""What the baseline says the KPI should be, and what is left over in any stretch of rows."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from plantrank.findings.departure import Estimate
+from plantrank.findings.slopes import Directions, movement_blocks, slope_blocks
+from plantrank.importance.kpi_model import KpiModel, fit_kpi_model
+from plantrank.importance.numbers import Column, as_numbers, numeric_columns
+from plantrank.importance.problem import Flags, Floats
+
+_MARGIN = 0.1  # of a column's range in the baseline: conditions this near it still count as covered
+_INFLUENTIAL = 0.1  # of the KPI's standard deviation
+_SAMPLE_ROWS = 5000
+_STILL = 0.01  # of a column's standard deviation: less movement than this is as good as none
+
+
+@dataclass(frozen=True)
+class Stretch:
+    """Rows in time order, as the baseline's model sees them."""
+
+    times: pd.Index
+    x: Floats
+    actual: Floats
+    expected: Floats
+    judged: Flags  # the baseline covers this row's conditions
+
+    @property
+    def residual(self) -> Floats:
+        return self.actual - self.expected
+
+    def take(self, rows: slice | Flags) -> "Stretch":
+        return Stretch(self.times[rows], self.x[rows], self.actual[rows], self.expected[rows], self.judged[rows])
+
+    def judged_rows(self) -> "Stretch":
+        return self.take(self.judged)
+
+
+class Reference:
+    """A model of the baseline. `windows` are positions of its rows, and do not overlap."""
+
+    def __init__(
+        self, frame: pd.DataFrame, y: Floats, players: Mapping[str, Sequence[str]], windows: Sequence[slice]
+    ) -> None:
+        self.columns: list[Column] = [
+            column for column in numeric_columns(frame, players) if not _only_rises(frame, column)
+        ]
+        x = as_numbers(frame, self.columns)
+        self.model: KpiModel = fit_kpi_model(x, y)
+        self.kpi_spread = float(y.std())
+        self.players = list(dict.fromkeys(column.player for column in self.columns))
+        sample = x[np.random.default_rng(0).permutation(len(x))[:_SAMPLE_ROWS]]
+        self._influential = self.model.parts(sample).std(axis=0) >= _INFLUENTIAL * self.kpi_spread
+        self.directions = Directions(self.model, self.columns, self._influential)
+        self.usual_directions = self.directions.at(sample).mean(axis=0)
+        self.baseline = Stretch(frame.index, x, y, self.model.held_out, self._covers(x))
+        self._windows = windows
+
+    def see(self, frame: pd.DataFrame, y: Floats) -> Stretch:
+        x = as_numbers(frame, self.columns)
+        return Stretch(frame.index, x, y, self.model.predict(x), self._covers(x))
+
+    @cached_property
+    def slope_history(self) -> Estimate:
+        """How the residual leaned on each direction in each of the baseline's windows."""
+        windows = [self.baseline.take(rows).judged_rows() for rows in self._windows]
+        return Estimate.stack(
+            [Estimate.of(slope_blocks(self.directions.at(window.x), window.residual)) for window in windows]
+        )
+
+    @cached_property
+    def movement_history(self) -> Estimate:
+        return Estimate.stack([self.movement(self.baseline.take(rows)) for rows in self._windows])
+
+    def movement(self, stretch: Stretch) -> Estimate:
+        """The logarithm of how much each player varies within blocks."""
+        owns = np.array([[column.player == player for player in self.players] for column in self.columns])
+        moved = Estimate.of(movement_blocks(self.model.curves.scaled(stretch.x)) @ owns)
+        lifted = moved.mean + _STILL
+        return Estimate(np.log(lifted), moved.variance / lifted**2)
+
+    def _covers(self, x: Floats) -> Flags:
+        curves = self.model.curves
+        margin = _MARGIN * (curves.high - curves.low)
+        inside = (x >= curves.low - margin) & (x <= curves.high + margin)
+        return inside[:, self._influential].all(axis=1)
+
+
+def _only_rises(frame: pd.DataFrame, column: Column) -> bool:
+    """A counter or a clock: every later row would lie outside the baseline."""
+    if column.state is not None:
+        return False
+    steps = np.diff(frame[column.name].dropna().to_numpy(float))
+    rises = np.count_nonzero(steps > 0)
+    return bool(rises > 0.1 * len(steps) and np.count_nonzero(steps < 0) < 0.005 * rises)

@@ -1,0 +1,66 @@
+"""Per-block values that show whether a tag's effect, or its movement, has changed.
+
+Both are taken within blocks, after subtracting each block's mean, so that a slow wander or a step in
+the KPI is not laid at any tag's door.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from plantrank.importance.folds import MIN_BLOCKS, block_of_rows
+from plantrank.importance.kpi_model import KpiModel
+from plantrank.importance.numbers import Column
+from plantrank.importance.problem import Flags, Floats, Indices
+
+_MIN_ROWS = 4 * MIN_BLOCKS
+_MIN_MOVING_BLOCKS = 5  # a setpoint that stepped twice says nothing sure about its slope
+
+
+class Directions:
+    """Ways in which a column's effect can change: tilt, bend, or grow along its own curve."""
+
+    def __init__(self, model: KpiModel, columns: Sequence[Column], influential: Flags) -> None:
+        self._model = model
+        self._numeric = np.array([column.state is None for column in columns], dtype=bool)
+        self._curved = influential & self._numeric
+        players = np.array([column.player for column in columns], dtype=object)
+        self.players = np.concatenate([players, players[self._numeric], players[self._curved]])
+
+    def at(self, x: Floats) -> Floats:
+        """(rows, directions)"""
+        line = self._model.curves.scaled(x)
+        return np.hstack([line, np.abs(line[:, self._numeric]), self._model.parts(x)[:, self._curved]])
+
+
+def block_starts(n_rows: int) -> Indices:
+    return np.flatnonzero(np.diff(block_of_rows(n_rows), prepend=-1))
+
+
+def within_blocks(values: Floats) -> Floats:
+    """(rows, values), less each block's mean."""
+    starts = block_starts(len(values))
+    sizes = np.diff(starts, append=len(values))
+    return values - np.repeat(np.add.reduceat(values, starts) / sizes[:, None], sizes, axis=0)
+
+
+def slope_blocks(directions: Floats, residual: Floats) -> Floats:
+    """(blocks, directions): values whose mean is the residual's slope. NaN where it barely moved."""
+    if len(residual) < _MIN_ROWS:
+        return np.full((MIN_BLOCKS, directions.shape[1]), np.nan)
+    moves, left = within_blocks(directions), within_blocks(residual[:, None])
+    left = np.clip(left, *np.quantile(left, [0.005, 0.995]))  # one spike must not decide a slope
+    starts = block_starts(len(residual))
+    squares, products = np.add.reduceat(moves**2, starts), np.add.reduceat(moves * left, starts)
+    total = squares.sum(axis=0)
+    moved = (total > 1e-18) & (total**2 >= _MIN_MOVING_BLOCKS * (squares**2).sum(axis=0))
+    total = np.where(moved, total, np.nan)
+    slope = products.sum(axis=0) / total
+    return slope + len(starts) * (products - slope * squares) / total
+
+
+def movement_blocks(values: Floats) -> Floats:
+    """(blocks, values): the standard deviation inside each block."""
+    starts = block_starts(len(values))
+    sizes = np.diff(starts, append=len(values))
+    return np.sqrt(np.add.reduceat(within_blocks(values) ** 2, starts) / sizes[:, None])
