@@ -28,6 +28,10 @@ class Approximate:
     def __init__(self, n_players: int) -> None:
         self.n_players = n_players
         self.coalitions = end_coalitions(n_players)
+        self.sampling_margin: Floats = np.zeros(n_players)  # of the 95% interval, from drawing coalitions
+
+    def fit(self, worth: Floats) -> None:
+        """Learn from the whole window's game, (coalitions,), before solving any. Only sampling needs to."""
 
     def raw_values(self, worth: Floats) -> Floats:
         """Linear in `worth`, so the mean of the blocks' values is the window's."""
@@ -45,10 +49,6 @@ class Approximate:
         shares = np.where(gaps.any(axis=0), ratio(gaps, gaps.sum(axis=0)), 1 / self.n_players)
         return raw + shares * (worth[0] - worth[2 * self.n_players + 1] - raw.sum(axis=0))
 
-    def sampling_margin(self, worth: Floats) -> Floats:
-        """Half the width of the 95% interval that the choice of coalitions leaves, for one game."""
-        return np.zeros(self.n_players)
-
 
 class Exact(Approximate):
     """Every coalition, with Shapley's weights."""
@@ -61,8 +61,8 @@ class Exact(Approximate):
         sizes = self.coalitions.sum(axis=1, keepdims=True)
         n_others = np.where(self.coalitions, sizes - 1, sizes)
         self._weights = np.where(self.coalitions, 1, -1) / (n_players * comb(n_players - 1, n_others))
-        if n_players <= 2:  # the end coalitions then list each one twice
-            self._weights /= 2 if n_players == 1 else np.where(sizes == 1, 2, 1)
+        _, same_as, copies = np.unique(self.coalitions, axis=0, return_inverse=True, return_counts=True)
+        self._weights /= copies[same_as.reshape(-1, 1)]  # with one or two players the end coalitions repeat
 
     def raw_values(self, worth: Floats) -> Floats:
         return self._weights.T @ worth

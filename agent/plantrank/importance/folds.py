@@ -8,6 +8,7 @@ from plantrank.importance.problem import Indices
 
 Split: TypeAlias = tuple[Indices, Indices]  # (train, test)
 
+MIN_ROWS = 20  # below this no fold can train a tree that splits
 N_FOLDS = 5
 GAP_SHARE = 0.01  # of all rows, left out of training on each side of a test block
 BLOCK_ROWS = 32

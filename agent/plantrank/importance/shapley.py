@@ -6,16 +6,20 @@ from typing import Literal
 
 import numpy as np
 
+from plantrank.errors import UsageError
 from plantrank.importance.estimators import Approximate, Exact, halves
 from plantrank.importance.folds import Split
 from plantrank.importance.forest import ForestSettings, predict_held_out
 from plantrank.importance.intervals import jackknife_margin, leave_one_out, ratio
 from plantrank.importance.problem import Flags, Floats, Importance, Problem
+from plantrank.importance.sampling import Sampled
 from plantrank.importance.worth import held_out_target, play, pooled_r2
 
 Method = Literal["approximate", "exact", "sampled"]
 
 MAX_EXACT_PLAYERS = 12
+BUDGET_PER_PLAYER = 16  # the default
+MAX_BUDGET = 10_000
 
 
 @dataclass(frozen=True)
@@ -41,14 +45,15 @@ def measure_shapley(
     seed: int,
     n_jobs: int,
 ) -> ShapleyImportance:
-    """`budget` is the number of coalitions that "sampled" may fit. `worth.play` explains `shrink`."""
+    """`budget` is the number of coalitions for "sampled", ASVIM's at least. `worth.play` explains `shrink`."""
     n_players = len(problem.players)
     estimator = _choose_estimator(method, n_players, budget, seed)
     game = play(problem, estimator.coalitions, splits, settings, shrink=shrink, seed=seed, n_jobs=n_jobs)
     worth = game.worth.overall
+    estimator.fit(worth)
     values = estimator.values(worth[:, None])[:, 0]
     partial_games = ratio(leave_one_out(game.worth.removed), leave_one_out(game.worth.total))
-    margin = np.hypot(jackknife_margin(estimator.values(partial_games)), estimator.sampling_margin(worth))
+    margin = np.hypot(jackknife_margin(estimator.values(partial_games)), estimator.sampling_margin)
     alone, unique = halves(worth, n_players)
     return ShapleyImportance(
         values=values,
@@ -97,4 +102,18 @@ def held_out_r2(
 
 
 def _choose_estimator(method: Method, n_players: int, budget: int | None, seed: int) -> Approximate:
-    return Approximate(n_players) if method == "approximate" else Exact(n_players)
+    if method == "approximate":
+        return Approximate(n_players)
+    if method == "exact":
+        if n_players > MAX_EXACT_PLAYERS:
+            raise UsageError(
+                f"Exact Shapley values take at most {MAX_EXACT_PLAYERS} players, and there are {n_players}. "
+                'Use method="sampled", or group linked tags.'
+            )
+        return Exact(n_players)
+    if budget is None:
+        budget = min(BUDGET_PER_PLAYER * n_players, MAX_BUDGET)
+    if budget > MAX_BUDGET:
+        raise UsageError(f"budget must be at most {MAX_BUDGET:,} coalitions, not {budget:,}.")
+    covers_all = max(budget, 2 * n_players + 2) >= 2**n_players
+    return Exact(n_players) if covers_all else Sampled(n_players, budget, seed)
