@@ -1,5 +1,6 @@
 """Numbers, times and names as a reader wants to see them."""
 
+import json
 import math
 import re
 from collections.abc import Sequence
@@ -18,6 +19,19 @@ def plain(text: str) -> str:
 
 def clip(text: str, length: int) -> str:
     return text if len(text) <= length else text[: length - 1].rstrip() + "…"
+
+
+def capitalised(text: str) -> str:
+    """Only a leading "the": anything else may be a name, such as "pH"."""
+    return re.sub("^the ", "The ", text)
+
+
+def sentence(text: str) -> str:
+    return text if text.endswith((".", "?", "!")) else f"{text}."
+
+
+def setting(value: object) -> str:
+    return json.dumps(value, ensure_ascii=False, default=str)
 
 
 def count(how_many: int, noun: str) -> str:

@@ -6,7 +6,7 @@ from plantrank_reports import wording
 from plantrank_reports.formats import listing
 from plantrank_reports.ranking import Place, label_of, main_measure, places
 from plantrank_reports.result import Finding, Result
-from plantrank_reports.verdict import Verdict, finding_order, verdict_of
+from plantrank_reports.verdict import NOT_JUDGED, Verdict, finding_order, verdict_of
 
 
 @dataclass(frozen=True)
@@ -32,6 +32,12 @@ class Summary:
     legend: str  # how to read the leaders
     suspects: list[str]
     trust: wording.Trust | None
+
+    @property
+    def explanation(self) -> str:
+        """What to say where no finding is active."""
+        explained = self.reason and self.verdict.standing in NOT_JUDGED
+        return " ".join(filter(None, [None if explained else self.verdict.sentence, self.reason]))
 
 
 def summarize(result: Result, n_leaders: int = 3) -> Summary:

@@ -15,6 +15,7 @@ TONES = {
     "quiet": ("#4d5966", "#eff2f5"),
     "good": ("#00664a", "#e7f5ef"),
 }
+_FILTERS = ("clip", "count", "listing", "moment", "number", "percent", "sentence", "setting")
 
 
 def render(template: str, **values: Any) -> str:
@@ -36,7 +37,6 @@ def _environment() -> Environment:
         lstrip_blocks=True,
         auto_reload=False,
     )
-    shown = (formats.clip, formats.count, formats.listing, formats.moment, formats.number, formats.percent)
-    environment.filters.update({function.__name__: function for function in shown})
+    environment.filters.update({name: getattr(formats, name) for name in _FILTERS})
     environment.globals.update(wording=wording, period=formats.period, TONES=TONES)
     return environment

@@ -20,7 +20,8 @@ def print_result(result: Result, console: Console) -> None:
     summary = summarize(result, _N_LEADERS)
     screen = _Screen(console)
     title = summary.title if summary.title == summary.kpi else f"{summary.kpi}: {summary.title}"
-    screen.say(title, ", ".join(summary.facts))
+    screen.say(title, "")
+    screen.say("", ", ".join(summary.facts))
     _print_findings(screen, summary)
     if summary.leaders:
         console.print()
@@ -56,11 +57,10 @@ def _print_findings(screen: _Screen, summary: Summary) -> None:
         status = wording.finding_status(finding, summary.zone)
         screen.say(f"{status}:", finding.headline, "bold", _TONES[standing.tone])
         screen.say("", f"{finding.detail} {finding.advice}", indent=2)
-        screen.say("", f"Known? {wording.acknowledge_command(finding)}", "dim", indent=2)
+        if finding.raised:
+            screen.say("", f"{wording.ACKNOWLEDGE} {wording.acknowledge_command(finding)}", "dim", indent=2)
     if not summary.active:
-        screen.say(
-            f"{standing.label}.", summary.reason or summary.verdict.sentence, "", _TONES[standing.tone]
-        )
+        screen.say(f"{standing.label}.", summary.explanation, "", _TONES[standing.tone])
     elif summary.reason:
         screen.say("", summary.reason)
     for finding in summary.quiet:

@@ -3,21 +3,35 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from plantrank_reports.formats import count, listing, moment, number, numbers, percent, period, with_unit
+from plantrank_reports.formats import (
+    capitalised,
+    count,
+    listing,
+    moment,
+    numbers,
+    percent,
+    period,
+    sentence,
+    with_unit,
+)
 from plantrank_reports.ranking import (
+    amount,
     label_of,
     main_measure,
     models_disagree,
+    places,
     sound_measures,
     tags_of,
     unit_of,
 )
-from plantrank_reports.result import WEAK_R2, Effect, Finding, Result
+from plantrank_reports.result import SHAPLEY_MEASURES, WEAK_R2, Effect, Finding, Result, Score
 
 ASSOCIATION = "These are associations in the data, not proof of cause: test before you move a setpoint."
 DISAGREEMENT = "The models disagree on which tags matter most, so their combined order is not shown."
-TIES = "= marks tags that the data cannot tell apart."
+TIES = "Tags marked “=” are too close to tell apart."
+ACKNOWLEDGE = "If this is known, quiet it with"
 FINDING_KINDS = {"instrument": "Instrument", "kpi_shift": "KPI shift", "ranking_drift": "Ranking drift"}
+_TAG_KINDS = {"state": "A state", "lab": "Lab values", "counter": "A counter", "angle": "An angle"}
 _TRUST_LEVELS = (("high", 0.8), ("moderate", 0.5), ("low", WEAK_R2))
 
 
@@ -26,6 +40,7 @@ class MeasureWords:
     name: str
     title: str
     meaning: str
+    shapley: bool
 
 
 _MEASURES = {
@@ -44,7 +59,7 @@ _MEASURES = {
 
 def measure_words(result: Result, measure: str) -> MeasureWords:
     name, title, meaning = _MEASURES.get(measure, (measure, measure, ""))
-    return MeasureWords(name, title, meaning.format(kpi=explained_thing(result)))
+    return MeasureWords(name, title, meaning.format(kpi=explained_thing(result)), measure in SHAPLEY_MEASURES)
 
 
 def explained_thing(result: Result) -> str:
@@ -58,11 +73,17 @@ def window_words(result: Result) -> str:
     return f"{period(result.start, result.end, result.timezone)} ({result.timezone})"
 
 
-def kpi_values(result: Result, values: Sequence[float]) -> tuple[list[float], str | None]:
-    """Values of the KPI with their unit. A categorical KPI is the percentage of rows in one state."""
-    if result.target_state is None:
-        return list(values), unit_of(result, result.target)
-    return [round(100 * value, 1) for value in values], "%"
+def kpi_scale(result: Result) -> float:
+    """A categorical KPI is the percentage of rows in one state."""
+    return 1 if result.target_state is None else 100
+
+
+def kpi_unit(result: Result) -> str | None:
+    return unit_of(result, result.target) if result.target_state is None else "%"
+
+
+def kpi_numbers(result: Result, values: Sequence[float]) -> list[str]:
+    return numbers(values if result.target_state is None else [round(100 * value, 1) for value in values])
 
 
 def kpi_quantity(result: Result) -> str:
@@ -74,8 +95,7 @@ def kpi_quantity(result: Result) -> str:
 def average_words(result: Result) -> str | None:
     if result.target_mean is None:
         return None
-    (mean,), unit = kpi_values(result, [result.target_mean])
-    average = with_unit(number(mean), unit)
+    average = with_unit(kpi_numbers(result, [result.target_mean])[0], kpi_unit(result))
     return f"average {average}" if result.target_state is None else f"{average} “{result.target_state}”"
 
 
@@ -98,16 +118,48 @@ def player_name(result: Result, player: str) -> str:
     return label_of(result, player) + (f" ({len(tags)} tags)" if len(tags) > 1 else "")
 
 
+def score_detail(measure: str, score: Score, earlier: Score | None) -> str:
+    value, low, high = (amount(measure, end) for end in (score.value, score.low, score.high))
+    return f"{value}, likely {low} to {high}" + (f"; was {amount(measure, earlier.value)}" if earlier else "")
+
+
+def judged_words(share: float) -> str:
+    return f"The baseline knows the conditions of {percent(share)} of this period; only that part is judged."
+
+
+def health_remarks(result: Result, tag: str) -> str:
+    health = result.tags[tag]
+    remarks = ["The KPI"] if tag == result.target else []
+    if health.kind in _TAG_KINDS:
+        remarks.append(_TAG_KINDS[health.kind])
+    if health.samples is not None:
+        remarks.append(
+            count(health.samples, "sample") + (f", {health.bad_samples:,} bad" if health.bad_samples else "")
+        )
+    return " ".join(map(sentence, [*remarks, *health.notes]))
+
+
+def shown_effects(result: Result) -> dict[str, Effect]:
+    """In the ranking's order. Where nothing is ranked, a choice of leading tags would mislead."""
+    measure = main_measure(result)
+    players = [place.player for place in places(result, measure) if place.position] if measure else []
+    return {
+        name: result.effects[name] for name in players if name in result.effects and result.effects[name].y
+    }
+
+
+def effect_subject(result: Result) -> str:
+    return f"the change in {kpi_quantity(result)}" if result.response == "change" else kpi_quantity(result)
+
+
 def effect_sentence(result: Result, player: str) -> str | None:
     """Which way the KPI goes with a player, and how far, in the plant's units."""
     effect = result.effects.get(player)
     if effect is None or not effect.y:
         return None
-    changes = result.response == "change"
-    subject = f"the change in {kpi_quantity(result)}" if changes else kpi_quantity(result)
-    tag = "" if effect.tag == player else f"{label_of(result, effect.tag)} "
-    sentence = _trend(result, effect, subject, tag) or _extremes(result, effect, subject, tag)
-    return sentence.replace("the", "The", 1) if sentence.startswith("the ") else sentence
+    subject = effect_subject(result)
+    tag = "this " if effect.tag == player else f"{label_of(result, effect.tag)} "
+    return capitalised(_trend(result, effect, subject, tag) or _extremes(result, effect, subject, tag))
 
 
 def _trend(result: Result, effect: Effect, subject: str, tag: str) -> str | None:
@@ -117,28 +169,28 @@ def _trend(result: Result, effect: Effect, subject: str, tag: str) -> str | None
     rise = effect.high_y - effect.low_y
     if effect.low_x == effect.high_x or abs(rise) <= (max(effect.y) - min(effect.y)) / 3:
         return None
-    ends, unit = kpi_values(result, [effect.low_y, effect.high_y])
-    start, end = numbers(ends)
+    start, end = kpi_numbers(result, [effect.low_y, effect.high_y])
     low, high = (with_unit(x, unit_of(result, effect.tag)) for x in numbers([effect.low_x, effect.high_x]))
     return (
-        f"{subject} {'rises' if rise > 0 else 'falls'} from {start} to {with_unit(end, unit)} "
-        f"as {tag or 'this '}goes from low (up to {low}) to high ({high} or more)."
+        f"{subject} {'rises' if rise > 0 else 'falls'} from {start} to {with_unit(end, kpi_unit(result))} "
+        f"as {tag}goes from low (up to {low}) to high ({high} or more)."
     )
 
 
 def _extremes(result: Result, effect: Effect, subject: str, tag: str) -> str:
     top, bottom = effect.y.index(max(effect.y)), effect.y.index(min(effect.y))
-    ends, unit = kpi_values(result, [effect.y[top], effect.y[bottom]])
-    highest, lowest = (with_unit(y, unit) for y in numbers(ends))
+    highest, lowest = (
+        with_unit(y, kpi_unit(result)) for y in kpi_numbers(result, [max(effect.y), min(effect.y)])
+    )
     if highest == lowest:
-        return f"{subject} hardly moves with {tag or 'this '}alone."
+        return f"{subject} hardly moves with {tag}alone."
     at_top, at_bottom = effect.x[top], effect.x[bottom]
     if isinstance(at_top, str) or isinstance(at_bottom, str):
         where = [f"“{at_top}”", f"“{at_bottom}”"]
     else:
         where = [f"near {with_unit(x, unit_of(result, effect.tag))}" for x in numbers([at_top, at_bottom])]
     return (
-        f"{subject} is highest ({highest}) when {tag or 'this '}is {where[0]}, "
+        f"{subject} is highest ({highest}) when {tag}is {where[0]}, "
         f"and lowest ({lowest}) when it is {where[1]}."
     )
 

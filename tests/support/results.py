@@ -3,6 +3,7 @@
 import math
 import random
 from datetime import UTC, datetime, timedelta
+from itertools import combinations
 
 from plantrank_reports import result as doc
 
@@ -188,8 +189,8 @@ def _fusion(fused, r2, rng):
 def _collinearity(names, rng):
     linked = names[1:3]
     matrix = [[1.0] * len(names) for _ in names]
-    for i, j in ((i, j) for i in range(len(names)) for j in range(i)):
-        matrix[i][j] = matrix[j][i] = 0.93 if (i, j) == (2, 1) else rng.uniform(-0.45, 0.45)
+    for i, j in combinations(range(len(names)), 2):
+        matrix[i][j] = matrix[j][i] = 0.93 if (i, j) == (1, 2) else rng.uniform(-0.45, 0.45)
     vif = {name: 8.4 if name in linked else rng.uniform(1, 2) for name in names}
     return doc.Collinearity(tags=names, correlation=matrix, vif=vif, condition_index=7.3, clusters=[linked])
 
