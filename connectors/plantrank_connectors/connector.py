@@ -23,6 +23,8 @@ class Delivery:
     tags: tuple[TagInfo, ...]
     cursor: Cursor  # to keep once the samples are safely kept
     problems: tuple[str, ...] = ()  # what could not be read, each naming its cause and place
+    # When `origin` comes again: its earlier samples from the first time to the last, inclusive, go first.
+    replaces: tuple[datetime, datetime] | None = None
 
 
 class Connector(ABC):

@@ -1,0 +1,50 @@
+"""Which files a source's `path` means."""
+
+import glob
+import os
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from stat import S_ISREG
+
+# Lock files of Excel and LibreOffice, hidden files, and the names that copies and downloads have until done.
+_TEMPORARY = re.compile(
+    r"[~.].*|.*(?:~|\.(?:tmp|temp|part|partial|filepart|crdownload|swp|lock|bak))|thumbs\.db|desktop\.ini",
+    re.I,
+)
+
+
+@dataclass(frozen=True)
+class Drop:
+    name: str  # from the config's folder, so that the two can move together
+    path: Path
+    changed: float
+    signature: str  # changes whenever the file does
+
+
+def signature(status: os.stat_result) -> str:
+    return f"{status.st_size:x}.{status.st_mtime_ns:x}.{status.st_ctime_ns:x}"
+
+
+def list_drops(pattern: str, folder: Path) -> list[Drop]:
+    """The files that match, oldest first, so that a correction comes after what it corrects."""
+    pattern = str(Path(pattern).expanduser())
+    if (folder / pattern).exists():  # a name may hold brackets
+        pattern = glob.escape(pattern) + ("/*" if (folder / pattern).is_dir() else "")
+    drops = []
+    for name in glob.glob(_any_case_ending(pattern), root_dir=folder, recursive=True):  # noqa: PTH207
+        path = folder / name
+        try:
+            status = path.stat()
+        except FileNotFoundError:
+            continue
+        if S_ISREG(status.st_mode) and not _TEMPORARY.fullmatch(path.name):
+            drops.append(Drop(Path(name).as_posix(), path, status.st_mtime, signature(status)))
+    return sorted(drops, key=lambda drop: (drop.changed, drop.name))
+
+
+def _any_case_ending(pattern: str) -> str:
+    """*.csv also means *.CSV, as it does on Windows."""
+    return re.sub(
+        r"[a-zA-Z](?=[a-zA-Z0-9]*$)", lambda found: f"[{found[0].lower()}{found[0].upper()}]", pattern
+    )

@@ -1,0 +1,170 @@
+"""Finds the column names, the units and the first row of data among a file's first rows."""
+
+from collections import Counter
+from dataclasses import dataclass
+from itertools import zip_longest
+
+from plantrank_connectors.errors import SourceError
+from plantrank_connectors.files import words
+from plantrank_connectors.files.dates import is_time
+from plantrank_connectors.files.grid import tidy
+from plantrank_connectors.files.numbers import read_number
+
+HEAD_ROWS = 200  # the data must start within these
+_DATA_ROWS_SEEN = 25  # enough to tell what the columns hold
+
+
+@dataclass(frozen=True)
+class Header:
+    names: list[str] | None
+    units: list[str | None]
+    body: int  # the first row below it
+    usual_length: int  # of a row of data, in cells
+
+
+@dataclass(frozen=True)
+class _Row:
+    cells: list[str]
+    filled: set[int]
+    times: set[int]
+    numbers: set[int]
+
+    def cell(self, column: int) -> str:
+        return self.cells[column] if column < len(self.cells) else ""
+
+
+def find_header(head: list[list[str]], *, spaced: bool = False) -> Header:
+    """`spaced`: cells are set off by spaces, so a sentence is a row too, and names must match in number."""
+    rows = _classify(head)
+    time_columns, number_columns = _kinds(rows)
+
+    def has_numbers(row: _Row) -> bool:
+        return len(row.numbers & number_columns) * 2 >= max(len(row.filled & number_columns), 1)
+
+    is_data = [bool(row.times & time_columns) if time_columns else has_numbers(row) for row in rows]
+    start = _first_data_row(rows, is_data)
+    if start is None:
+        return _header_alone(rows)
+    data = [row for row, flag in zip(rows[start:], is_data[start:], strict=True) if flag]
+    length = Counter(len(row.cells) for row in data).most_common(1)[0][0]
+    used = set().union(*(row.filled for row in data))
+    candidates = [
+        place
+        for place, row in enumerate(rows[:start])
+        if (len(row.cells) == length if spaced else _covers(row, used, time_columns))
+    ]
+    if not candidates:
+        return Header(None, [], start, length)
+    top = max(candidates, key=lambda place: _merit(rows, place, start, used, time_columns))
+    body = next((place for place in range(top + 1, start) if has_numbers(rows[place])), start)
+    return Header(_names(rows, top, time_columns), _units(rows[top + 1 : body]), body, length)
+
+
+def _classify(head: list[list[str]]) -> list[_Row]:
+    rows, n_data = [], 0
+    for given in head:
+        cells = [tidy(cell) for cell in given]
+        filled = {column for column, cell in enumerate(cells) if cell}
+        numbers = {column for column in filled if read_number(cells[column])}
+        times = {column for column in filled - numbers if is_time(cells[column])}
+        rows.append(_Row(cells, filled, times, numbers))
+        n_data += bool(times and numbers) or len(numbers) > 1
+        if n_data == _DATA_ROWS_SEEN:
+            break
+    return rows
+
+
+def _kinds(rows: list[_Row]) -> tuple[set[int], set[int]]:
+    """The columns of times, and those of numbers. A date in a title does not make a column of times."""
+    times = Counter(column for row in rows for column in row.times)
+    numbers = Counter(column for row in rows for column in row.numbers)
+    most = max([*times.values(), *numbers.values(), 0])
+    time_columns = {
+        column for column, count in times.items() if count * 2 >= most and count > numbers[column]
+    }
+    return time_columns, set(numbers) - time_columns
+
+
+def _first_data_row(rows: list[_Row], is_data: list[bool]) -> int | None:
+    """Export details such as "From,2024-01-01" look like data, but a wider row of words follows them."""
+    start, widest = None, 0
+    for place, row in enumerate(rows):
+        if is_data[place] and start is None:
+            start = place
+        elif not is_data[place] and len(row.filled) > widest and not row.numbers and any(is_data[place:]):
+            start = None
+        widest = max(widest, len(row.filled))
+    return start
+
+
+def _header_alone(rows: list[_Row]) -> Header:
+    """An export of a span in which nothing happened."""
+    written = [row for row in rows if row.filled]
+    if not written:
+        raise SourceError("the file is empty")
+    if len(written) > 1 or len(written[0].filled) < 2 or not any(map(words.names_time, written[0].cells)):
+        raise SourceError(
+            f"no table of times or numbers starts in the first {HEAD_ROWS} lines. "
+            "If there is one, set `separator` or `encoding`"
+        )
+    return Header(written[0].cells, [], len(rows), len(written[0].cells))
+
+
+def _covers(row: _Row, used: set[int], time_columns: set[int]) -> bool:
+    """Where each tag has its own time column, its name may stand above that one."""
+    wanted = (used - time_columns) or used
+    named = row.filled | (
+        {column + 1 for column in row.filled & time_columns} if len(time_columns) > 1 else set()
+    )
+    return len(named & wanted) * 2 > len(wanted)
+
+
+def _merit(
+    rows: list[_Row], place: int, start: int, used: set[int], time_columns: set[int]
+) -> tuple[int, ...]:
+    """Names differ from each other and are not units. Of equal rows, the first is names and the next describes."""
+    row = rows[place]
+    return (
+        not row.times and len(row.numbers) * 2 <= len(row.filled),
+        any(words.names_time(cell) for cell in row.cells) and not _is_units(row),
+        len(
+            {row.cell(column) for column in used - time_columns if not words.is_unit(row.cell(column))} - {""}
+        ),
+        all(below.filled for below in rows[place:start]),
+        not row.cells[0].startswith("#") and not row.cells[0].endswith(":"),
+        -place,
+    )
+
+
+def _is_units(row: _Row) -> bool:
+    return sum(map(words.is_unit, row.cells)) * 3 >= max(len(row.filled), 1)
+
+
+def _names(rows: list[_Row], top: int, time_columns: set[int]) -> list[str]:
+    """A name that several columns share takes the label above it: "Line 1 Flow". "Value" gives way to it."""
+    names = list(rows[top].cells)
+    if names:
+        names[0] = names[0].removeprefix("#").removeprefix(";").strip() or names[0]
+    counts = Counter(names)
+    label = ""
+    for column, name in enumerate(names):
+        label = (rows[top - 1].cell(column) if top else "") or label
+        if name and label and counts[name] > 1 and column not in time_columns:
+            names[column] = label if words.key(name) in words.VALUE else f"{label} {name}"
+    return names
+
+
+def _units(below_names: list[_Row]) -> list[str | None]:
+    row = next((row for row in below_names if _is_units(row)), None)
+    cells = row.cells if row else []
+    return [
+        (cell[1:-1] if cell[:1] + cell[-1:] in ("[]", "()") else cell).strip("- ") or None for cell in cells
+    ]
+
+
+def fit(header: Header, width: int) -> tuple[list[str] | None, list[str | None]]:
+    """The names and units of exactly `width` columns."""
+    names = (
+        header.names and [name for name, _ in zip_longest(header.names, range(width), fillvalue="")][:width]
+    )
+    return names, [*header.units, *[None] * width][:width]
