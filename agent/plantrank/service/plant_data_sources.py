@@ -1,0 +1,66 @@
+"""The sources during one run: each is opened once, and one that does not answer is not waited for again."""
+
+from collections.abc import Iterable, Sequence
+
+from plantrank.config.plant import Config
+from plantrank.errors import UsageError
+from plantrank.service.plant_data_drops import take_deliveries
+from plantrank.service.plant_data_pull import Historian
+from plantrank.store.cache_spans import Span
+from plantrank.store.cache_writer import CacheWriter
+from plantrank_connectors.errors import SourceError, SourceUnavailableError
+
+
+class Sources:
+    def __init__(self, config: Config) -> None:
+        self._config = config
+        self._historians: dict[str, Historian | None] = {}  # None for a source with no history
+        self._failures: dict[str, SourceError] = {}
+
+    def update_tags(self, cache: CacheWriter, source: str, *, thorough: bool) -> None:
+        """A drop folder tells its tags only by delivering them. A failure is kept for `require`."""
+        if source in self._failures:
+            return
+        try:
+            if source not in self._historians:
+                settings, context = self._config.sources[source], self._config.source_context(source)
+                connector = settings.connect(context)
+                if not connector.keeps_history:
+                    take_deliveries(cache, source, connector)
+                self._historians[source] = (
+                    Historian(connector, settings, context) if connector.keeps_history else None
+                )
+            if historian := self._historians[source]:
+                historian.update_tags(cache, thorough=thorough)
+        except SourceError as error:
+            self._failures[source] = error
+
+    def pull(
+        self, cache: CacheWriter, source: str, tags: Sequence[str], span: Span, *, refresh: bool
+    ) -> Span | None:
+        """Gives the times of the first and last sample that a historian has of these tags."""
+        self.update_tags(cache, source, thorough=refresh)
+        self.require([source])
+        historian = self._historians[source]
+        try:
+            return historian.pull(cache, tags, span, refresh=refresh) if historian else None
+        except SourceUnavailableError as error:  # any other error may be one tag's
+            self._failures[source] = error
+            raise
+
+    def require(self, sources: Iterable[str]) -> None:
+        for source in sources:
+            if source in self._failures:
+                raise self._failures[source].with_traceback(None)
+
+    def explain(self, error: UsageError, cache: CacheWriter) -> Exception:
+        """A tag that is not found may be in a source that has never been read, or in a broken file."""
+        for source, failure in self._failures.items():
+            if not cache.catalog(source):
+                return failure
+        inboxes = filter(None, map(cache.inbox, self._config.sources))
+        problems = [problem for inbox in inboxes for problem in inbox.problems]
+        if problems and not any(map(cache.catalog, self._config.sources)):
+            return SourceError("\n".join(problems[:5]))
+        unread = [*map(str, self._failures.values()), *problems][:5]
+        return UsageError("\n".join([str(error), *(f"Not read: {problem}" for problem in unread)]))
