@@ -21,6 +21,7 @@ from plantrank.config.plant import Config
 from plantrank.service.tag_selection import Selection
 from plantrank.service.tag_selection_names import Address
 from plantrank.store.cache import SampleCache
+from plantrank.store.cache_format import Entry
 from plantrank.store.cache_series import Series, as_samples, times
 from plantrank.store.cache_spans import Span, micros
 from plantrank.store.cache_tables import TableCache
