@@ -1,0 +1,75 @@
+"""Empties the outbox: writes the digests that are due, and tries every message that waits."""
+
+import logging
+from collections import defaultdict
+
+from plantrank.config.plant import Config
+from plantrank.service.audience import WEBHOOK, all_recipients
+from plantrank.service.digests import compose
+from plantrank.service.mail import ChannelError, RejectedError, build_message, send_message
+from plantrank.service.webhooks import build_post, send_post
+from plantrank.store.outbox import Letter, Notice
+from plantrank.store.store import Store
+
+log = logging.getLogger(__name__)
+
+
+def deliver(config: Config, store: Store) -> list[str]:
+    """Gives a line for each thing that kept a message back. One recipient never holds up another."""
+    recipients = all_recipients(config)
+    return _write_letters(config, store, recipients) + _send_letters(config, store, recipients)
+
+
+def _write_letters(config: Config, store: Store, recipients: set[str]) -> list[str]:
+    by_recipient = defaultdict(list)
+    for notice in store.outbox.notices(recipients):
+        by_recipient[notice.recipient].append(notice)
+    problems = []
+    for recipient, notices in by_recipient.items():
+        try:
+            store.outbox.replace_notices(notices, _content(config, store, recipient, notices))
+        except Exception as error:  # the notices stay, for the next try
+            problems.append(f"the digest for {recipient} could not be written: {error}")
+    return problems
+
+
+def _content(config: Config, store: Store, recipient: str, notices: list[Notice]) -> bytes | None:
+    composed = compose(config, store, notices)
+    if composed is None:
+        return None
+    digest, reports = composed
+    if config.email and not recipient.startswith(WEBHOOK):
+        return build_message(config.email, recipient, digest, reports, store.now())
+    return build_post(digest)
+
+
+def _send_letters(config: Config, store: Store, recipients: set[str]) -> list[str]:
+    held_up: dict[str, str] = {}  # why, by recipient or for all "email": later letters wait their turn
+    problems = defaultdict(list)
+    for letter in store.outbox.letters(recipients):
+        if letter.refused:
+            continue
+        channel = letter.recipient if letter.recipient.startswith(WEBHOOK) else "email"
+        error, for_good = held_up.get(channel) or held_up.get(letter.recipient), False
+        try:
+            if not error:
+                _send(config, letter, store.outbox.content(letter))
+                store.outbox.record_delivery(letter)
+                log.info("sent a digest to %s", letter.recipient)
+                continue
+        except ChannelError as failure:
+            error = held_up[channel] = str(failure)
+        except RejectedError as rejection:
+            error, for_good = str(rejection), rejection.for_good
+            held_up |= {} if for_good else {letter.recipient: error}
+        store.outbox.record_error(letter, error, refused=for_good)
+        outcome = "was refused" if for_good else "is kept and will be tried again"
+        problems[f"{outcome}: {error}"].append(letter.recipient)
+    return [f"the digest for {', '.join(dict.fromkeys(names))} {what}" for what, names in problems.items()]
+
+
+def _send(config: Config, letter: Letter, content: bytes) -> None:
+    if config.email and not letter.recipient.startswith(WEBHOOK):
+        send_message(config.email, config.folder, letter.recipient, content)
+    else:
+        send_post(config.webhooks[letter.recipient.removeprefix(WEBHOOK)], config.folder, content)

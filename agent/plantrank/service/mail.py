@@ -1,0 +1,155 @@
+"""Email: building a message, and handing it to an SMTP server."""
+
+import smtplib
+import ssl
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
+from datetime import datetime
+from email.headerregistry import Address
+from email.message import EmailMessage
+from email.policy import SMTP
+from email.utils import format_datetime, make_msgid
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from plantrank.config.delivery import EmailSettings
+from plantrank.errors import PlantrankError
+from plantrank_connectors.errors import SourceError
+from plantrank_reports.formats import plain
+
+if TYPE_CHECKING:
+    from plantrank_reports.digest import Digest
+
+_POLICY = SMTP.clone(cte_type="7bit")  # not every relay carries 8 bits
+_NEEDS_LOGIN = 530  # our settings are wrong, not the address: the mail must wait until they are put right
+
+
+class ChannelError(PlantrankError):
+    """Nothing can be sent this way for now."""
+
+
+class RejectedError(PlantrankError):
+    """One message was not taken. Others may be."""
+
+    def __init__(self, message: str, *, for_good: bool) -> None:
+        super().__init__(message)
+        self.for_good = for_good
+
+
+def build_message(
+    settings: EmailSettings, recipient: str, digest: "Digest", reports: Sequence[Path], now: datetime
+) -> bytes:
+    """Built once and kept, so that a repeat has the same Message-ID."""
+    sender = _sender(settings)
+    message = EmailMessage(_POLICY)
+    message["From"] = sender
+    message["To"] = recipient
+    message["Subject"] = digest.subject
+    message["Date"] = format_datetime(now)
+    message["Message-ID"] = make_msgid(domain=sender.domain)
+    message["Auto-Submitted"] = "auto-generated"  # so that no out-of-office reply comes back
+    message.set_content(digest.text)
+    message.add_alternative(digest.html, subtype="html")
+    room = settings.attachments_mb * 1_000_000
+    for report in filter(Path.exists, reports):
+        if (room := room - report.stat().st_size) < 0:
+            break
+        name = f"{report.parent.name}-{report.name}"
+        page = report.read_text(encoding="utf-8")
+        message.add_attachment(page, subtype="html", filename=name, cte="base64")
+    return message.as_bytes()
+
+
+def _sender(settings: EmailSettings) -> Address:
+    name, _, address = settings.sender.removesuffix(">").rpartition("<")
+    user, _, domain = address.rpartition("@")
+    return Address(name.strip(' "'), user, domain)
+
+
+def send_message(settings: EmailSettings, folder: Path, recipient: str, content: bytes) -> None:
+    """Returns only when the server has accepted it."""
+    with _connected(settings, folder) as server:
+        try:
+            server.sendmail(_sender(settings).addr_spec, [recipient], content)
+            return
+        except smtplib.SMTPRecipientsRefused as error:
+            code, reply = error.recipients[recipient]
+        except smtplib.SMTPDataError as error:
+            code, reply = error.smtp_code, error.smtp_error
+        except smtplib.SMTPSenderRefused as error:
+            if error.smtp_code != 552:  # too large, which is this message's fault alone
+                raise
+            code, reply = error.smtp_code, error.smtp_error
+    for_good = code >= 500 and code != _NEEDS_LOGIN
+    raise RejectedError(f"{_name(settings)} answered {_reply(code, reply)}", for_good=for_good)
+
+
+def check_mail_server(settings: EmailSettings, folder: Path) -> str:
+    """Connect, log in and name the sender, but send nothing. Says what worked, or raises."""
+    with _connected(settings, folder) as server:
+        server.ehlo_or_helo_if_needed()
+        code, reply = server.mail(_sender(settings).addr_spec)
+        if code != 250:
+            raise smtplib.SMTPSenderRefused(code, reply, settings.sender)
+    security = "unencrypted" if settings.security == "none" else "over verified TLS"
+    login = f", logged in as {settings.username}" if settings.username else ""
+    return f"{settings.host}:{settings.server_port} answers {security}{login}"
+
+
+@contextmanager
+def _connected(settings: EmailSettings, folder: Path) -> Iterator[smtplib.SMTP]:
+    try:
+        password = settings.read_password(folder)
+        with closing(_open(settings, folder)) as server:
+            if settings.security == "starttls":
+                server.starttls(context=_trust(settings, folder))
+            if settings.username and password:
+                server.login(settings.username, password)
+            yield server
+            with suppress(OSError):  # a message that was accepted stays accepted
+                server.quit()
+    except (OSError, SourceError, UnicodeError) as error:
+        raise ChannelError(f"{_name(settings)} cannot be used: {_cause(error)}") from None
+
+
+def _open(settings: EmailSettings, folder: Path) -> smtplib.SMTP:
+    host, port, timeout = settings.host, settings.server_port, settings.timeout.total_seconds()
+    if settings.security == "tls":
+        return smtplib.SMTP_SSL(host, port, timeout=timeout, context=_trust(settings, folder))
+    return smtplib.SMTP(host, port, timeout=timeout)
+
+
+def _trust(settings: EmailSettings, folder: Path) -> ssl.SSLContext:
+    context = ssl.create_default_context()  # smtplib's own default verifies nothing
+    if settings.ca_file:
+        path = folder / Path(settings.ca_file).expanduser()
+        try:
+            context.load_verify_locations(path)
+        except OSError as error:
+            raise ChannelError(f"email.ca_file: cannot read a PEM certificate in {path}: {error}") from None
+    return context
+
+
+def _cause(error: Exception) -> str:
+    if isinstance(error, ssl.SSLCertVerificationError):
+        return (
+            f"its certificate is not trusted ({error.verify_message}); for a private authority, set ca_file"
+        )
+    if isinstance(error, ssl.SSLError):
+        return f'TLS failed ({error.reason}); port 465 usually needs security = "tls", others "starttls"'
+    if isinstance(error, smtplib.SMTPNotSupportedError) and "STARTTLS" in str(error):
+        return 'it does not offer STARTTLS; for a plain relay, set security = "none"'
+    if isinstance(error, smtplib.SMTPResponseException):
+        refused = "the login was refused: " if isinstance(error, smtplib.SMTPAuthenticationError) else ""
+        return refused + _reply(error.smtp_code, error.smtp_error)
+    if isinstance(error, UnicodeError):  # its text would quote the password
+        return "the host's name is not valid, or the login has a letter that is not ASCII"
+    return str(error)
+
+
+def _reply(code: int, reply: bytes | str) -> str:
+    return f"{code} {plain(reply.decode(errors='replace') if isinstance(reply, bytes) else reply)}"
+
+
+def _name(settings: EmailSettings) -> str:
+    return f"the mail server {settings.host}:{settings.server_port}"

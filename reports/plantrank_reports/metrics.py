@@ -1,0 +1,140 @@
+"""The state of every KPI as Prometheus metrics. A value that is not known is absent, never 0."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import get_args
+
+from prometheus_client import CollectorRegistry, generate_latest
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+from prometheus_client.registry import Collector
+
+from plantrank_reports.ranking import ordered_measures
+from plantrank_reports.result import FindingKind, RankingStatus, Result
+
+CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
+
+# Without the prefix: the help text, then the labels.
+METRICS = {
+    "share": ("A tag's or group's importance in the latest window.", "kpi", "measure", "tag"),
+    "rank": ("Its place in the ranking; 1 matters most.", "kpi", "measure", "tag"),
+    "r2": ("Held-out R squared of the full model.", "kpi"),
+    "ranking_status": ("1 for the latest window's status, 0 for the others.", "kpi", "status"),
+    "open_findings": ("Findings that are neither resolved nor acknowledged.", "kpi", "kind"),
+    "rank_agreement": ("Kendall's tau between the ranking and the baseline's.", "kpi"),
+    "coverage_ratio": ("Share of the running rows in which the target has a usable value.", "kpi"),
+    "tag_coverage_ratio": ("The same for the least covered tags.", "kpi", "tag"),
+    "window_rows": ("Rows analysed in the latest window.", "kpi"),
+    "window_end_timestamp_seconds": ("The end of the latest window.", "kpi"),
+    "last_sample_timestamp_seconds": ("The source's newest sample, as of the last run.", "kpi"),
+    "data_age_seconds": ("How old that sample was at the last run.", "kpi"),
+    "data_stale": ("1 if the last run found that the source had stopped delivering.", "kpi"),
+    "last_success_timestamp_seconds": ("When a run last judged its window.", "kpi"),
+    "success_due_timestamp_seconds": ("When two scheduled runs will have passed without success.", "kpi"),
+    "last_run_failed": ("1 if the last run failed.", "kpi"),
+    "run_duration_seconds": ("How long the last run took.", "kpi"),
+    "run_failures_total": ("Runs that failed, retries included.", "kpi"),
+    "outbox_messages": ("Digests that wait to be sent, or that were refused for good.", "state"),
+    "outbox_oldest_timestamp_seconds": ("Since when the oldest waiting digest has waited.",),
+    "build_info": ("Always 1.", "version"),
+}
+
+Sample = tuple[str, tuple[str, ...], float | datetime | None]  # name, label values, value
+
+
+@dataclass(frozen=True)
+class KpiState:
+    kpi: str
+    latest: Result | None = None
+    last_run: datetime | None = None
+    last_success: datetime | None = None
+    success_due: datetime | None = None
+    duration_seconds: float | None = None
+    last_sample: datetime | None = None
+    data_age_seconds: float | None = None
+    failures: int = 0
+    failed: bool = False
+    stale: bool = False
+
+
+@dataclass(frozen=True)
+class ServiceState:
+    version: str
+    kpis: Sequence[KpiState]
+    waiting_since: Sequence[datetime] = ()  # one for each digest
+    refused: int = 0
+
+
+def render_metrics(state: ServiceState, max_players: int) -> str:
+    """Prometheus's text format, with at most `max_players` tags for each KPI and measure."""
+    registry = CollectorRegistry()
+    registry.register(_Collector(list(_samples(state, max_players))))
+    return generate_latest(registry).decode()
+
+
+class _Collector(Collector):
+    def __init__(self, samples: list[Sample]) -> None:
+        self._samples = samples
+
+    def collect(self) -> Iterator[Metric]:
+        families = {
+            name: (CounterMetricFamily if name.endswith("_total") else GaugeMetricFamily)(
+                f"plantrank_{name}", help_text, labels=labels
+            )
+            for name, (help_text, *labels) in METRICS.items()
+        }
+        for name, labels, value in self._samples:
+            if value is not None:
+                families[name].add_metric(labels, value.timestamp() if isinstance(value, datetime) else value)
+        return (family for family in families.values() if family.samples)
+
+
+def _samples(state: ServiceState, max_players: int) -> Iterator[Sample]:
+    yield "build_info", (state.version,), 1
+    yield "outbox_messages", ("waiting",), len(state.waiting_since)
+    yield "outbox_messages", ("refused",), state.refused
+    yield "outbox_oldest_timestamp_seconds", (), min(state.waiting_since, default=None)
+    for kpi in state.kpis:
+        yield from _of_runs(kpi)
+        if kpi.latest:
+            yield from _of_window(kpi.latest, max_players)
+            yield from _of_ranking(kpi.latest, max_players)
+
+
+def _of_runs(state: KpiState) -> Iterator[Sample]:
+    kpi = (state.kpi,)
+    yield "run_failures_total", kpi, state.failures
+    yield "last_run_failed", kpi, state.failed if state.last_run else None
+    yield "run_duration_seconds", kpi, state.duration_seconds
+    yield "last_success_timestamp_seconds", kpi, state.last_success
+    yield "success_due_timestamp_seconds", kpi, state.success_due
+    yield "last_sample_timestamp_seconds", kpi, state.last_sample
+    yield "data_age_seconds", kpi, state.data_age_seconds
+    yield "data_stale", kpi, state.stale if state.stale or state.last_sample else None
+
+
+def _of_window(result: Result, max_players: int) -> Iterator[Sample]:
+    kpi = result.kpi
+    yield "window_end_timestamp_seconds", (kpi,), result.end
+    yield "window_rows", (kpi,), result.rows
+    yield "r2", (kpi,), result.r2
+    for status in get_args(RankingStatus):
+        yield "ranking_status", (kpi, status), status == result.ranking_status
+    for kind in get_args(FindingKind):
+        yield "open_findings", (kpi, kind), sum(found.kind == kind for found in result.active_findings)
+    coverage = {tag: health.coverage for tag, health in result.tags.items()}
+    yield "coverage_ratio", (kpi,), coverage.pop(result.target, None)
+    for tag in sorted(coverage, key=coverage.__getitem__)[:max_players]:
+        yield "tag_coverage_ratio", (kpi, tag), coverage[tag]
+
+
+def _of_ranking(result: Result, max_players: int) -> Iterator[Sample]:
+    """Nothing for a ranking that a report would not show either."""
+    measures = ordered_measures(result)
+    if measures and result.baseline:
+        yield "rank_agreement", (result.kpi,), result.baseline.kendall_tau
+    for measure in measures:
+        scores = sorted(result.measures[measure].items(), key=lambda item: item[1].rank)
+        for player, score in scores[:max_players]:
+            yield "share", (result.kpi, measure, player), score.value
+            yield "rank", (result.kpi, measure, player), score.rank
