@@ -12,7 +12,7 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from plantrank.table.arrays import Flags, Floats, Integers, stretches
+from plantrank.table.arrays import FOREVER, Flags, Floats, Integers, stretches
 from plantrank.table.table import Table
 
 Problem = Literal["frozen", "vanished", "bad", "out_of_range"]
@@ -26,8 +26,8 @@ LEARNING_VALUES = 50
 WEEK = timedelta(days=7)
 LONG_WEEKEND = timedelta(days=3)
 
-_JUMP = 6  # times a tag's usual step
-_STEP_ROWS = 2  # the row in which a jump happens averages both sides of it
+_JUMP = 4  # times a tag's usual step
+_STEP_ROWS = 4  # a jump may take a few: rows average both sides of it, and failing sensors flicker
 _ZERO_OFFSET = 0.02  # of its range: how far below zero a flow meter may read
 _FAMILIAR_EVERY = 200  # rows: a tag that stands at one value this often has a coarse scale
 
@@ -111,7 +111,9 @@ def _missing(table: Table, tag: str, running: Integers, known: Flags) -> Iterato
     if table.tags[tag].inputs:  # with all of its inputs there, a formula lacks only its denominator
         judged = (outside > 0) | (2 * _sums(table.sample_counts, tag, bounds) < gaps.length)
     for gap in gaps.faulty(judged, table.rows_in(WEEK)):
-        problem: Problem = "out_of_range" if 2 * outside[gap] > bad[gap] else "bad" if bad[gap] else "vanished"
+        problem: Problem = (
+            "out_of_range" if 2 * outside[gap] > bad[gap] else "bad" if bad[gap] else "vanished"
+        )
         yield _fault(tag, problem, running, starts[gap], stops[gap])
 
 
@@ -132,9 +134,11 @@ def _frozen(table: Table, tag: str, running: Integers, known: Flags) -> Iterator
     age = running[positions[starts]] - running[positions[born]]
     n_changes = starts - (np.cumsum(lengths - 1) - (lengths - 1))
     at_limit = _at_limit(values, starts)
-    likely = np.where(at_limit, age < table.rows_in(WEEK), _familiar(values, starts))
+    has_rested = np.append(0, np.maximum.accumulate(lengths * (starts > 0))[:-1]) >= _shortest_fault(table)
+    first_weekend = (at_limit | has_rested) & (age < table.rows_in(WEEK))
+    likely = first_weekend | (~at_limit & _familiar(values, starts))
     floors = _floors(table, age, n_changes, likely)
-    saturated = at_limit & _reached_smoothly(values, starts)
+    saturated = _saturated(table, values, starts, lengths, at_limit)
     stills = _Stretches(positions[starts], positions[lasts] + 1, lengths, floors, saturated)
     # Resting at a limit, as at night, says nothing of how long the tag may stand anywhere else.
     for alike in (at_limit, ~at_limit):
@@ -159,9 +163,21 @@ def _familiar(values: Floats, starts: Integers) -> Flags:
     return levels.groupby(levels).cumcount().to_numpy() >= np.maximum(starts / _FAMILIAR_EVERY, 5)
 
 
+def _saturated(table: Table, values: Floats, starts: Integers, lengths: Integers, at_limit: Flags) -> Flags:
+    """Which stretches are the process resting at a limit.
+
+    A flickering sensor can seem to arrive smoothly, so the first long rest must follow a week with no jump.
+    """
+    smooth = _reached_smoothly(values, starts)
+    latest_jump = np.maximum.accumulate(np.where(at_limit & ~smooth, starts, -FOREVER))
+    calm = at_limit & (starts - latest_jump > table.rows_in(WEEK))
+    return at_limit & smooth & np.logical_or.accumulate(calm & (lengths >= _shortest_fault(table)))
+
+
 def _reached_smoothly(values: Floats, starts: Integers) -> Flags:
     """A process runs into a limit by its usual steps; a failing sensor jumps there."""
-    steps = np.abs(values - np.append(np.full(_STEP_ROWS, values[0]), values[:-_STEP_ROWS]))
+    padded = np.append(np.full(_STEP_ROWS, values[0]), values)
+    steps = np.max([np.abs(values - padded[lag : lag + len(values)]) for lag in range(_STEP_ROWS)], axis=0)
     moved = steps > 0
     # The geometric mean, which a few spikes hardly raise.
     logs = np.cumsum(np.log(steps, out=np.zeros(len(steps)), where=moved))

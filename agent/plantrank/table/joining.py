@@ -73,7 +73,9 @@ def _join_tag(name: str, parts: Sequence[Table]) -> tuple[Any, TagFacts]:
     ]
     names, position = merge_spellings([state for column in columns for state in column.cat.categories])
     if len(names) > MAX_STATES or any(part.tags[name].free_text for part in parts):
-        return as_cells(np.full(len(numbers), np.nan), "state", ()), replace(facts, kind="state", free_text=True)
+        return as_cells(np.full(len(numbers), np.nan), "state", ()), replace(
+            facts, kind="state", free_text=True
+        )
     codes = [np.array([*map(position.get, c.cat.categories), np.nan])[c.cat.codes] for c in columns]
     return as_cells(np.concatenate(codes), "state", names), replace(facts, kind="state")
 

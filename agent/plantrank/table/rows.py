@@ -17,7 +17,8 @@ MIN_COVERAGE = 0.2
 MAX_MODEL_STATES = 100
 FEW_STATES = 10  # never taken for an ID, however few the rows
 # Each delayed average covers the rows from `nearest` to `farthest` before its own.
-DELAY_SPANS = ((1, 4), (5, 12), (13, 28))
+DELAY_SPANS = ((1, 3), (4, 9), (10, 21))
+CHANGE_ROWS = 4  # a change over a single row is mostly noise
 
 
 @dataclass(frozen=True)
@@ -28,11 +29,13 @@ class ModelRows:
     left_out: dict[str, str]  # the reason, by tag
 
 
-def model_rows(table: Table, *, delays: bool = False, change: bool = False, keep_all: bool = False) -> ModelRows:
+def model_rows(
+    table: Table, *, delays: bool = False, change: bool = False, keep_all: bool = False
+) -> ModelRows:
     """The running rows that have a target, with the table's index.
 
-    `delays` adds three delayed averages to each numeric tag. `change` gives the target's change since
-    the row before (a lab target's: since the result before), and each number's change with it.
+    `delays` adds three delayed averages to each numeric tag. `change` gives the target's change over
+    `CHANGE_ROWS` (a lab target's: since the result before), and each number's change with it.
     `keep_all` keeps the tags that are constant or poorly covered in these rows.
     """
     target = _target(table)
@@ -164,8 +167,12 @@ def _longest_states(states: pd.Categorical, spans: _Spans) -> pd.Categorical:
 def _changes(
     table: Table, rows: Integers, frame: pd.DataFrame, target: pd.Series
 ) -> tuple[pd.DataFrame, pd.Series]:
-    steps = np.diff(rows, prepend=-1 - len(table.frame))
-    unbroken = rows_since(~table.running)[rows] > steps
-    follows = unbroken if table.tags[table.target].kind == "lab" else unbroken & (steps == 1)
+    if table.tags[table.target].kind == "lab":
+        before = np.arange(len(rows)) - 1
+    else:
+        before = pd.Index(rows).get_indexer(rows - CHANGE_ROWS)
+    kept = (before >= 0) & (rows_since(~table.running)[rows] > rows - rows[before])
     numbers = frame.select_dtypes("number")
-    return frame.assign(**numbers.diff())[follows], target.diff()[follows]
+    changes = frame.copy(deep=False)
+    changes[numbers.columns] = numbers.to_numpy() - numbers.to_numpy()[before]
+    return changes[kept], (target - target.to_numpy()[before])[kept]

@@ -15,7 +15,7 @@ from plantrank.table.table import Table
 
 SHORTEST_STOP = timedelta(hours=1)
 ABOUT_ZERO = 0.05  # of a tag's working level
-SHARE_AT_ZERO = 1 / 4  # of the tags that move
+SHARE_AT_ZERO = 1 / 4  # of the tags that move; two are enough when the KPI is at zero too
 IDLING_PERIOD = timedelta(days=4)  # a plant that stops more often than this is idling
 IDLING_SPELLS = 4
 
@@ -41,12 +41,12 @@ class _Tag:
         return np.abs(latest) <= level * (_SIGNED_ZERO if signed else ABOUT_ZERO)
 
     def usual_range(self, working: Flags) -> tuple[float, float]:
-        """Generous: twice the reach of all but the outer hundredths."""
+        """About five standard deviations each way, from the quartiles, which start-ups do not stretch."""
         survey = _survey(self.values[working])
         if not len(survey):
             return -np.inf, np.inf
-        low, middle, high = np.quantile(survey, [0.01, 0.5, 0.99])
-        return 2 * low - middle, 2 * high - middle
+        low, middle, high = np.quantile(survey, [0.25, 0.5, 0.75])
+        return middle - 7 * (middle - low), middle + 7 * (high - middle)
 
 
 def find_stops(table: Table) -> Flags:
@@ -63,7 +63,7 @@ def find_stops(table: Table) -> Flags:
     if not flows:
         return np.zeros(n_rows, dtype=bool)
     n_at_zero = np.sum([flow.at_zero for flow in flows], axis=0)
-    low = n_at_zero >= max(SHARE_AT_ZERO * len(flows), min(2, len(flows)))
+    low = (n_at_zero >= min(2, len(flows))) & (kpi_at_zero | (n_at_zero >= SHARE_AT_ZERO * len(flows)))
     down = low & _not_carrying_on(kpi, working=~low) if kpi else low
     shortest = max(2, table.rows_in(SHORTEST_STOP))
     any_at_zero = np.any([tag.at_zero for tag in tags.values()], axis=0)
@@ -71,8 +71,8 @@ def find_stops(table: Table) -> Flags:
     if n_spells >= max(IDLING_SPELLS, n_rows / table.rows_in(IDLING_PERIOD)):
         return np.zeros(n_rows, dtype=bool)
     spells = _spells(down, shortest)
-    ranges = [flow.usual_range(~low) for flow in flows] if spells else []
-    return spanned(n_rows, [rows for rows in spells if not _only_instruments(flows, ranges, rows)])
+    lowest = [flow.usual_range(~low)[0] for flow in flows] if spells else []
+    return spanned(n_rows, [rows for rows in spells if not _only_instruments(flows, lowest, rows)])
 
 
 def _survey(values: Floats) -> Floats:
@@ -105,18 +105,18 @@ def _spells(flags: Flags, shortest: int) -> list[slice]:
     return list(map(slice, [*starts[:1], *starts[1:][apart]], [*stops[:-1][apart], *stops[-1:]]))
 
 
-def _only_instruments(tags: list[_Tag], ranges: list[tuple[float, float]], spell: slice) -> bool:
+def _only_instruments(tags: list[_Tag], lowest: list[float], spell: slice) -> bool:
     """Whether some tags read a flat zero while many others carry on, and not one cools down or empties."""
     late = slice((spell.start + spell.stop) // 2, spell.stop)
     n_flat = n_noisy = n_carrying_on = 0
-    for tag, (low, high) in zip(tags, ranges, strict=True):
+    for tag, low in zip(tags, lowest, strict=True):
         values = tag.values[late][~np.isnan(tag.values[late])]
         if not len(values):
             continue
         if tag.at_zero[late].mean() > 0.5:
             flat = np.count_nonzero(np.diff(values)) <= len(values) / 4
             n_flat, n_noisy = n_flat + flat, n_noisy + (not flat)
-        elif low <= np.median(values) <= high:
+        elif np.median(values) >= low:
             n_carrying_on += 1
         else:
             return False

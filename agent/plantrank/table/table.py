@@ -56,7 +56,9 @@ class Seam:
     in_filter: bool  # the running filter is made from it
 
     def within(self, rows: range) -> "Seam":
-        first_sample, lapse = (min(max(row - rows.start, 0), len(rows)) for row in (self.first_sample, self.lapse))
+        first_sample, lapse = (
+            min(max(row - rows.start, 0), len(rows)) for row in (self.first_sample, self.lapse)
+        )
         return replace(self, first_sample=first_sample, lapse=lapse)
 
 
