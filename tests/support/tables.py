@@ -122,7 +122,7 @@ def healthy_tags(rng, n_rows, memory):
 
 
 def stopped_plant(rng, n_rows, stop, noise=0.0):
-    """A simulated plant whose KPI and flows drop to zero in `stop`, while it cools and the weather goes on."""
+    """A simulated plant whose KPI and flows drop to zero in `stop`, while it cools; the weather goes on."""
     on = np.ones(n_rows)
     on[stop] = 0
     warmth = 1 - lfilter([0.03], [1, -0.97], 1 - on)

@@ -66,7 +66,9 @@ def test_a_formula_of_a_lab_result_counts_once_per_result():
 
 def test_a_delay_moves_a_tag_later_but_never_the_target():
     ramp = every(30, range(12), first=-120)
-    table = table_of({"x": ramp, "y": ramp}, 2, target="y", settings=dict.fromkeys("xy", {"delay": "90min"}))
+    table = table_of(
+        {"x": ramp, "y": ramp}, 2, target="y", settings={tag: {"delay": "90min"} for tag in "xy"}
+    )
     assert table.frame.to_dict("list") == {"x": [1.5, 3.5], "y": [4.5, 6.5]}
 
 

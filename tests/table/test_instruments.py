@@ -74,6 +74,12 @@ def test_resting_at_night_does_not_hide_a_freeze_by_day():
     assert [(fault.tag, fault.ongoing) for fault in prepared(tags, "flow").faults] == [("solar", True)]
 
 
+def test_a_tag_that_rests_at_night_may_rest_for_a_weekend_it_has_not_yet_shown():
+    rows = np.arange(N_ROWS)
+    working = (rows % DAY < DAY / 2) & ~np.isin(rows // DAY, [19, 20])
+    assert prepared({"kpi": live(), "logged": np.where(working, live(1), np.nan)}).faults == ()
+
+
 def test_the_frozen_check_can_be_turned_off():
     values = live()
     values[FAULT] = 0

@@ -84,7 +84,7 @@ def _steady_period(readings: Readings, end: int) -> int | None:
         return None
     period = int(np.quantile(spacings, 0.5, method="lower"))
     on_time = spacings <= JITTER * period
-    n_gaps = len(spacings) - np.count_nonzero(on_time)
+    n_gaps = len(spacings) - int(np.count_nonzero(on_time))
     only_bursts = spacings.sum(where=on_time) < min(2 * DAY, (end - readings.times[0]) / 10)
     if only_bursts or n_gaps > len(spacings) / 4:
         return None

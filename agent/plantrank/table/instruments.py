@@ -24,6 +24,7 @@ BEYOND_HABIT = 4  # times the longest earlier healthy stretch
 LEARNING_TIME = timedelta(days=2)
 LEARNING_VALUES = 50
 WEEK = timedelta(days=7)
+NIGHT = timedelta(hours=6)  # a tag that has rested this long may also rest for a weekend
 LONG_WEEKEND = timedelta(days=3)
 
 _JUMP = 4  # times a tag's usual step
@@ -50,8 +51,9 @@ class _Stretches:
     floor: Floats  # the shortest that could be a fault
     excused: Flags  # healthy at any length, unless the tag has just failed
 
-    def faulty(self, among: Flags, week: int) -> Iterator[int]:
+    def faulty(self, among: Flags, table: Table) -> Iterator[int]:
         """A tag that has failed is on probation for a week: what it does then teaches nothing."""
+        night, weekend, week = map(table.rows_in, (NIGHT, LONG_WEEKEND, WEEK))
         chosen = np.flatnonzero(among)
         length = self.length[chosen]
         long_enough = length >= self.floor[chosen]
@@ -63,7 +65,8 @@ class _Stretches:
             on_probation = self.first[stretch] < probation_end
             if not on_probation:
                 habit, taught_to = length[taught_to:position].max(initial=habit), position
-            if length[position] >= BEYOND_HABIT * habit and (on_probation or not self.excused[stretch]):
+            limit = max(BEYOND_HABIT * habit, weekend if habit >= night else 0)
+            if length[position] >= limit and (on_probation or not self.excused[stretch]):
                 probation_end = self.stop[stretch] + week
                 taught_to = max(position + 1, int(np.searchsorted(self.first[chosen], probation_end)))
                 yield stretch
@@ -105,12 +108,12 @@ def _missing(table: Table, tag: str, running: Integers, known: Flags) -> Iterato
     bad, outside = (_sums(counts, tag, bounds) for counts in (table.bad_counts, table.out_of_range_counts))
     age = running[starts] - running[np.argmax(known)]
     first_weekend = (bad == 0) & (age < table.rows_in(WEEK))
-    floors = _floors(table, age, np.cumsum(known)[starts], first_weekend)
+    floors = _floors(table, age, np.cumsum(known, dtype=np.int64)[starts], first_weekend)
     gaps = _Stretches(starts, stops, stops - starts, floors, np.zeros(len(starts), dtype=bool))
     judged = np.ones(len(starts), dtype=bool)
     if table.tags[tag].inputs:  # with all of its inputs there, a formula lacks only its denominator
         judged = (outside > 0) | (2 * _sums(table.sample_counts, tag, bounds) < gaps.length)
-    for gap in gaps.faulty(judged, table.rows_in(WEEK)):
+    for gap in gaps.faulty(judged, table):
         problem: Problem = (
             "out_of_range" if 2 * outside[gap] > bad[gap] else "bad" if bad[gap] else "vanished"
         )
@@ -134,15 +137,13 @@ def _frozen(table: Table, tag: str, running: Integers, known: Flags) -> Iterator
     age = running[positions[starts]] - running[positions[born]]
     n_changes = starts - (np.cumsum(lengths - 1) - (lengths - 1))
     at_limit = _at_limit(values, starts)
-    has_rested = np.append(0, np.maximum.accumulate(lengths * (starts > 0))[:-1]) >= _shortest_fault(table)
-    first_weekend = (at_limit | has_rested) & (age < table.rows_in(WEEK))
-    likely = first_weekend | (~at_limit & _familiar(values, starts))
+    likely = np.where(at_limit, age < table.rows_in(WEEK), _familiar(values, starts))
     floors = _floors(table, age, n_changes, likely)
     saturated = _saturated(table, values, starts, lengths, at_limit)
     stills = _Stretches(positions[starts], positions[lasts] + 1, lengths, floors, saturated)
     # Resting at a limit, as at night, says nothing of how long the tag may stand anywhere else.
     for alike in (at_limit, ~at_limit):
-        for still in stills.faulty(alike & (starts > 0), table.rows_in(WEEK)):
+        for still in stills.faulty(alike & (starts > 0), table):
             stop = stills.stop[still]
             if stop > positions[-1] and len(running) - stop < _shortest_fault(table):
                 stop = len(running)  # a few empty rows at the end are no recovery

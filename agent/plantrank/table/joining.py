@@ -39,7 +39,7 @@ def join_tables(tables: Sequence[Table]) -> Table:
 
 
 def _without_revived_holds(tables: Sequence[Table]) -> Iterator[Table]:
-    """A table that sees only a dead tag's last sample takes it for a setpoint. The earlier ones know better."""
+    """A table that sees only a dead tag's last sample takes it for a setpoint. Earlier ones know better."""
     lapsed: set[str] = set()
     for table in tables:
         if lapsed:

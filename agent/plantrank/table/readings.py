@@ -174,8 +174,8 @@ def _words(raw: RawSamples) -> tuple[Integers, Sequence[str]]:
 def _reads_as_states(numbers: Floats, codes: Integers, words: Sequence[str]) -> bool:
     if not words:
         return False
-    n_numbers = np.count_nonzero(~np.isnan(numbers))
-    return not n_numbers or (np.count_nonzero(codes >= 0) > n_numbers and words_outweigh(len(words), numbers))
+    n_numbers, n_worded = int(np.count_nonzero(~np.isnan(numbers))), int(np.count_nonzero(codes >= 0))
+    return not n_numbers or (n_worded >= n_numbers and words_outweigh(len(words), numbers))
 
 
 def _as_states(times: Integers, numbers: Floats, codes: Integers, words: Sequence[str]) -> Readings:

@@ -42,7 +42,8 @@ def model_rows(
     rows = np.flatnonzero(table.running & target.notna().to_numpy())
     spans = _Spans.of(table, rows)
     columns: dict[str, Floats | pd.Categorical] = {}
-    columns_of, left_out = {}, {}
+    columns_of: dict[str, list[str]] = {}
+    left_out = {}
     for tag in table.frame.columns.drop(table.target):
         if reason := _reason_to_leave_out(table, tag, spans.anchor, keep_all):
             left_out[tag] = reason

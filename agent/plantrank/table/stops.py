@@ -83,11 +83,11 @@ def _survey(values: Floats) -> Floats:
 
 def _moves(values: Floats) -> bool:
     """Dead tags and setpoints have no say."""
-    return np.count_nonzero(np.abs(np.diff(values)) > 0) > len(values) / 50
+    return bool(np.count_nonzero(np.abs(np.diff(values)) > 0) > len(values) / 50)
 
 
 def _mostly_on(tag: _Tag, working: Flags) -> bool:
-    return np.count_nonzero(tag.at_zero & working) <= _MOSTLY_OFF * np.count_nonzero(working)
+    return bool(np.count_nonzero(tag.at_zero & working) <= _MOSTLY_OFF * np.count_nonzero(working))
 
 
 def _not_carrying_on(kpi: _Tag, working: Flags) -> Flags:
@@ -114,7 +114,7 @@ def _only_instruments(tags: list[_Tag], lowest: list[float], spell: slice) -> bo
         if not len(values):
             continue
         if tag.at_zero[late].mean() > 0.5:
-            flat = np.count_nonzero(np.diff(values)) <= len(values) / 4
+            flat = int(np.count_nonzero(np.diff(values))) <= len(values) / 4
             n_flat, n_noisy = n_flat + flat, n_noisy + (not flat)
         elif np.median(values) >= low:
             n_carrying_on += 1

@@ -84,7 +84,7 @@ class Table:
 
     def between(self, start: datetime, end: datetime) -> "Table":
         """The rows that start in [start, end)."""
-        return self.part(slice(*self.frame.index.searchsorted([start, end])))
+        return self.part(slice(self.frame.index.searchsorted(start), self.frame.index.searchsorted(end)))
 
     def part(self, rows: slice) -> "Table":
         """The rows at these positions."""
