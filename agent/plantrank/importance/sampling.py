@@ -21,9 +21,8 @@ from plantrank.importance.intervals import ratio
 from plantrank.importance.problem import Flags, Floats
 
 _LEAST_LINK = 0.05  # halves that agree make links unlikely, not impossible
-_SMALL_SETS = 1.5  # players in a set, on average
-_LARGE_SETS = 2.0  # the most linked player is missing from a set with chance exp(-2)
-_OWN_VARIANCE = 0.1  # of the piece that each player earns alone
+_SET_RATES = (0.5, 2.0)  # small and large sets: the most linked player stays out with chance exp(-rate)
+_OWN_VARIANCE = 3e-3  # of the piece that each player earns alone
 _NOISE = 3e-3  # variance of a contrast, from the forests' own randomness
 
 
@@ -55,9 +54,12 @@ class Sampled(Approximate):
         return self._at_all.weights @ self._contrasts(worth)
 
     def values(self, worth: Floats) -> Floats:
-        """ASVIM's answer fills in whatever the further coalitions left unlearned."""
+        """Moves from ASVIM's answer toward the posterior mean, by the share of the variance learned."""
+        start = super().values(worth)
         from_ends = self._at_ends.weights @ self._contrasts(worth)[: self.n_players + 1]
-        return self.raw_values(worth) + self._unlearned @ (super().values(worth) - from_ends)
+        mean = self.raw_values(worth) + self._unlearned @ (start - from_ends)
+        learned = 1 - np.trace(self._at_all.covariance) / np.trace(self._at_ends.covariance)
+        return start + learned * (mean - start)
 
     def _contrasts(self, worth: Floats) -> Floats:
         return worth[self._sides] - worth[self._complements]
@@ -135,8 +137,8 @@ def _prior(sides: Flags, links: Floats) -> _Prior:
     signs = np.where(sides, 1.0, -1.0)
     own = _OWN_VARIANCE * signs
     prior = _Prior(own @ signs.T, own, _OWN_VARIANCE * np.eye(len(links)))
-    prior.add_sets(sides, _SMALL_SETS * links / links.sum())
-    prior.add_sets(sides, _LARGE_SETS * links)
+    for rate in _SET_RATES:
+        prior.add_sets(sides, rate * links)
     noisy = np.arange(1, len(sides))  # not the first, so that the values sum exactly to everyone's worth
     prior.contrasts[noisy, noisy] += _NOISE
     return prior
