@@ -1,0 +1,1 @@
+"""Several models, each explained by several methods, fused into one importance."""

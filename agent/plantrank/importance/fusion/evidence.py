@@ -1,0 +1,70 @@
+"""Train the models and measure their vectors: everything that comes before a strategy is chosen."""
+
+import warnings
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, Literal
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from plantrank.config.method import Preset
+from plantrank.errors import DataError
+from plantrank.importance.folds import blocked_folds, random_split
+from plantrank.importance.fusion.inputs import make_inputs
+from plantrank.importance.fusion.models import MODELS, train_own
+from plantrank.importance.fusion.training import reason_for, skill_weights, train_models
+from plantrank.importance.fusion.vectors import Examiner, OwnMethod, Vector, make_sample
+from plantrank.importance.problem import Problem
+
+MIN_ROWS = 10
+
+
+@dataclass(frozen=True)
+class Evidence:
+    players: tuple[str, ...]
+    vectors: dict[tuple[str, str], Vector]  # by model and method
+    skill: dict[str, float]  # held-out R², by model
+    failures: dict[str, str]  # the reason, by model or "model/method"
+
+
+def gather_evidence(
+    problem: Problem,
+    *,
+    preset: Preset,
+    rows: Literal["held_out", "training"],
+    models: Mapping[str, Any],
+    methods: Mapping[str, OwnMethod],
+    seed: int,
+    n_jobs: int,
+) -> Evidence:
+    """`models` and `methods` are the user's. They join the built-in ones, or replace those of their name."""
+    n_rows = len(problem.y)
+    if n_rows < MIN_ROWS:
+        raise DataError(f"The fused measure needs at least {MIN_ROWS} rows, and there are {n_rows}.")
+    splits = random_split(n_rows, seed) if preset == "paper" else blocked_folds(n_rows)
+    sample = make_sample(
+        [
+            test if rows == "held_out" else train[idx :: len(splits)]
+            for idx, (train, test) in enumerate(splits)
+        ]
+    )
+    trainers = MODELS | {name: partial(train_own, estimator) for name, estimator in models.items()}
+    vectors = {}
+    # Recording also silences the threads in which scikit-learn resets the filters for a moment.
+    with threadpool_limits(1), warnings.catch_warnings(record=True, action="ignore"):
+        inputs = make_inputs(problem, preset)
+        trained, failures = train_models(trainers, inputs, splits, seed=seed, n_jobs=n_jobs)
+        skill = {name: model.skill for name, model in trained.items()}
+        weights = skill_weights(np.array(list(skill.values()))) if skill else ()
+        for (name, model), weight in zip(trained.items(), weights, strict=True):
+            for method, measure in (
+                Examiner(model.fits, weight, inputs, sample, seed).methods(methods).items()
+            ):
+                try:
+                    if (vector := measure()) is not None:
+                        vectors[name, method] = vector
+                except Exception as error:
+                    failures[f"{name}/{method}"] = reason_for(error)
+    return Evidence(problem.players, vectors, skill, failures)
