@@ -1,17 +1,17 @@
 """One email for all of a recipient's KPIs, worst first."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import accumulate
 
 from markupsafe import Markup
 
-from plantrank_reports.formats import clip, count, listing, plain
+from plantrank_reports.formats import clip, count, listing, plain, sentence
 from plantrank_reports.result import Finding, Result
 from plantrank_reports.summary import Summary, summarize
 from plantrank_reports.templating import render
-from plantrank_reports.verdict import NOT_JUDGED, Standing, Verdict, verdict
+from plantrank_reports.verdict import Standing, Verdict, verdict
 
 _BODY_BYTES = 72_000  # Gmail clips a message at about 100 KB
 _LINES_BYTES = 48_000  # the rest is kept for the worst KPIs' cards
@@ -22,6 +22,7 @@ _LONGEST_HEADLINE = 120
 class Failure:
     kpi: str
     message: str
+    run_failed: bool = True  # False: the run worked, but no new data has come
 
 
 @dataclass(frozen=True)
@@ -33,28 +34,56 @@ class Digest:
 
 @dataclass(frozen=True)
 class _Entry:
+    """One KPI: its result, its failure, or both."""
+
     kpi: str
-    verdict: Verdict
-    summary: Summary | None = None  # None for a failure
+    summary: Summary | None = None
     passed: list[Finding] = field(default_factory=list)  # raised in an earlier window, and over by now
+    trouble: Verdict | None = None
+
+    @property
+    def verdict(self) -> Verdict:
+        verdicts = filter(None, [self.trouble, self.summary.verdict if self.summary else None])
+        return min(verdicts, key=lambda one: one.order)
+
+    @property
+    def notices(self) -> list[tuple[Standing, str]]:
+        """What to say besides the findings. A KPI in trouble is never called well."""
+        said = [(self.trouble.standing, self.trouble.sentence)] if self.trouble else []
+        if self.summary and not self.summary.active and (not said or self.summary.reason):
+            said.append((self.summary.verdict.standing, self.summary.explanation))
+        return said
 
 
 def render_digest(results: Sequence[Result], failures: Sequence[Failure] = ()) -> Digest:
     """Of several windows of one KPI it shows the latest, and what was raised in the others."""
-    windows = defaultdict(list)
-    for result in sorted(results, key=lambda result: result.end.timestamp() if result.end else 0):
-        windows[result.kpi].append(result)
-    entries = [_catch_up(of_kpi) for of_kpi in windows.values()]
-    entries += [_Entry(failed.kpi, verdict(Standing.FAILED, failed.message)) for failed in failures]
-    entries.sort(key=lambda entry: entry.verdict.order)
-
+    entries = _entries(results, failures)
     # Mail programs would decode a tag name that looks like "=?utf-8?...?=".
     subject = plain(_subject(entries)).replace("=?", "= ?")
     cards, lines = _fit(entries)
-    shared = {"subject": subject, "n_entries": len(entries), "n_cut": len(entries) - len(cards) - len(lines)}
-    shared["any_leaders"] = any(entry.summary and entry.summary.leaders for entry in entries)
+    standings = Counter(entry.verdict.standing for entry in entries)
+    tally = " · ".join(f"{standing.label}: {n_kpis}" for standing, n_kpis in standings.items())
+    shared = {
+        "subject": subject,
+        "tally": tally if len(entries) > 1 else None,
+        "n_cut": len(entries) - len(cards) - len(lines),
+        "any_leaders": any(entry.summary and entry.summary.leaders for entry in entries),
+    }
     text = render("email/digest.txt", cards=entries[: len(cards)], lines=entries[len(cards) :], **shared)
     return Digest(subject, text, render("email/digest.html", cards=cards, lines=lines, **shared))
+
+
+def _entries(results: Sequence[Result], failures: Sequence[Failure]) -> list[_Entry]:
+    windows = defaultdict(list)
+    for result in sorted(results, key=lambda result: result.end.timestamp() if result.end else 0):
+        windows[result.kpi].append(result)
+    entries = {kpi: _catch_up(of_kpi) for kpi, of_kpi in windows.items()}
+    for kpi in dict.fromkeys(failure.kpi for failure in failures):
+        own = [failure for failure in failures if failure.kpi == kpi]
+        standing = Standing.FAILED if any(failure.run_failed for failure in own) else Standing.NO_DATA
+        trouble = verdict(standing, " ".join(sentence(failure.message) for failure in own))
+        entries[kpi] = replace(entries.get(kpi, _Entry(kpi)), trouble=trouble)
+    return sorted(entries.values(), key=lambda entry: entry.verdict.order)
 
 
 def _catch_up(windows: list[Result]) -> _Entry:
@@ -69,7 +98,7 @@ def _catch_up(windows: list[Result]) -> _Entry:
     summary = summarize(latest.model_copy(update={"findings": findings}))
     lasting = {found.id for found in findings}
     passed = [found for found in raised.values() if found.id not in lasting]
-    return _Entry(latest.kpi, summary.verdict, summary, passed)
+    return _Entry(latest.kpi, summary, passed)
 
 
 def _fit(entries: list[_Entry]) -> tuple[list[Markup], list[Markup]]:
@@ -89,31 +118,30 @@ def _fit(entries: list[_Entry]) -> tuple[list[Markup], list[Markup]]:
 
 
 def _subject(entries: list[_Entry]) -> str:
+    """The worst news, then the KPIs that nothing is known of."""
     if not entries:
         return "No KPI was run"
     worst = entries[0].verdict
     active = [found for entry in entries if entry.summary for found in entry.summary.active]
-    failed = _names(entries, Standing.FAILED)
     if active:
-        lead = f"{clip(worst.sentence.removesuffix('.'), _LONGEST_HEADLINE)} [{entries[0].kpi}]"
-        return "; ".join(filter(None, [lead + _others(active[1:]), failed and f"run failed for {failed}"]))
-    n_passed = sum(len(entry.passed) for entry in entries)
-    passed = f"{count(n_passed, 'finding')} came and went" if n_passed else ""
-    return "; ".join(filter(None, [_quiet_subject(entries), passed]))
+        headline = clip(worst.sentence.removesuffix("."), _LONGEST_HEADLINE)
+        parts = [f"{headline} [{entries[0].kpi}]{_others(active[1:])}"]
+    else:
+        parts = [f"{worst.standing.label}: {_names(entries, worst.standing)}"]
+    for standing in (Standing.FAILED, Standing.NO_DATA):
+        if standing is not worst.standing and (names := _names(entries, standing)):
+            parts.append(f"{standing.label.lower()} for {names}")
+    if worst.standing.tone != "alert":
+        n_passed = sum(len(entry.passed) for entry in entries)
+        if n_passed:
+            parts.append(f"{count(n_passed, 'finding')} came and went")
+        elif worst.standing is not Standing.WELL:
+            parts.append("no new findings")
+    return "; ".join(parts)
 
 
-def _quiet_subject(entries: list[_Entry]) -> str:
-    standing = entries[0].verdict.standing
-    not_judged = _names(entries, *NOT_JUDGED)
-    if standing in NOT_JUDGED and len(entries) > 1:
-        return f"No new findings, but {not_judged} could not be fully judged"
-    lead = "Nothing new, findings acknowledged" if standing is Standing.ACKNOWLEDGED else standing.label
-    rest = f"; {not_judged} could not be fully judged" if not_judged and standing not in NOT_JUDGED else ""
-    return f"{lead}: {_names(entries, standing)}{rest}"
-
-
-def _names(entries: list[_Entry], *standings: Standing) -> str:
-    names = list(dict.fromkeys(entry.kpi for entry in entries if entry.verdict.standing in standings))
+def _names(entries: list[_Entry], standing: Standing) -> str:
+    names = [entry.kpi for entry in entries if standing in (entry.verdict.standing, *dict(entry.notices))]
     return listing([clip(name, 40) for name in names]) if len(names) <= 2 else count(len(names), "KPI")
 
 

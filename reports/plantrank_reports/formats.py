@@ -21,6 +21,11 @@ def clip(text: str, length: int) -> str:
     return text if len(text) <= length else text[: length - 1].rstrip() + "…"
 
 
+def clip_name(name: str, length: int = 80) -> str:
+    """In the middle, since a historian's long paths differ at their ends."""
+    return name if len(name) <= length else f"{name[: length // 3]}…{name[length // 3 + 1 - length :]}"
+
+
 def capitalised(text: str) -> str:
     """Only a leading "the": anything else may be a name, such as "pH"."""
     return re.sub("^the ", "The ", text)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from plantrank_reports import wording
 from plantrank_reports.bars import MOST_ROWS
 from plantrank_reports.formats import number, percent
-from plantrank_reports.ranking import label_of, models_disagree, ordered_measures, places, sound_measures
+from plantrank_reports.ranking import label_of, models_disagree, ordered_measures, places
 from plantrank_reports.result import Collinearity, Result
 
 _BLUE, _ORANGE = (0, 90, 150), (190, 80, 0)
@@ -14,7 +14,7 @@ _MOST_CORRELATED = 9
 _PLAIN_NAMES = {
     "forest": "Random forest",
     "boosting": "Boosted trees",
-    "svr": "Linear",
+    "linear": "Linear model",
     "network": "Neural network",
     "permutation": "shuffle",
     "shap": "SHAP",
@@ -81,7 +81,7 @@ def vector_name(name: str) -> str:
 def fusion_grid(result: Result) -> Grid | None:
     """The share that each model and method gives each player. Where they disagree, rows are by name."""
     fusion = result.fusion
-    if fusion is None or not fusion.vectors or "fused" not in sound_measures(result):
+    if fusion is None or not fusion.vectors or "fused" not in result.ranked_measures:
         return None
     vectors = [_shares(vector) for vector in fusion.vectors.values()]
     everyone = places(result, "fused")

@@ -9,6 +9,7 @@ from typing import Any
 from plantrank_reports import bars, grids, plots
 from plantrank_reports.axes import Axis
 from plantrank_reports.charts import Bar, LineChart
+from plantrank_reports.difference import breakdown_of
 from plantrank_reports.ranking import label_of, models_disagree, ordered_measures
 from plantrank_reports.result import Finding, Result, TagHealth
 from plantrank_reports.summary import summarize
@@ -35,8 +36,8 @@ def render_report(result: Result, history: Sequence[Result] = ()) -> str:
 
 def render_comparison(before: Result, after: Result) -> str:
     """`after` has `before` as its baseline, and findings that explain the difference."""
-    periods = {"Before": before, "After": after}
-    sides = [(name, summarize(result), plots.kpi_chart(result)) for name, result in periods.items()]
+    charts = plots.on_one_scale([plots.kpi_chart(before), plots.kpi_chart(after)])
+    sides = list(zip(("Before", "After"), map(summarize, (before, after)), charts, strict=True))
     return render("report.html", sides=sides, timeline=None, **_parts(after, before))
 
 
@@ -55,6 +56,7 @@ def _parts(result: Result, before: Result | None) -> dict[str, Any]:
     return {
         "result": result,
         "summary": summary,
+        "breakdown": breakdown_of(result),
         "label": partial(label_of, result),
         "label_all": lambda names: [label_of(result, name) for name in names],
         "findings": findings,

@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 
 from plantrank_reports import wording
 from plantrank_reports.axes import number_axis, time_axis
 from plantrank_reports.charts import Band, Line, LineChart, Point, heights
+from plantrank_reports.effects import effect_sentence, shown_effects
 from plantrank_reports.formats import capitalised, listing, moment, numbers, percent, period, with_unit
 from plantrank_reports.ranking import SHARE_MEASURES, label_of, ordered_measures, places, unit_of
 from plantrank_reports.result import Effect, Finding, Result, Span, Trace
@@ -36,6 +37,11 @@ def fault_chart(result: Result, finding: Finding) -> LineChart | None:
     title = titled(label_of(result, trace.tag), unit_of(result, trace.tag))
     bands = [_band("Plant stopped", "stop", result.stops), _band("Faulty", "event", finding.fault.spans)]
     return _trace_chart(result, trace, title, bands)
+
+
+def on_one_scale(charts: list[LineChart | None]) -> list[LineChart | None]:
+    y = number_axis(heights(line for chart in charts if chart for line in chart.lines))
+    return [chart and replace(chart, y=y) for chart in charts]
 
 
 def _band(label: str, style: str, spans: Sequence[Span]) -> Band:
@@ -75,8 +81,8 @@ class EffectPanel:
 
 def effect_panels(result: Result, before: Result | None = None) -> list[EffectPanel]:
     """The curves share one vertical scale, so that a small effect looks small."""
-    effects = wording.shown_effects(result)
-    earlier = wording.shown_effects(before) if before and before.response == result.response else {}
+    effects = shown_effects(result)
+    earlier = shown_effects(before) if before and before.target_state == result.target_state else {}
     scale = wording.kpi_scale(result)
     lines = {
         player: _curve("Before", "reference", earlier[player], scale)
@@ -87,10 +93,10 @@ def effect_panels(result: Result, before: Result | None = None) -> list[EffectPa
     for player, effect in effects.items():
         lines[player] += _curve("After", "line1", effect, scale)
     y = number_axis(heights(line for curves in lines.values() for line in curves), most_ticks=4)
-    y_title = titled(capitalised(wording.effect_subject(result)), wording.kpi_unit(result))
+    y_title = titled(capitalised(wording.kpi_quantity(result)), wording.kpi_unit(result))
     panels = []
     for player, effect in effects.items():
-        sentence, curve, states = wording.effect_sentence(result, player), None, []
+        sentence, curve, states = effect_sentence(result, player), None, []
         if isinstance(effect.x[0], str):
             states = _states(result, effect)
         else:

@@ -1,13 +1,13 @@
 """Which measures may be shown as an order, and that order with its ties and linked tags."""
 
+from collections import Counter
 from dataclasses import dataclass
 
-from plantrank_reports.formats import clip, number, percent
+from plantrank_reports.formats import clip_name, number, percent
 from plantrank_reports.result import SHAPLEY_MEASURES, Result, Score
 
 SHARE_MEASURES = (*SHAPLEY_MEASURES, "fused")
 _SMALLEST_SHARE = 0.005  # shown as 0% below this
-_LONGEST_LABEL = 80
 
 
 @dataclass(frozen=True)
@@ -18,7 +18,7 @@ class Place:
     label: str
     score: Score
     amount: str
-    position: int | None  # None: it cannot be told from a tag that does nothing
+    position: int | None  # None: its value is too small to count
     tied: bool
     cluster: int | None  # players with the same number are linked
 
@@ -30,7 +30,7 @@ class Place:
 def label_of(result: Result, name: str) -> str:
     """The plant's name for a player or a tag."""
     known = result.players.get(name) or result.tags.get(name)
-    return clip(known.label if known else name, _LONGEST_LABEL)
+    return clip_name(known.label if known else name)
 
 
 def unit_of(result: Result, tag: str) -> str | None:
@@ -41,18 +41,13 @@ def tags_of(result: Result, player: str) -> list[str]:
     return result.players[player].tags if player in result.players else [player]
 
 
-def sound_measures(result: Result) -> list[str]:
-    """The measures whose values may be shown."""
-    return [] if result.ranking_status in ("weak_model", "no_data") else result.ranked_measures
-
-
 def models_disagree(result: Result) -> bool:
-    return "fused" in sound_measures(result) and result.fusion is not None and not result.fusion.agreed
+    return "fused" in result.ranked_measures and result.fusion is not None and not result.fusion.agreed
 
 
 def ordered_measures(result: Result) -> list[str]:
     """The measures that may be shown as an order, the main one first."""
-    return [name for name in sound_measures(result) if name != "fused" or not models_disagree(result)]
+    return [name for name in result.ranked_measures if name != "fused" or not models_disagree(result)]
 
 
 def main_measure(result: Result) -> str | None:
@@ -75,9 +70,10 @@ def places(result: Result, measure: str) -> list[Place]:
             tiers[-1].append(player)
         else:
             tiers.append([player])
-    positions: dict[str, tuple[int, bool]] = {}
+    positions: dict[str, int] = {}
     for tier in tiers:
-        positions |= dict.fromkeys(tier, (len(positions) + 1, len(tier) > 1))
+        positions |= dict.fromkeys(tier, len(positions) + 1)
+    tier_sizes = Counter(positions.values())
     clusters = _clusters(result, players)
     return [
         Place(
@@ -85,7 +81,8 @@ def places(result: Result, measure: str) -> list[Place]:
             label_of(result, player),
             scores[player],
             amount(measure, scores[player].value),
-            *positions.get(player, (None, False)),
+            positions.get(player),
+            tier_sizes[positions.get(player, 0)] > 1,
             clusters.get(player),
         )
         for player in players

@@ -182,6 +182,16 @@ class Suspect(Part):
     message: str
 
 
+class Difference(Part):
+    """Why the KPI's mean differs between two periods, in its unit. The parts sum to `after - before`."""
+
+    before: float
+    after: float
+    by_player: dict[str, float]  # what each player's changed level accounts for, largest first
+    other: float  # tags acting together
+    unexplained: float
+
+
 class Result(Part):
     schema_version: int = SCHEMA_VERSION
     kpi: str
@@ -212,6 +222,7 @@ class Result(Part):
     effects: dict[str, Effect] = {}  # by player, for the leading ones
     suspects: list[Suspect] = []
     baseline: Baseline | None = None
+    difference: Difference | None = None  # from `compare`: how this period differs from the other
     trace: Trace | None = None  # of the KPI
     stops: list[Span] = []
     notes: list[str] = []
@@ -230,6 +241,8 @@ class Result(Part):
     @property
     def ranked_measures(self) -> list[str]:
         """The measures whose model is good enough to rank by, the Shapley ones first."""
+        if self.ranking_status in ("weak_model", "no_data"):
+            return []
         good = [name for name in self.measures if self.measure_r2.get(name, 0.0) >= WEAK_R2]
         order = (*SHAPLEY_MEASURES, "fused", *good)
         return sorted(good, key=order.index)

@@ -3,9 +3,11 @@
 from dataclasses import dataclass
 
 from plantrank_reports import wording
+from plantrank_reports.effects import effect_sentence
 from plantrank_reports.formats import listing
 from plantrank_reports.ranking import Place, label_of, main_measure, places
 from plantrank_reports.result import Finding, Result
+from plantrank_reports.trust import Trust, trust_of
 from plantrank_reports.verdict import NOT_JUDGED, Verdict, finding_order, verdict_of
 
 
@@ -31,7 +33,7 @@ class Summary:
     leaders: list[Leader]
     legend: str  # how to read the leaders
     suspects: list[str]
-    trust: wording.Trust | None
+    trust: Trust | None
 
     @property
     def explanation(self) -> str:
@@ -58,7 +60,7 @@ def summarize(result: Result, n_leaders: int = 3) -> Summary:
         leaders=leaders,
         legend=_legend(result, measure, leaders) if measure else "",
         suspects=[suspect.message for suspect in result.suspects],
-        trust=wording.trust_of(result),
+        trust=trust_of(result),
     )
 
 
@@ -68,7 +70,7 @@ def _leaders(result: Result, measure: str, most: int) -> list[Leader]:
         Leader(
             place,
             wording.player_name(result, place.player),
-            " ".join(filter(None, [wording.effect_sentence(result, place.player), _links(place, ranked)])),
+            " ".join(filter(None, [effect_sentence(result, place.player), _links(place, ranked)])),
             place.score.value / max(other.score.value for other in ranked),
         )
         for place in ranked[:most]

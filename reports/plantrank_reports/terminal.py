@@ -2,17 +2,20 @@
 
 from rich.console import Console
 from rich.padding import Padding
-from rich.table import Table
+from rich.table import Column, Table
 from rich.text import Text
 
 from plantrank_reports import wording
+from plantrank_reports.difference import Breakdown, breakdown_of
 from plantrank_reports.formats import listing, plain
+from plantrank_reports.grids import Grid, rank_grid
 from plantrank_reports.ranking import label_of
 from plantrank_reports.result import Result
 from plantrank_reports.summary import Summary, summarize
 
 _N_LEADERS = 8
 _BAR_WIDTH = 16
+_USUAL_MEASURES = {"asvim", "fused"}  # whoever asks for others wants to see them
 _TONES = {"alert": "bold red", "caution": "bold yellow", "quiet": "bold", "good": "bold green"}
 
 
@@ -22,12 +25,17 @@ def print_result(result: Result, console: Console) -> None:
     title = summary.title if summary.title == summary.kpi else f"{summary.kpi}: {summary.title}"
     screen.say(title, "")
     screen.say("", ", ".join(summary.facts))
+    if breakdown := breakdown_of(result):
+        _print_breakdown(screen, breakdown)
     _print_findings(screen, summary)
     if summary.leaders:
         console.print()
         screen.say(f"{summary.heading}.", summary.legend)
         console.print(_leaders(screen, summary))
         screen.say("", wording.ASSOCIATION, "dim")
+    if set(result.measures) - _USUAL_MEASURES and (grid := rank_grid(result)):
+        console.print()
+        console.print(_ranks(screen, grid))
     console.print()
     if summary.trust:
         screen.say(f"Trust: {summary.trust.level}.", summary.trust.why)
@@ -50,6 +58,14 @@ class _Screen:
         self.console.print(Padding(line, (0, 0, 0, indent), expand=False) if indent else line)
 
 
+def _print_breakdown(screen: _Screen, breakdown: Breakdown) -> None:
+    screen.console.print()
+    screen.say(breakdown.headline, breakdown.legend if breakdown.bars else "")
+    width = max((len(bar.text) for bar in breakdown.bars), default=0)
+    for bar in breakdown.bars:
+        screen.say(bar.text.rjust(width), bar.label, indent=2)
+
+
 def _print_findings(screen: _Screen, summary: Summary) -> None:
     standing = summary.verdict.standing
     for finding in summary.active:
@@ -60,6 +76,7 @@ def _print_findings(screen: _Screen, summary: Summary) -> None:
         if finding.raised:
             screen.say("", f"{wording.ACKNOWLEDGE} {wording.acknowledge_command(finding)}", "dim", indent=2)
     if not summary.active:
+        screen.console.print()
         screen.say(f"{standing.label}.", summary.explanation, "", _TONES[standing.tone])
     elif summary.reason:
         screen.say("", summary.reason)
@@ -79,6 +96,15 @@ def _leaders(screen: _Screen, summary: Summary) -> Table:
         table.add_row(
             leader.place.mark, leader.place.amount, block * round(leader.length * _BAR_WIDTH), words
         )
+    return table
+
+
+def _ranks(screen: _Screen, grid: Grid) -> Table:
+    table = Table(Column("Rank by each measure", overflow="fold"), box=None, pad_edge=False)
+    for name in grid.columns:
+        table.add_column(screen.text(name), justify="right")
+    for label, cells in grid.rows:
+        table.add_row(screen.text(label), *(cell.text for cell in cells))
     return table
 
 

@@ -21,6 +21,7 @@ class Standing(Enum):
     UNSETTLED = "Ranking unsettled", "caution"
     ACKNOWLEDGED = "Acknowledged", "quiet"
     NO_BASELINE = "No baseline", "quiet"
+    ALIKE = "No findings", "good"
     WELL = "All is well", "good"
 
     def __init__(self, label: str, tone: str) -> None:
@@ -76,4 +77,6 @@ def _without_findings(result: Result) -> tuple[Standing, str]:
         )
     if result.ranking_status == "drift":
         return Standing.UNSETTLED, "The ranking differs from the baseline's, but no finding is open."
+    if result.difference:
+        return Standing.ALIKE, "As far as the data can tell, the tags move the KPI alike in both periods."
     return Standing.WELL, "Nothing has changed from the baseline by enough to matter."

@@ -2,7 +2,7 @@
 
 from datetime import timedelta
 
-from plantrank_reports.result import BorutaVerdict, Player, Suspect
+from plantrank_reports.result import BorutaVerdict, Difference, Player, Suspect
 from tests.support.results import (
     END,
     HOSTILE_NAMES,
@@ -40,7 +40,10 @@ def no_data():
 
 def disagreeing():
     result = make_result(
-        findings=[make_finding("kpi_shift", "open", acknowledged=True)], response="change", delays=True
+        findings=[make_finding("kpi_shift", "open", acknowledged=True)],
+        response="change",
+        delays=True,
+        effects={},
     )
     doubts = {"agreed": False, "agreement": 0.31, "discarded": {"network": "it failed to learn"}}
     return result.model_copy(update={"fusion": result.fusion.model_copy(update=doubts)}), []
@@ -89,7 +92,11 @@ def hostile():
 def compared():
     """Before and after."""
     before = make_result(end=END - timedelta(days=60), status="no_baseline", target_mean=70.2)
-    after = make_result(findings=KINDS[1:])
+    parts = {"TT301": -2.9, "TT410": 1.1, "MT302": -0.3, "PT300": 0.01}
+    difference = Difference(before=70.2, after=66.4, by_player=parts, other=0.2, unexplained=-1.91)
+    after = make_result(
+        findings=[make_finding(kind, raised=None) for kind in KINDS[1:]], difference=difference
+    )
     return before.model_copy(update={"measures": {"asvim": after.baseline.scores}}), after
 
 

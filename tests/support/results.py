@@ -35,7 +35,7 @@ _TAGS = [
 _VECTORS = [
     *(
         f"{model}/{how}"
-        for model in ("forest", "boosting", "svr", "network")
+        for model in ("forest", "boosting", "linear", "network")
         for how in ("permutation", "shap")
     ),
     "network/integrated_gradients",
@@ -179,7 +179,7 @@ def _fusion(fused, r2, rng):
     return doc.FusionDetail(
         strategy="weighted",
         vectors=vectors,
-        skill={"forest": r2, "boosting": r2 - 0.01, "svr": r2 - 0.1, "network": r2 - 0.04},
+        skill={"forest": r2, "boosting": r2 - 0.01, "linear": r2 - 0.1, "network": r2 - 0.04},
         weights=dict.fromkeys(vectors, 1 / len(vectors)),
         agreement=0.88,
         player_agreement={name: rng.uniform(0.7, 0.95) for name in fused},

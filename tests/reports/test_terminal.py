@@ -1,0 +1,50 @@
+import io
+
+from rich.console import Console
+
+from plantrank_reports.formats import plain
+from plantrank_reports.terminal import print_result
+from tests.support import report_cases
+from tests.support.results import HOSTILE_NAMES, make_result
+
+
+def printed(result, encoding="utf-8", width=400):
+    file = io.TextIOWrapper(io.BytesIO(), encoding=encoding)
+    print_result(result, Console(file=file, width=width, color_system=None))
+    file.seek(0)
+    return " ".join(file.read().split())
+
+
+def test_the_summary_has_the_findings_the_ranking_and_the_trust():
+    text = printed(make_result(findings=["kpi_shift"]))
+    said = ["New: NOx is 11 mg/m³", "plantrank acknowledge 2c41f7", "1 27%", "2= 16%", "Trust: moderate."]
+    assert sorted(said, key=text.index) == said
+    assert "Left out Fuel selector: it never changed" in text
+
+
+def test_a_weak_model_is_not_ranked():
+    result = make_result(status="weak_model")
+    assert result.reason in printed(result)
+    assert "Air temperature" not in printed(result)
+
+
+def test_measures_that_were_asked_for_are_shown():
+    assert "SVIM ASVIM Fused PVIM IVIM Boruta Weather 1 1 1 1 1 1" in printed(report_cases.study()[0])
+
+
+def test_a_comparison_leads_with_the_difference():
+    text = printed(report_cases.compared()[1])
+    assert text.index("-2.9 Air temperature") < text.index("KPI shift: NOx is 11")
+    assert "acknowledge" not in text
+
+
+def test_markup_and_control_characters_are_not_obeyed():
+    text = printed(report_cases.hostile()[0])
+    assert all(plain(name) in text for name in HOSTILE_NAMES)
+    assert "\x1b" not in text
+
+
+def test_a_narrow_terminal_without_unicode_still_gets_the_summary():
+    text = printed(report_cases.hostile()[0], "cp1252", width=60)
+    assert "27% ####" in text
+    assert "??? ?? ??" in text
