@@ -16,7 +16,7 @@ class Page(HTMLParser):
         self.elements.append((tag, dict(attrs)))
 
     def handle_data(self, data):
-        if not self.cdata_elem:
+        if self.lasttag not in ("title", "style"):
             self._pieces.append(data)
 
     def attributes(self, name):
