@@ -49,6 +49,10 @@ class PasswordSettings(Settings):
             raise ValueError("give password_env or password_file, not both")
         return self
 
+    @property
+    def has_password(self) -> bool:
+        return bool(self.password_env or self.password_file)
+
     def read_password(self, folder: Path) -> str | None:
         return read_secret(self.password_env, self.password_file, folder)
 

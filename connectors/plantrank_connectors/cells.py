@@ -1,0 +1,106 @@
+"""From a driver's Python values to samples."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from decimal import Decimal
+from types import NoneType
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from plantrank_connectors.errors import SourceError
+from plantrank_connectors.samples import SAMPLE_SCHEMA, Samples
+
+DecimalMark: TypeAlias = Literal[".", ","] | None
+Event: TypeAlias = tuple[datetime, Any, bool]  # aware time, value, good
+
+TIME = SAMPLE_SCHEMA.field("time").type
+_NUMBER = r"(?i)^[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|nan|inf|infinity)$"
+_WITH_COMMA = r"(?i)^[+-]?(\d+|\d{1,3}(\.\d{3})+),\d+(e[+-]?\d+)?$"
+_GROUPED = r"^[+-]?[1-9]\d{{0,2}}([{group}]\d{{3}})+([{mark}]\d+)?$"
+_EITHER_WAY = r"^[+-]?[1-9]\d{0,2},\d{3}$"
+
+
+def split_cells(cells: Sequence[Any], decimal: DecimalMark = ".") -> pa.Table:
+    """The `value` and `text` of each cell. Text that spells a number is one; a blank has neither."""
+    kinds = set(map(type, cells)) - {NoneType}
+    if kinds <= {float, int, bool, Decimal}:
+        numbers = cells if kinds <= {float} else [None if cell is None else float(cell) for cell in cells]
+        return pa.table({"value": pa.array(numbers, pa.float64()), "text": pa.nulls(len(cells), pa.string())})
+    if kinds == {str}:
+        return _split_text(pa.array(cells, pa.string()), decimal)
+    is_text = np.array([not isinstance(cell, float | int | Decimal) for cell in cells])
+    numbers = split_cells([None if text else cell for cell, text in zip(cells, is_text, strict=True)])
+    texts = [as_text(cell) if text else None for cell, text in zip(cells, is_text, strict=True)]
+    spelled = _split_text(pa.array(texts, pa.string()), decimal)
+    return pa.table({"value": pc.coalesce(numbers["value"], spelled["value"]), "text": spelled["text"]})
+
+
+def as_text(cell: Any) -> str | None:
+    if cell in (b"\0", b"\1"):  # MySQL's BIT(1)
+        return str(cell[0])
+    if isinstance(cell, bytes):
+        return cell.decode(errors="replace")
+    return None if cell is None else str(cell)
+
+
+def _split_text(cells: pa.Array, decimal: DecimalMark) -> pa.Table:
+    text = pc.utf8_trim_whitespace(cells)
+    spelled = _with_decimal_point(text, decimal)
+    is_number = pc.match_substring_regex(spelled, _NUMBER)
+    value = pc.if_else(is_number, spelled, None).cast(pa.float64())
+    return pa.table({"value": value, "text": pc.if_else(pc.or_(is_number, pc.equal(text, "")), None, text)})
+
+
+def _with_decimal_point(text: pa.Array, decimal: DecimalMark) -> pa.Array:
+    if decimal != "," and not pc.any(pc.match_substring(text, ",")).as_py():
+        return text
+    if decimal is None and len(unsure := text.filter(pc.match_substring_regex(text, _EITHER_WAY))):
+        raise SourceError(f'the value {unsure[0].as_py()!r} can be read two ways; set decimal to "," or "."')
+    mark, group = ",." if decimal == "," else ".,"
+    grouped = pc.match_substring_regex(text, _GROUPED.format(mark=mark, group=group))
+    text = pc.if_else(grouped, pc.replace_substring(text, group, ""), text)
+    if decimal == ".":
+        return text
+    with_point = pc.replace_substring(pc.replace_substring(text, ".", ""), ",", ".")
+    return pc.if_else(pc.match_substring_regex(text, _WITH_COMMA), with_point, text)
+
+
+def is_filled(cells: pa.Table) -> pa.ChunkedArray:
+    return pc.or_(cells["value"].is_valid(), cells["text"].is_valid())
+
+
+def make_samples(tags: Sequence[str], positions: Any, times: Any, cells: pa.Table, good: Any) -> Samples:
+    """`positions` index `tags`, and `cells` come from `split_cells`. An empty cell is a bad sample."""
+    tag = pa.DictionaryArray.from_arrays(pa.array(positions, pa.int32()), pa.array(tags, pa.string()))
+    columns = [tag, pa.array(times, TIME), cells["value"], cells["text"], pc.and_(good, is_filled(cells))]
+    return pa.table(columns, schema=SAMPLE_SCHEMA)
+
+
+def one_tag_samples(tag: str, events: Sequence[Event]) -> Samples:
+    times, cells, good = zip(*events, strict=True) if events else ((), (), ())
+    positions = np.zeros(len(events), np.int32)
+    return make_samples([tag], positions, times, split_cells(cells), pa.array(good, pa.bool_()))
+
+
+def keep_span(samples: Samples, start: datetime, end: datetime) -> Samples:
+    """The samples in [start, end), after each tag's last one before `start`."""
+    first, stop = pa.scalar(start, TIME), pa.scalar(end, TIME)
+    earlier = samples.filter(pc.less(samples["time"], first)).sort_by("time").unify_dictionaries()
+    inside = samples.filter(pc.and_(pc.greater_equal(samples["time"], first), pc.less(samples["time"], stop)))
+    return pa.concat_tables([earlier.take(_last_of_each(earlier["tag"].combine_chunks())), inside])
+
+
+def _last_of_each(tags: pa.DictionaryArray) -> NDArray[np.intp]:
+    _, from_the_end = np.unique(tags.indices.to_numpy()[::-1], return_index=True)
+    return len(tags) - 1 - from_the_end
+
+
+def without_previous(samples: Samples, tags: Sequence[str], start: datetime) -> list[str]:
+    """Those of `tags` that have no sample before `start` here."""
+    earlier = samples["tag"].filter(pc.less(samples["time"], pa.scalar(start, TIME)))
+    found = set(earlier.cast(pa.string()).unique().to_pylist())
+    return [tag for tag in tags if tag not in found]

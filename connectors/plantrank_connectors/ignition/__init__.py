@@ -1,0 +1,1 @@
+"""The tables of Ignition's SQL tag historian."""

@@ -1,0 +1,116 @@
+"""Ignition's bookkeeping: the ids that each tag has had, and the tables that hold each span of time."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import dropwhile
+from typing import Any
+
+import sqlalchemy as sa
+
+from plantrank_connectors.errors import SourceError
+from plantrank_connectors.ignition.settings import IgnitionSettings
+from plantrank_connectors.settings import nearest
+from plantrank_connectors.sql.database import Session
+
+_DATE_DATATYPE = 3
+_OPEN_END = 2**62
+_DATA_COLUMNS = ("tagid", "t_stamp", "floatvalue", "intvalue", "stringvalue", "dataintegrity")
+
+
+@dataclass(frozen=True)
+class Partition:
+    name: str
+    driver: int
+    start: int  # milliseconds since 1970, like `t_stamp`
+    end: int
+
+
+class Catalog:
+    """A driver is one gateway's use of one tag provider. Each has partitions of its own."""
+
+    def __init__(self, session: Session, settings: IgnitionSettings) -> None:
+        self._session = session
+        self._settings = settings
+        inspector, schema = sa.inspect(session.connection), settings.schema_name
+        names = [*inspector.get_table_names(schema), *inspector.get_view_names(schema)]
+        self._tables = {name.casefold(): name for name in names}
+        self._drivers = self._choose_drivers()
+
+    def _table(self, name: str, *columns: str) -> sa.TableClause:
+        """Names come from rows of `sqlth_partitions`, so only that of a real table gets into SQL."""
+        if name.casefold() not in self._tables:
+            raise SourceError(
+                f"Ignition's table {name!r} is missing, or hidden from this login; check url and schema"
+            )
+        return sa.table(
+            self._tables[name.casefold()], *map(sa.column, columns), schema=self._settings.schema_name
+        )
+
+    def _rows(self, name: str, *columns: str) -> list[Any]:
+        return list(self._session.execute(self._table(name, *columns).select()))
+
+    def data(self, partition: Partition) -> sa.TableClause:
+        return self._table(partition.name, *_DATA_COLUMNS)
+
+    def _choose_drivers(self) -> dict[int, tuple[str, str]]:
+        """(gateway, provider) by id."""
+        rows = self._rows("sqlth_drv", "id", "name", "provider")
+        drivers = {number: (gateway or "", provider or "") for number, gateway, provider in rows}
+        providers = (self._settings.provider,) if self._settings.provider else ()
+        for part, (key, wanted) in enumerate([("gateway", self._settings.gateways), ("provider", providers)]):
+            present = {driver[part].casefold() for driver in drivers.values()}
+            for name in wanted:
+                if name.casefold() not in present:
+                    hint = f"; the nearest is {nearest(name, present)!r}" if present else ""
+                    raise SourceError(f"there is no {key} {name!r} in sqlth_drv{hint}")
+            kept = {name.casefold() for name in wanted} or present
+            drivers = {
+                number: driver for number, driver in drivers.items() if driver[part].casefold() in kept
+            }
+        return drivers
+
+    @cached_property
+    def _entries(self) -> dict[str, list[tuple[int, int, str]]]:
+        """(tag id, driver, path as spelled) by folded path, oldest first. Retired ids hold history too."""
+        driver_of = dict(self._rows("sqlth_scinfo", "id", "drvid"))
+        entries = defaultdict(list)
+        for number, path, group, datatype in sorted(
+            self._rows("sqlth_te", "id", "tagpath", "scid", "datatype")
+        ):
+            if path and driver_of.get(group) in self._drivers and datatype != _DATE_DATATYPE:
+                entries[path.casefold()].append((number, driver_of[group], path))
+        return entries
+
+    def paths(self) -> list[str]:
+        return sorted(entries[0][2] for entries in self._entries.values())
+
+    def ids(self, tag: str) -> dict[int, list[int]]:
+        """The ids that a tag has had, by driver."""
+        ids = defaultdict(list)
+        for number, driver, _ in self._entries.get(tag.casefold(), ()):
+            ids[driver].append(number)
+        owners = {self._drivers[driver] for driver in ids}
+        gateways, providers = ({owner[part].casefold() for owner in owners} for part in (0, 1))
+        if len(providers) > 1:
+            raise SourceError(f"the providers {sorted(providers)} each have a tag {tag!r}; set provider")
+        if len(gateways) > 1 and not self._settings.gateways:
+            raise SourceError(
+                f"the gateways {sorted(gateways)} each have a tag {tag!r}; "
+                "set gateways to one of them, or to all if they are one gateway renamed"
+            )
+        return ids
+
+    def partitions(self, driver: int) -> list[Partition]:
+        """Oldest first, without the oldest ones whose tables were dropped to free space."""
+        own = sorted((one for one in self._partitions if one.driver == driver), key=lambda one: one.start)
+        return list(dropwhile(lambda one: one.name not in self._tables, own)) or own
+
+    @cached_property
+    def _partitions(self) -> list[Partition]:
+        spans = defaultdict(list)  # a table can be listed more than once
+        rows = self._rows("sqlth_partitions", "pname", "drvid", "start_time", "end_time", "blocksize")
+        for name, driver, start, end, block_size in rows:
+            if not block_size:  # or it holds summaries of another partition's rows
+                spans[name.casefold(), driver] += [start or 0, end or _OPEN_END]
+        return [Partition(name, driver, min(ends), max(ends)) for (name, driver), ends in spans.items()]

@@ -1,0 +1,1 @@
+"""The PI Data Archive, through PI Web API."""

@@ -1,0 +1,132 @@
+"""What every source across a network shares: one deadline, retries, and messages without secrets."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future, wait
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
+from typing import Annotated, TypeVar
+from urllib.parse import SplitResult, urlsplit
+
+from pydantic import Field
+
+from plantrank_connectors.durations import format_duration
+from plantrank_connectors.errors import SourceError, SourceUnavailableError
+from plantrank_connectors.secrets import PasswordSettings, scrub
+from plantrank_connectors.settings import SourceContext, SourceSettings
+
+T = TypeVar("T")
+
+# "All of history", in times that every server accepts.
+EARLIEST = datetime(1970, 1, 1, tzinfo=UTC)
+LATEST = datetime(2100, 1, 1, tzinfo=UTC)
+
+CONNECT_SECONDS = 15
+MAX_TAGS = 1_000_000  # in one source
+MAX_SAMPLES = 100_000_000  # in one pull
+_LONGEST_WAIT = timedelta(days=7)  # timers overflow some weeks beyond this
+
+log = logging.getLogger(__name__)
+
+
+class RemoteSettings(SourceSettings, PasswordSettings):
+    retries: Annotated[int, Field(ge=0, le=20)] = 2  # further tries after a fault that may pass
+
+
+def server_address(url: str, schemes: Sequence[str], example: str) -> SplitResult:
+    """Check the `url` of a source whose login has keys of its own. What passes may be shown."""
+    if "@" in url or "?" in url:
+        raise ValueError("url must hold no login and no query; use username and password_env")
+    with suppress(ValueError):
+        address = urlsplit(url)
+        if address.scheme in schemes and address.hostname and address.port != 0:
+            return address
+    raise ValueError(f'url must look like "{example}"')
+
+
+class Deadline:
+    """The time by which a whole pull, retries included, must be over."""
+
+    def __init__(self, timeout: timedelta) -> None:
+        self._timeout = min(timeout, _LONGEST_WAIT)
+        self._end = time.monotonic() + self._timeout.total_seconds()
+
+    def seconds_left(self) -> float:
+        return max(self._end - time.monotonic(), 0.0)
+
+    def check(self) -> None:
+        if not self.seconds_left():
+            raise self.missed()
+
+    def missed(self) -> SourceUnavailableError:
+        limit = format_duration(self._timeout)
+        return SourceUnavailableError(
+            f"no complete answer within {limit}; a slow source needs a longer timeout"
+        )
+
+
+def check_size(count: int, most: int, what: str) -> None:
+    if count > most:
+        raise SourceError(f"more than {most:,} {what}, which is the limit")
+
+
+def pull(
+    context: SourceContext,
+    settings: RemoteSettings,
+    attempt: Callable[[Deadline, str | None], T],
+    secrets: Sequence[str] = (),
+) -> T:
+    """The result of the first `attempt(deadline, password)` that succeeds, each starting afresh.
+
+    It is tried again after a `SourceUnavailableError`. Errors come out naming the source, without the
+    password, other `secrets`, or the driver's exception, which may hold them.
+    """
+    from tenacity import (
+        Retrying,
+        retry_if_exception_type,
+        stop_after_attempt,
+        stop_before_delay,
+        wait_exponential,
+    )
+
+    def describe(error: BaseException | None) -> str:
+        cause = str(error) if isinstance(error, SourceError) else f"{type(error).__name__}: {error}"
+        return f"source {context.name}: " + " ".join(scrub(cause, password, *secrets).split())
+
+    password = None
+    deadline = Deadline(settings.timeout)
+    retrying = Retrying(
+        retry=retry_if_exception_type(SourceUnavailableError),
+        stop=stop_after_attempt(settings.retries + 1) | stop_before_delay(deadline.seconds_left()),
+        wait=wait_exponential(multiplier=0.5, max=30),
+        before_sleep=lambda state: log.info(
+            "%s; trying again", describe(state.outcome and state.outcome.exception())
+        ),
+        reraise=True,
+    )
+    try:
+        password = settings.read_password(context.folder)
+        return retrying(_before_deadline, lambda: attempt(deadline, password), deadline)
+    except Exception as error:
+        kind = SourceUnavailableError if isinstance(error, SourceUnavailableError) else SourceError
+        failure = kind(describe(error))
+    raise failure
+
+
+def _before_deadline(attempt: Callable[[], T], deadline: Deadline) -> T:
+    """Wait for `attempt` in a thread, because no driver's own timeouts cover every way to hang."""
+    outcome: Future[T] = Future()
+
+    def work() -> None:
+        try:
+            outcome.set_result(attempt())
+        except BaseException as error:
+            outcome.set_exception(error)
+
+    threading.Thread(target=work, name="plantrank-pull", daemon=True).start()
+    wait([outcome], deadline.seconds_left())
+    if outcome.done() and (outcome.exception() is None or deadline.seconds_left()):
+        return outcome.result()
+    raise deadline.missed()

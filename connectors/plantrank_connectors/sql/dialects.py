@@ -1,0 +1,127 @@
+"""What differs among databases: making a session read-only and bounded, and which faults may pass."""
+
+import math
+import re
+import sqlite3
+from pathlib import Path
+from typing import Any
+
+import sqlalchemy as sa
+
+from plantrank_connectors.errors import SourceError
+from plantrank_connectors.remote import CONNECT_SECONDS, Deadline
+
+_EXTRAS = {"pymysql": "plantrank[mysql]", "pyodbc": "plantrank[odbc]"}
+_SQLITE_STEPS_PER_CHECK = 1_000_000
+
+# Lost connection, deadlock, no resources, shutdown or cancellation, lock wait, ODBC timeout.
+_PASSING_STATES = ("08", "40", "53", "57", "55P03", "HYT")
+_PASSING_MYSQL_CODES = {1040, 1053, 1203, 1205, 1213, 1317, 1927, 1969, 2002, 2003, 2006, 2013, 3024}
+# libpq gives no code for a refused login, and trying one again can lock the account.
+_REFUSED_LOGIN = re.compile(
+    r"authentication failed|password|does not exist|pg_hba|permission denied|not permitted"
+)
+
+_MYSQL_TIMESTAMP = 7
+_POSTGRESQL_CHAR = 1042
+
+
+def is_mysql(dialect: sa.Dialect) -> bool:
+    return dialect.name in ("mysql", "mariadb")
+
+
+def make_engine(url: sa.URL, deadline: Deadline) -> sa.Engine:
+    if url.get_backend_name() == "sqlite":
+        path = Path(url.database or ":memory:")
+        if not path.is_file():
+            raise SourceError(f"there is no SQLite file {path}")
+        return sa.create_engine(
+            "sqlite://", creator=lambda: _open_sqlite(path, deadline), poolclass=sa.NullPool
+        )
+    try:
+        waits = _waits(url.get_driver_name(), deadline)
+        unset = {key: value for key, value in waits.items() if key not in url.query}
+        return sa.create_engine(url, connect_args=unset, poolclass=sa.NullPool)
+    except sa.exc.NoSuchModuleError:
+        raise SourceError(f"the url names {url.drivername!r}, which SQLAlchemy does not know") from None
+    except ImportError as error:
+        package = _EXTRAS.get(url.get_driver_name(), url.get_driver_name())
+        raise SourceError(f'the database driver is missing ({error}); run: pip install "{package}"') from None
+
+
+def _open_sqlite(path: Path, deadline: Deadline) -> sqlite3.Connection:
+    # SQLite takes a Windows share as file:////server/share, not as file://server/share.
+    uri = re.sub(r"^file://(?!/)", "file:////", path.absolute().as_uri())
+    connection = sqlite3.connect(f"{uri}?mode=ro", uri=True, timeout=CONNECT_SECONDS)
+    connection.text_factory = lambda raw: raw.decode(errors="replace")
+    connection.set_progress_handler(lambda: not deadline.seconds_left(), _SQLITE_STEPS_PER_CHECK)
+    return connection
+
+
+def _waits(driver: str, deadline: Deadline) -> dict[str, Any]:
+    if driver in ("psycopg", "psycopg2"):
+        return {"connect_timeout": CONNECT_SECONDS, "keepalives_idle": 60, "application_name": "plantrank"}
+    if driver in ("pymysql", "mysqldb"):
+        return {"connect_timeout": CONNECT_SECONDS, "read_timeout": _whole_seconds(deadline) + 1}
+    return {"timeout": CONNECT_SECONDS} if driver == "pyodbc" else {}
+
+
+def _whole_seconds(deadline: Deadline) -> int:
+    return math.floor(deadline.seconds_left()) + 1  # never 0, which means no limit
+
+
+def restrain(connection: sa.Connection, deadline: Deadline) -> None:
+    """Have the server refuse writes, and stop a statement that outlives the deadline."""
+    dialect, seconds = connection.dialect, _whole_seconds(deadline)
+    statements = []
+    if dialect.name == "postgresql":  # all within the transaction, which connection poolers allow
+        statements = [
+            "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY",
+            f"SET LOCAL statement_timeout = {seconds * 1000}",
+            "SET LOCAL cursor_tuple_fraction = 1",  # plan for the whole answer, not its first rows
+            "SET LOCAL extra_float_digits = 3",  # or an old server rounds its numbers
+        ]
+    elif is_mysql(dialect):
+        is_mariadb = getattr(dialect, "is_mariadb", False)
+        limit = f"max_statement_time = {seconds}" if is_mariadb else f"max_execution_time = {seconds * 1000}"
+        statements = [f"SET SESSION {limit}", "START TRANSACTION READ ONLY"]
+    elif dialect.name == "sqlite":
+        statements = ["BEGIN"]  # one snapshot for the whole pull
+    elif dialect.name == "oracle":
+        statements = ["SET TRANSACTION READ ONLY"]
+    elif dialect.driver == "pyodbc":
+        driver: Any = connection.connection.driver_connection
+        driver.timeout = seconds
+    for statement in statements:
+        connection.exec_driver_sql(statement)
+
+
+def may_pass(error: sa.exc.DBAPIError) -> bool:
+    """Whether the same pull could work a moment later."""
+    cause: Any = error.orig
+    code = cause.args[0] if cause.args else None
+    if isinstance(cause, sqlite3.Error):
+        return getattr(cause, "sqlite_errorname", "").startswith(
+            ("SQLITE_BUSY", "SQLITE_LOCKED", "SQLITE_IOERR")
+        )
+    if error.connection_invalidated:
+        return True
+    if isinstance(code, int):
+        return code in _PASSING_MYSQL_CODES
+    state = getattr(cause, "sqlstate", None) or str(code)
+    if re.fullmatch(r"[0-9A-Z]{5}", state):
+        return state.startswith(_PASSING_STATES)
+    return isinstance(error, sa.exc.OperationalError) and not _REFUSED_LOGIN.search(str(cause))
+
+
+def show_in_utc(connection: sa.Connection, type_code: object) -> bool:
+    """Switch to UTC, and say so, for MySQL's TIMESTAMP: an instant shown bare in the session's zone."""
+    if not (is_mysql(connection.dialect) and type_code == _MYSQL_TIMESTAMP):
+        return False
+    connection.exec_driver_sql("SET SESSION time_zone = '+00:00'")
+    return True
+
+
+def ignores_padding(dialect: sa.Dialect, type_code: object) -> bool:
+    """Whether 'FT101' equals 'FT101   ' in a column of this type."""
+    return type_code == _POSTGRESQL_CHAR if dialect.name == "postgresql" else dialect.name != "sqlite"

@@ -1,0 +1,197 @@
+"""Rows to samples, for a row per sample (long) and for a column per tag (wide)."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import sqlalchemy as sa
+
+from plantrank_connectors.cells import as_text, is_filled, make_samples, split_cells
+from plantrank_connectors.quality import judge_quality
+from plantrank_connectors.remote import MAX_SAMPLES, MAX_TAGS, check_size
+from plantrank_connectors.samples import Samples, TagInfo, join_samples
+from plantrank_connectors.sql.dialects import ignores_padding
+from plantrank_connectors.sql.query import bindable
+from plantrank_connectors.sql.relations import Relation
+from plantrank_connectors.sql.times import Span, to_utc
+
+
+class Layout(ABC):
+    def __init__(self, relation: Relation) -> None:
+        self.relation = relation
+        self.settings = relation.settings
+        self.quality = relation.name_of("quality_column") if self.settings.quality_column else None
+
+    @abstractmethod
+    def list_tags(self, span: Span) -> list[TagInfo]:
+        """At least the tags with a sample in `span`."""
+
+    @abstractmethod
+    def known(self, tags: Sequence[str]) -> list[str]:
+        """`tags`, less those that cannot be in this source. The other methods take only these."""
+
+    @abstractmethod
+    def times(self, tags: Sequence[str], span: Span) -> list[sa.Select[Any]]:
+        """Statements that together select the times of these tags' samples, and are quick to sort."""
+
+    @abstractmethod
+    def last_times(self, tags: Sequence[str], span: Span, condition: Any) -> set[Any]:
+        """The time, as stored, of each tag's last sample in `span` that meets `condition`."""
+
+    @abstractmethod
+    def fetch(self, tags: Sequence[str], span: Span, *conditions: Any) -> Samples:
+        """The samples in `span`, and perhaps some around it."""
+
+    def _stream(self, rows: sa.Select[Any], samples_per_row: int) -> Iterator[tuple[list[list[Any]], Any]]:
+        """Batches of the selected columns, each with whether its rows are good."""
+        scheme, count = self.settings.good_quality, 0
+        if self.quality:
+            rows = rows.add_columns(self.relation.column(self.quality))
+        for columns in self.relation.session.stream(rows):
+            count += len(columns[0]) * samples_per_row
+            check_size(count, MAX_SAMPLES, "samples in one pull")
+            good = (
+                judge_quality(quality_codes(columns.pop()), scheme)
+                if scheme
+                else pa.repeat(True, len(columns[0]))
+            )
+            yield columns, good
+
+
+def quality_codes(cells: Sequence[Any]) -> pa.Array:
+    texts = {cell: as_text(cell) for cell in set(cells)}
+    return pa.array(list(map(texts.__getitem__, cells)), pa.string())
+
+
+class Long(Layout):
+    def __init__(self, relation: Relation) -> None:
+        super().__init__(relation)
+        self._tag_name = relation.name_of("tag_column")
+        self._tag = relation.column(self._tag_name)
+        self._value = relation.column(relation.name_of("value_column"))
+        self._numbered = any(isinstance(row[self._tag_name], int) for row in relation.examples)
+        self._padded = ignores_padding(
+            relation.session.connection.dialect, relation.type_codes[self._tag_name]
+        )
+
+    def _name(self, cell: Any) -> str:
+        name = as_text(cell) or ""
+        return name.rstrip(" ") if self._padded else name
+
+    def _keys(self, tags: Sequence[str]) -> list[Any]:
+        return [int(tag) if self._numbered and tag.removeprefix("-").isdecimal() else tag for tag in tags]
+
+    def known(self, tags: Sequence[str]) -> list[str]:
+        if not self._numbered or self.relation.session.connection.dialect.name == "sqlite":  # it mixes types
+            return list(tags)
+        return [tag for tag, key in zip(tags, self._keys(tags), strict=True) if isinstance(key, int)]
+
+    def list_tags(self, span: Span) -> list[TagInfo]:
+        found: dict[str, TagInfo] = {}
+        for cell, *unit in self._listing(span):
+            if name := self._name(cell):
+                found[name] = TagInfo(name, (as_text(unit[0]) or "").strip() or None if unit else None)
+            check_size(len(found), MAX_TAGS, f"tags in column {self._tag_name!r}")
+        return [found[name] for name in sorted(found)]
+
+    def _listing(self, span: Span) -> Iterator[Sequence[Any]]:
+        relation = self.relation
+        if self.settings.tags_query:
+            yield from relation.session.execute(sa.text(bindable(self.settings.tags_query)))
+        elif relation.examples:
+            yield from ([cell] for cell in relation.distinct(self._tag_name, span, MAX_TAGS + 1))
+
+    def times(self, tags: Sequence[str], span: Span) -> list[sa.Select[Any]]:
+        groups = [[tag] for tag in tags] if self.relation.is_indexed_by(self._tag_name) else [tags]
+        return [self.relation.select([self.relation.time], span, self._keys(group)) for group in groups]
+
+    def last_times(self, tags: Sequence[str], span: Span, condition: Any) -> set[Any]:
+        latest = self.relation.select([sa.func.max(self.relation.time)], span, self._keys(tags))
+        return set(self.relation.session.execute(latest.where(condition).group_by(self._tag)).scalars())
+
+    def fetch(self, tags: Sequence[str], span: Span, *conditions: Any) -> Samples:
+        relation = self.relation
+        rows = relation.select([self._tag, relation.time, self._value], span, self._keys(tags)).where(
+            *conditions
+        )
+        batches = [
+            (
+                self._positions(names, tags),
+                relation.form.parse(times),
+                split_cells(values, self.settings.decimal),
+                good,
+            )
+            for (names, times, values), good in self._stream(rows, 1)
+        ]
+        if not batches:
+            return join_samples([])
+        positions, times, cells, good = zip(*batches, strict=True)
+        series = np.concatenate(positions)
+        utc = to_utc(times, relation.zone, series)
+        samples = make_samples(tags, series.clip(0), utc, pa.concat_tables(cells), pa.chunked_array(good))
+        return samples.filter(series >= 0)
+
+    def _positions(self, cells: Sequence[Any], tags: Sequence[str]) -> Any:
+        """Each row's place in `tags`, or -1. Some databases take another letter case for the same tag."""
+        exact = {tag: position for position, tag in enumerate(tags)}
+        folded = {tag.casefold(): position for tag, position in exact.items()}
+        names = {cell: self._name(cell) for cell in set(cells)}
+        found = {cell: exact.get(name, folded.get(name.casefold(), -1)) for cell, name in names.items()}
+        return np.fromiter(map(found.__getitem__, cells), np.int32, len(cells))
+
+
+class Wide(Layout):
+    """An empty cell is no sample: tags that are logged on change leave most cells of a row empty."""
+
+    def __init__(self, relation: Relation) -> None:
+        super().__init__(relation)
+        others = (relation.name_of("time_column"), self.quality)
+        self._columns = {name: relation.column(name) for name in relation.type_codes if name not in others}
+
+    def list_tags(self, span: Span) -> list[TagInfo]:
+        return [TagInfo(name) for name in self._columns]
+
+    def known(self, tags: Sequence[str]) -> list[str]:
+        return [tag for tag in tags if tag in self._columns]
+
+    def _has_sample(self, tag: str) -> sa.ColumnElement[bool]:
+        column = self._columns[tag]
+        # Only SQLite keeps a blank among numbers. Elsewhere a blank would be in a column of text.
+        is_sqlite = self.relation.session.connection.dialect.name == "sqlite"
+        if is_sqlite or any(isinstance(row[tag], str) for row in self.relation.examples):
+            return sa.func.ltrim(sa.cast(column, sa.String(255))) != ""
+        return column.is_not(None)
+
+    def times(self, tags: Sequence[str], span: Span) -> list[sa.Select[Any]]:
+        return [self.relation.select([self.relation.time], span).where(sa.or_(*map(self._has_sample, tags)))]
+
+    def last_times(self, tags: Sequence[str], span: Span, condition: Any) -> set[Any]:
+        latest = [sa.func.max(sa.case((self._has_sample(tag), self.relation.time))) for tag in tags]
+        return set(
+            self.relation.session.execute(self.relation.select(latest, span).where(condition)).one()
+        ) - {None}
+
+    def fetch(self, tags: Sequence[str], span: Span, *conditions: Any) -> Samples:
+        relation = self.relation
+        rows = relation.select([relation.time, *(self._columns[tag] for tag in tags)], span).where(
+            *conditions
+        )
+        batches = [
+            (
+                relation.form.parse(times),
+                good,
+                *(split_cells(cells, self.settings.decimal) for cells in columns),
+            )
+            for (times, *columns), good in self._stream(rows, len(tags))
+        ]
+        if not batches:
+            return join_samples([])
+        times, good, *columns = zip(*batches, strict=True)
+        utc = to_utc(times, relation.zone)
+        parts = []
+        for position, cells in enumerate(map(pa.concat_tables, columns)):
+            samples = make_samples(tags, np.full(len(utc), position), utc, cells, pa.chunked_array(good))
+            parts.append(samples.filter(is_filled(cells)))
+        return join_samples(parts)
