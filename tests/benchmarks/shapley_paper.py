@@ -92,7 +92,8 @@ def collinearity(x, y):
     table = pd.DataFrame({"Table 4": TABLE_4, "with the target": with_target.vif, "plantrank": product.vif})
     print(table.T.round(2).to_string())
     print(
-        f"Condition index {product.condition_index:.1f}. With the target it is {with_target.condition_index:.1f}, "
+        f"Condition index {product.condition_index:.1f}. "
+        f"With the target it is {with_target.condition_index:.1f}, "
         f"whose square is {with_target.condition_index**2:.1f} (paper 296.5)."
     )
 

@@ -1,6 +1,6 @@
 """`plantrank.shapley` against refitting forests on the same coalitions, on simulated tables.
 
-python -m tests.benchmarks.shapley_speed [peers] [threads] [memory] [--trees 100] [--scale 1]
+python -m tests.benchmarks.shapley_speed [peers] [threads] [memory] [compiling] [--trees 100] [--scale 1]
 
 Peers run on one thread in the same process, on one 80/20 split with the same trees, leaf size, sample and
 column fractions. They are timed on a few coalitions of each size, and scaled by the number of that size.
@@ -8,6 +8,10 @@ column fractions. They are timed on a few coalitions of each size, and scaled by
 
 import argparse
 import multiprocessing
+import os
+import subprocess
+import sys
+import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
 
@@ -110,8 +114,19 @@ def memory(_n_trees, scale):
     print(f"{n_rows:,} x 200 on five folds: a peak of {peak / 1e9:.2f} GB (the target is 1.5)")
 
 
+def compiling(_n_trees, _scale):
+    code = "import numpy, plantrank; x = numpy.eye(20); plantrank.shapley(x, x[0], n_estimators=1)"
+    with tempfile.TemporaryDirectory() as cache:
+        for state in ("compiling the kernel", "loading it from the cache"):
+            start = time.perf_counter()
+            subprocess.run(
+                [sys.executable, "-c", code], env=os.environ | {"NUMBA_CACHE_DIR": cache}, check=True
+            )
+            print(f"A fresh process's first call, {state}: {time.perf_counter() - start:.1f} s")
+
+
 def main():
-    parts = {"peers": peers, "threads": threads, "memory": memory}
+    parts = {"peers": peers, "threads": threads, "memory": memory, "compiling": compiling}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", help=f"any of {', '.join(parts)}; all by default")
     parser.add_argument("--trees", type=int, default=100)

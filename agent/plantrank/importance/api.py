@@ -119,8 +119,8 @@ def _frame(X: Any) -> pd.DataFrame:
     if len(X) < MIN_ROWS:
         raise DataError(f"X must have at least {MIN_ROWS} rows, and it has {len(X)}.")
     frame = X.copy(deep=False)
-    for place, name in enumerate(X.columns):
-        if not pd.api.types.is_float_dtype(X.dtypes.iloc[place]):
+    for place, (name, dtype) in enumerate(X.dtypes.items()):
+        if dtype.kind != "f":
             frame.isetitem(place, _numbers_or_states(X.iloc[:, place], f"Column {name!r}"))
     return frame
 

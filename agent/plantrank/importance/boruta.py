@@ -1,4 +1,4 @@
-"""Boruta: a player scores a hit when it beats every shadow, a shuffled copy of a player that means nothing."""
+"""Boruta: a player scores a hit when it beats every shadow, a meaningless, shuffled copy of a player."""
 
 from dataclasses import dataclass, replace
 from typing import Literal

@@ -1,4 +1,4 @@
-"""How far the numeric tags repeat each other: correlations, variance inflation, and clusters of linked tags."""
+"""How far the numeric tags repeat each other: correlations, variance inflation, and linked clusters."""
 
 import numpy as np
 import pandas as pd
@@ -49,7 +49,7 @@ def _complete_part(x: Floats) -> tuple[Indices, Floats]:
 
 
 def _inflation(x: Floats) -> tuple[list[float | None], float | None]:
-    """Each column's VIF, and the square root of the correlation matrix's largest eigenvalue over its least."""
+    """Each column's VIF, and the root of the ratio of the correlation matrix's extreme eigenvalues."""
     centred = x - x.mean(axis=0)
     _, singular, directions = np.linalg.svd(centred / np.linalg.norm(centred, axis=0), full_matrices=False)
     singular = np.maximum(singular, 1e-10)
@@ -59,7 +59,7 @@ def _inflation(x: Floats) -> tuple[list[float | None], float | None]:
 
 
 def _clusters(correlation: Floats) -> list[Indices]:
-    """By average linkage, so that a chain of neighbours does not tie unrelated tags together. Largest first."""
+    """By average linkage, so that a chain of neighbours does not join unrelated tags. Largest first."""
     if len(correlation) < 2:
         return []
     distance = squareform(1 - np.abs(np.nan_to_num(correlation)), checks=False)

@@ -11,7 +11,7 @@ from plantrank.importance.problem import Flags, Floats
 
 
 def end_coalitions(n_players: int) -> Flags:
-    """Everyone, everyone but each player, each player alone, and no one. Every estimator starts with these."""
+    """Everyone, everyone but each player, each player alone, and no one. Every estimator starts so."""
     alone = np.eye(n_players, dtype=bool)
     return np.vstack([np.ones(n_players, bool), ~alone, alone, np.zeros(n_players, bool)])
 

@@ -12,7 +12,7 @@ from plantrank.importance.problem import Floats, Importance, Problem
 def measure_ivim(
     problem: Problem, preset: Preset, *, settings: ForestSettings | None = None, seed: int, n_jobs: int
 ) -> Importance:
-    """Values sum to 1. The interval is over the folds' forests, or over the trees of the paper's one forest."""
+    """Values sum to 1. The interval is over the folds' forests, or over the paper's one forest's trees."""
     votes, forests = Votes(problem), []
     for trees in grow_forests(problem, preset, settings or ForestSettings(), seed, n_jobs):
         forests.append(np.column_stack([_impurity_removed(problem, tree) for tree in trees]))
@@ -27,7 +27,7 @@ def measure_ivim(
 
 def _impurity_removed(problem: Problem, tree: Tree) -> Floats:
     by_column = tree.nodes.compute_feature_importances(normalize=False)
-    return np.bincount(problem.player_of, by_column, minlength=len(problem.players))
+    return np.bincount(problem.player_of, by_column, minlength=len(problem.players)).astype(np.float64)
 
 
 def _shares(removed: Floats) -> Floats:

@@ -1,4 +1,4 @@
-"""scikit-learn forests whose trees are kept, each with the rows that it never saw: for PVIM, IVIM and Boruta."""
+"""scikit-learn's trees, each with the rows that it never saw: for PVIM, IVIM and Boruta."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -74,7 +74,7 @@ class Votes:
 def _fit(
     problem: Problem, train: Indices, settings: ForestSettings, seed: int, n_jobs: int
 ) -> tuple[Any, NDArray[np.float32], Indices | None]:
-    """On the same bins as the coalition forests, which also settles missing values, states and huge numbers."""
+    """On the coalition forests' bins, which also settle missing values, states and huge numbers."""
     x = np.empty(problem.x.shape, np.float32)
     for column, values in enumerate(problem.x.T):
         ordered = rank_states(values, train, problem.y[train]) if problem.categorical[column] else values
@@ -82,7 +82,7 @@ def _fit(
     kind = RandomForestRegressor if problem.classes is None else RandomForestClassifier
     forest = kind(
         settings.n_estimators,
-        max_features=max(1, round(settings.max_features * x.shape[1])),
+        max_features=max(1, round(settings.max_features * len(problem.columns))),
         min_samples_leaf=settings.min_samples_leaf,
         max_samples=max(1, round(settings.max_samples * len(train))),
         random_state=seed,

@@ -45,7 +45,7 @@ def measure_shapley(
     seed: int,
     n_jobs: int,
 ) -> ShapleyImportance:
-    """`budget` is the number of coalitions for "sampled", ASVIM's at least. `worth.play` explains `shrink`."""
+    """`budget` counts the coalitions of "sampled", ASVIM's at least. `worth.play` explains `shrink`."""
     n_players = len(problem.players)
     estimator = _choose_estimator(method, n_players, budget, seed)
     game = play(problem, estimator.coalitions, splits, settings, shrink=shrink, seed=seed, n_jobs=n_jobs)

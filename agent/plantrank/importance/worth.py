@@ -69,7 +69,7 @@ def play(
         removed_within.append(_error_removed(wanted_within, _centre_blocks(offered, starts), starts, shrink))
         del predictions  # a view: it would keep its batch alive while the next is made
     assert first is not None
-    anyone = coalitions.any(axis=1)[:, None]
+    anyone = coalitions.any(axis=1, keepdims=True)
     return Game(
         Worth(np.concatenate(removed) * anyone, _block_sums(wanted**2, starts)),
         Worth(np.concatenate(removed_within) * anyone, _block_sums(wanted_within**2, starts)),

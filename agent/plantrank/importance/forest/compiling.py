@@ -8,6 +8,10 @@ from collections.abc import Callable
 from typing import Any
 
 from numba import njit
+from numba.cpython.unsafe import numbers
+
+leading_zeros: Any = numbers.leading_zeros
+trailing_zeros: Any = numbers.trailing_zeros
 
 # Nothing in the kernel allocates, so it runs without numba's runtime, which would count a reference for
 # every array passed to every helper.
@@ -16,7 +20,7 @@ _OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "no_cfunc_wra
 
 def inlined(function: Callable[..., Any]) -> Any:
     """A helper that only compiled code calls."""
-    return njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function)
+    return njit(forceinline=True, **_OPTIONS | {"no_cpython_wrapper": True})(function)
 
 
 def entry_point(function: Callable[..., Any]) -> Any:

@@ -14,10 +14,9 @@ reaches is never grown.
 """
 
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
 from numpy.typing import NDArray
 
-from plantrank.importance.forest.compiling import entry_point, inlined
+from plantrank.importance.forest.compiling import entry_point, inlined, trailing_zeros
 from plantrank.importance.forest.lanes import N_LANES
 from plantrank.importance.forest.lone import grow_lone_tree
 from plantrank.importance.forest.search import BIN_MASK, rescale_target, search_columns
@@ -100,7 +99,7 @@ def _choose_splits(job: Job, work: Workspace, node: Node, depth: int) -> int:
                 continue
             if place < 0:
                 break
-            column, last_left_bin = np.int64(work.columns[place]), ~work.splits[place] & BIN_MASK
+            column, last_left_bin = int(work.columns[place]), ~work.splits[place] & BIN_MASK
             stop = first + _gather_holders(job, work.coalitions[first : node.last], column)
             depth = _push(work, depth, Node(*node[:4], first, stop, node.key, column, last_left_bin))
             first = stop
@@ -127,7 +126,7 @@ def _has_bit(words: NDArray[np.uint64], column: int) -> bool:
 
 @inlined
 def _list_columns(job: Job, work: Workspace, key: int) -> tuple[int, int]:
-    """Draw for the live columns and list them, candidates first. Gives the numbers of candidates and of all."""
+    """Draw for the live columns and list them, candidates first. Gives the counts of both."""
     columns, n_candidates, n_live = work.columns, 0, 0
     for word in range(len(work.live)):
         bits = work.live[word]
@@ -189,14 +188,14 @@ def _apply_split(job: Job, work: Workspace, node: Node, depth: int) -> int:
 
 @inlined
 def _part_rows(job: Job, rows: NDArray[np.uint32], column: int, last_left: int) -> tuple[int, int]:
-    """Move the rows up to bin `last_left` to the front. Gives their number, and the lowest bin of the rest."""
+    """Move the rows up to bin `last_left` to the front. Gives their number, and the rest's lowest bin."""
     n_left, least_gap = 0, np.uint64(BIN_MASK)
     for i in range(len(rows)):
         row = rows[i]
         gap = np.int64(job.bins[row, column]) - last_left - 1
         n_left = _sort_in(rows, n_left, i, row, gap < 0)
         least_gap = min(least_gap, np.uint64(gap))  # a negative gap wraps round to a huge one
-    return n_left, last_left + 1 + np.int64(least_gap)
+    return n_left, last_left + 1 + np.int64(least_gap)  # type: ignore[return-value]
 
 
 @inlined

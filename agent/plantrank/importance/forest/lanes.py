@@ -9,10 +9,12 @@ from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
-from numba import types
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba import extending, types
+from numba.extending import lower_builtin, models, register_model, type_callable
 
 N_LANES = 8
+
+intrinsic: Any = extending.intrinsic  # its type hints count the typing context as an argument
 
 
 class Lanes(types.Type):

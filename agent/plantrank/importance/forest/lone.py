@@ -61,11 +61,16 @@ def _best_cut(ladder: NDArray[np.int64], start: int, stop: int, min_leaf: int) -
     if n_rows < 2 * min_leaf:
         return 0
     best_gain, best_cut = 0.0, 0
-    for step in range(1, stop - start):
+    first, last = 1, stop - start - 1
+    while rows_below[first] - rows_below[0] < min_leaf:
+        first += 1
+    while rows_below[stop - start] - rows_below[last] < min_leaf:
+        last -= 1
+    for step in range(first, last + 1):
         n_left, left = rows_below[step] - rows_below[0], target_below[step] - target_below[0]
         n_right = n_rows - n_left
         contrast = float(left) * n_right - float(total - left) * n_left
-        gain = contrast * contrast / (n_left * n_right) * (min(n_left, n_right) >= min_leaf)
+        gain = contrast * contrast / (n_left * n_right)
         best_cut = start + step if gain > best_gain else best_cut
         best_gain = max(gain, best_gain)
     return best_cut

@@ -7,10 +7,9 @@ byte. The largest integer is then the best split, the lowest bin wins a tie, and
 from typing import Any
 
 import numpy as np
-from numba.cpython.unsafe.numbers import leading_zeros
 from numpy.typing import NDArray
 
-from plantrank.importance.forest.compiling import inlined
+from plantrank.importance.forest.compiling import inlined, leading_zeros
 from plantrank.importance.forest.lanes import (
     N_LANES,
     bits_of,
@@ -45,7 +44,7 @@ def rescale_target(job: Job, work: Workspace, rows: NDArray[np.uint32]) -> int:
     shift = max(0, 64 - leading_zeros((highest - lowest) * len(rows)) - room)
     total = 0
     for i in range(len(rows)):
-        levels[i] = (levels[i] - lowest) >> shift
+        levels[i] = np.uint32(levels[i] - lowest) >> np.uint32(shift)
         total += levels[i]
     return total
 
@@ -72,6 +71,7 @@ def _split(count: Any, level_sum: Any, last_left_bin: Any, n_rows: int, total: i
     contrast = to_float(level_sum) * n_there - to_float(repeated(total) - level_sum) * n_here
     balance = n_here * n_there
     gain = contrast * contrast / balance  # the fall in squared error, times n_rows
+    # True of min_leaf rows on a side and false of one fewer, with a margin for rounding.
     leaves_fit = balance > min_leaf * (n_rows - min_leaf) - 0.5 * (n_rows - 2 * min_leaf + 1)
     return (bits_of(gain) & leaves_fit | BIN_MASK) - last_left_bin
 
@@ -101,9 +101,9 @@ def _search_histogram(job: Job, work: Workspace, rows: NDArray[np.uint32], total
 @inlined
 def _search_pairs(job: Job, work: Workspace, rows: NDArray[np.uint32], total: int, columns: Any) -> Any:
     """Try each row's bin as the threshold, adding up the rows above it: no sorting, and no branch to miss."""
-    bins, n_rows = work.node_bins, len(rows)
+    bins, entries, n_rows = work.node_bins, work.entries, len(rows)
     for i in range(n_rows):
-        row = rows[i]
+        row, entries[i] = rows[i], work.levels[i] << _COUNT_BITS | 1
         for lane in range(N_LANES):
             bins[i * N_LANES + lane] = job.bins[row, lane_of(columns, lane)]
     for i in range(3):  # thresholds go four at a time; no row lies above these
@@ -114,7 +114,7 @@ def _search_pairs(job: Job, work: Workspace, rows: NDArray[np.uint32], total: in
         c, d = load(bins, i + 2 * N_LANES), load(bins, i + 3 * N_LANES)
         above_a = above_b = above_c = above_d = repeated(0)
         for j in range(n_rows):
-            other, entry = load(bins, j * N_LANES), repeated(work.levels[j] << _COUNT_BITS | 1)
+            other, entry = load(bins, j * N_LANES), repeated(entries[j])
             above_a = above_a + ((other > a) & entry)
             above_b = above_b + ((other > b) & entry)
             above_c = above_c + ((other > c) & entry)

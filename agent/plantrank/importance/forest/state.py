@@ -57,6 +57,7 @@ class Workspace(NamedTuple):
     splits: NDArray[np.int32]  # by position in `columns`: gain and bin, packed
     levels: NDArray[np.int32]  # the node's target, rescaled
     node_bins: NDArray[np.int32]  # (rows of a small node, lanes), flat
+    entries: NDArray[np.int32]  # (rows of a small node,): each row's level above a count of one
     histogram: NDArray[np.int64]  # (bins, lanes), flat; all zero between uses
     ladder: NDArray[np.int64]  # (3, bins + 1): a lone column's occupied bins, and rows and target below each
 
@@ -86,6 +87,7 @@ def new_workspace(job: Job) -> Workspace:
         splits=np.zeros(n_columns + N_LANES, np.int32),
         levels=np.zeros(n_train, np.int32),
         node_bins=np.zeros((SMALL_NODE + 3) * N_LANES, np.int32),
+        entries=np.zeros(SMALL_NODE, np.int32),
         histogram=np.zeros(N_BINS * N_LANES, np.int64),
         ladder=np.zeros((3, N_BINS + 1), np.int64),
     )
