@@ -8,7 +8,8 @@ from zoneinfo import ZoneInfo
 
 from plantrank_reports.formats import numbers
 
-_MOST_TICKS = 5  # their labels must fit across a phone
+_MOST_TICKS = 5
+_NARROWEST = 30  # characters across a chart on a phone
 _DAY = timedelta(days=1)
 _TIME_STEPS = [
     *(timedelta(minutes=minutes) for minutes in (1, 5, 15, 30, 60, 120, 180, 360, 720)),
@@ -31,8 +32,17 @@ class Axis:
         inside = [value for value in self.labels if self.low <= value <= self.high]
         return [(self.at(value), self.labels[value]) for value in inside]
 
+    @property
+    def level_ticks(self) -> list[tuple[float, str]]:
+        """For a horizontal axis: as many as have room for their labels."""
+        ticks = self.ticks
+        if len(ticks) < 2:
+            return ticks
+        room = _NARROWEST * (ticks[1][0] - ticks[0][0]) / 100
+        return ticks[:: math.ceil(max(len(label) for _, label in ticks) / room)]
 
-def number_axis(values: Iterable[float], *, shares: bool = False, most_ticks: int = _MOST_TICKS) -> Axis:
+
+def number_axis(values: Iterable[float], *, shares: bool = False) -> Axis:
     """It spans `values` with a small margin, though not past a zero at either end."""
     known = list(values) or [0.0]
     low, high = min(known), max(known)
@@ -41,9 +51,9 @@ def number_axis(values: Iterable[float], *, shares: bool = False, most_ticks: in
         low, high = low - margin, high + margin
     margin = (high - low) / 25
     low, high = low and low - margin, high and high + margin
-    decade = 10.0 ** math.floor(math.log10((high - low) / most_ticks))
+    decade = 10.0 ** math.floor(math.log10((high - low) / _MOST_TICKS))
     step = next(
-        decade * factor for factor in (1, 2, 5, 10, 20) if (high - low) / (decade * factor) < most_ticks
+        decade * factor for factor in (1, 2, 5, 10, 20) if (high - low) / (decade * factor) < _MOST_TICKS
     )
     ticks = [i * step for i in range(math.ceil(low / step), math.floor(high / step) + 1)] or [known[0]]
     digits = 2 + max(0, math.floor(math.log10(max(abs(low), abs(high)) / step)))

@@ -92,7 +92,7 @@ def effect_panels(result: Result, before: Result | None = None) -> list[EffectPa
     }
     for player, effect in effects.items():
         lines[player] += _curve("After", "line1", effect, scale)
-    y = number_axis(heights(line for curves in lines.values() for line in curves), most_ticks=4)
+    y = number_axis(heights(line for curves in lines.values() for line in curves))
     y_title = titled(capitalised(wording.kpi_quantity(result)), wording.kpi_unit(result))
     panels = []
     for player, effect in effects.items():
@@ -100,7 +100,7 @@ def effect_panels(result: Result, before: Result | None = None) -> list[EffectPa
         if isinstance(effect.x[0], str):
             states = _states(result, effect)
         else:
-            x = number_axis((x for line in lines[player] for x, _ in line.points), most_ticks=4)
+            x = number_axis((x for line in lines[player] for x, _ in line.points))
             x_title = titled(label_of(result, effect.tag), unit_of(result, effect.tag))
             curve = LineChart(y_title, sentence or y_title, x, y, lines[player], x_title=x_title)
         panels.append(EffectPanel(wording.player_name(result, player), sentence, curve, states))

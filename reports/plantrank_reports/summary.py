@@ -83,5 +83,11 @@ def _links(place: Place, ranked: list[Place]) -> str | None:
 
 
 def _legend(result: Result, measure: str, leaders: list[Leader]) -> str:
-    meaning = wording.measure_words(result, measure).meaning
-    return f"{meaning} {wording.TIES}" if any(leader.place.tied for leader in leaders) else meaning
+    said = [wording.measure_words(result, measure).meaning]
+    if any(leader.place.tied for leader in leaders):
+        said.append(wording.TIES)
+        last = leaders[-1].place
+        below = places(result, measure)[len(leaders) :]
+        if unseen := [place.label for place in below if place.position == last.position]:
+            said.append(f"{last.label} is also tied with {listing(unseen, 3)}.")
+    return " ".join(said)

@@ -7,7 +7,6 @@ from plantrank_reports.formats import (
     count,
     moment,
     numbers,
-    percent,
     period,
     sentence,
     with_unit,
@@ -114,10 +113,6 @@ def player_name(result: Result, player: str) -> str:
 def score_detail(measure: str, score: Score, earlier: Score | None) -> str:
     value, low, high = (amount(measure, end) for end in (score.value, score.low, score.high))
     return f"{value}, likely {low} to {high}" + (f"; was {amount(measure, earlier.value)}" if earlier else "")
-
-
-def judged_words(share: float) -> str:
-    return f"The baseline knows the conditions of {percent(share)} of this period; only that part is judged."
 
 
 def health_remarks(result: Result, tag: str) -> str:

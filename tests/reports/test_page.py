@@ -24,7 +24,7 @@ def test_findings_come_first_and_each_has_its_plot():
     html = render_report(result, history)
     cards = [Page(part.split("</article>")[0]) for part in html.split('<article class="card alert">')[1:]]
     for card, finding in zip(cards, result.findings, strict=True):
-        assert finding.message in card.text
+        assert f"{finding.headline} {finding.detail} What to do: {finding.advice}" in card.text
         assert f"plantrank acknowledge {finding.id}" in card.text
         assert "figure" in card.tags
     headings = [

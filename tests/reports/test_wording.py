@@ -5,6 +5,7 @@ from plantrank_reports.difference import breakdown_of
 from plantrank_reports.effects import effect_sentence
 from plantrank_reports.ranking import ordered_measures, places
 from plantrank_reports.result import Effect, Score, Suspect
+from plantrank_reports.summary import summarize
 from plantrank_reports.trust import trust_of
 from tests.support import report_cases
 from tests.support.results import make_result, make_scores
@@ -23,6 +24,11 @@ def with_shares(**scores):
 def test_ties_do_not_chain_and_negligible_tags_have_no_place():
     result = with_shares(a=(0.3, 0.02), b=(0.27, 0.02), c=(0.24, 0.02), d=(0.002, 0.01), e=(-0.01, 0.01))
     assert [place.mark for place in places(result, "asvim")] == ["1=", "1=", "3", "–", "–"]
+
+
+def test_a_tie_with_tags_below_the_leaders_is_named():
+    result = with_shares(a=(0.3, 0.01), b=(0.2, 0.01), c=(0.1, 0.01), d=(0.09, 0.01), e=(0.02, 0.01))
+    assert summarize(result).legend.endswith("c is also tied with d.")
 
 
 def test_linked_tags_follow_the_best_of_them():

@@ -2,7 +2,7 @@
 
 from datetime import timedelta
 
-from plantrank_reports.result import BorutaVerdict, Difference, Player, Suspect
+from plantrank_reports.result import BorutaVerdict, Difference, Effect, Player, Suspect
 from tests.support.results import (
     END,
     HOSTILE_NAMES,
@@ -86,7 +86,10 @@ def hostile():
         settings={name: HOSTILE_NAMES},
     )
     tags = {tag: health.model_copy(update={"unit": "<b>$"}) for tag, health in result.tags.items()}
-    return result.model_copy(update={"tags": tags}), make_history(result, 10)
+    vast = Effect(tag=name, x=[1.01e8, 1.49e8], y=[-2e7, 3e7])
+    return result.model_copy(update={"tags": tags, "effects": result.effects | {name: vast}}), make_history(
+        result, 10
+    )
 
 
 def compared():
