@@ -16,11 +16,12 @@ trailing_zeros: Any = numbers.trailing_zeros
 # Nothing in the kernel allocates, so it runs without numba's runtime, which would count a reference for
 # every array passed to every helper.
 _OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+_HELPER_OPTIONS: dict[str, Any] = {**_OPTIONS, "forceinline": True, "no_cpython_wrapper": True}
 
 
 def inlined(function: Callable[..., Any]) -> Any:
     """A helper that only compiled code calls."""
-    return njit(forceinline=True, **_OPTIONS | {"no_cpython_wrapper": True})(function)
+    return njit(**_HELPER_OPTIONS)(function)
 
 
 def entry_point(function: Callable[..., Any]) -> Any:

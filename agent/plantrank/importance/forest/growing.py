@@ -99,9 +99,10 @@ def _choose_splits(job: Job, work: Workspace, node: Node, depth: int) -> int:
                 continue
             if place < 0:
                 break
-            column, last_left_bin = int(work.columns[place]), ~work.splits[place] & BIN_MASK
+            column, last_left_bin = np.int64(work.columns[place]), ~work.splits[place] & BIN_MASK
             stop = first + _gather_holders(job, work.coalitions[first : node.last], column)
-            depth = _push(work, depth, Node(*node[:4], first, stop, node.key, column, last_left_bin))
+            split = Node(*node[:4], first, stop, node.key, column, last_left_bin)  # type: ignore[arg-type]
+            depth = _push(work, depth, split)
             first = stop
             if first == node.last:
                 return depth
