@@ -31,8 +31,6 @@ def acknowledge(config: Config, finding_id: str, kpi: str | None = None) -> str:
 
 def rebaseline(config: Config, kpi: str) -> str:
     """Says what was done."""
-    if config.kpis[kpi].baseline:
-        raise UsageError(f"{kpi} has a fixed 'baseline' in the config; change or remove it there")
     with open_existing_store(config) as store:
         end = store.rebaseline(kpi)
     if end is None:

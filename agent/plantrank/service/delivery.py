@@ -53,7 +53,7 @@ def _send_letters(config: Config, store: Store, recipients: set[str]) -> list[st
         error, for_good = held_up.get(channel) or held_up.get(letter.recipient), False
         try:
             if not error:
-                _send(config, letter, store.outbox.content(letter))
+                _send(config, letter, store.outbox.start_try(letter))
                 store.outbox.record_delivery(letter)
                 log.info("sent a digest to %s", letter.recipient)
                 continue

@@ -43,6 +43,7 @@ class Letter:
     id: int
     recipient: str
     created_at: datetime
+    tries: int
     refused: bool  # for good: it is not tried again
     error: str | None
 
@@ -67,8 +68,8 @@ class Outbox:
         with self._database.writing() as connection:
             connection.execute(notices.delete().where(notices.c.id.in_([one.id for one in gathered])))
             if content is not None:
-                letter = {"recipient": first.recipient, "created_at": first.created_at, "refused": False}
-                connection.execute(outbox.insert().values(**letter, content=content))
+                letter = {"recipient": first.recipient, "created_at": first.created_at}
+                connection.execute(outbox.insert().values(**letter, tries=0, refused=False, content=content))
 
     def letters(self, recipients: Collection[str]) -> list[Letter]:
         """Oldest first."""
@@ -83,8 +84,10 @@ class Outbox:
         written = [letter.created_at for letter in self.letters(recipients) if not letter.refused]
         return [*written, *unwritten.values()]
 
-    def content(self, letter: Letter) -> bytes:
-        with self._database.reading() as connection:
+    def start_try(self, letter: Letter) -> bytes:
+        """Gives its content. It writes first: a store too full to record a delivery must not repeat it."""
+        with self._database.writing() as connection:
+            connection.execute(outbox.update().filter_by(id=letter.id).values(tries=letter.tries + 1))
             return connection.execute(select(outbox.c.content).where(outbox.c.id == letter.id)).scalar_one()
 
     def record_delivery(self, letter: Letter) -> None:

@@ -115,6 +115,7 @@ outbox = Table(
     Column("id", Integer, primary_key=True),
     Column("recipient", Text, nullable=False),
     Column("created_at", UtcTime, nullable=False),
+    Column("tries", Integer, nullable=False),
     Column("refused", Boolean, nullable=False),
     Column("error", Text),
     Column("content", LargeBinary, nullable=False),

@@ -70,6 +70,7 @@ def upgrade() -> None:
         Column("id", Integer, primary_key=True),
         Column("recipient", Text, nullable=False),
         Column("created_at", DateTime, nullable=False),
+        Column("tries", Integer, nullable=False),
         Column("refused", Boolean, nullable=False),
         Column("error", Text),
         Column("content", LargeBinary, nullable=False),
