@@ -31,10 +31,10 @@ def with_wanderers(x, n_tags, rng):
     return x.assign(**{f"junk{i}": tag for i, tag in enumerate(wandering(rng, len(x), n_tags, 0.995).T)})
 
 
-def useless_tags(name, tables, n_trees):
+def useless_tags(name, tables, **settings):
     rng, shares = np.random.default_rng(0), []
     for x, y in tables:
-        shares.extend(plantrank.shapley(with_wanderers(x, 5, rng), y, n_estimators=n_trees).values.iloc[-5:])
+        shares.extend(plantrank.shapley(with_wanderers(x, 5, rng), y, **settings).values.iloc[-5:])
     print(
         f"{name:22} mean {np.mean(shares):+.4f}, mean size {np.abs(shares).mean():.4f}, "
         f"from {min(shares):+.3f} to {max(shares):+.3f}"
@@ -77,10 +77,13 @@ def main():
     options = parser.parse_args()
     plant, engine = steel(options.data), turbine(options.data)
 
-    print("ASVIM of five added AR(1) tags with memory 0.995 (the target is a mean under 0.01)")
-    useless_tags("steel, 2,688 rows", windows(plant, 2688, options.windows), options.trees)
-    useless_tags("turbine, 672 rows", windows(engine, 672, options.windows), options.trees)
-    useless_tags("turbine, 2,688 rows", windows(engine, 2688, options.windows), options.trees)
+    for settings in ({"n_estimators": options.trees}, {"n_estimators": 50, "curves": True}):
+        print(
+            f"ASVIM of five added AR(1) tags with memory 0.995, {settings} (the target is a mean under 0.01)"
+        )
+        useless_tags("steel, 2,688 rows", windows(plant, 2688, options.windows), **settings)
+        useless_tags("turbine, 672 rows", windows(engine, 672, options.windows), **settings)
+        useless_tags("turbine, 2,688 rows", windows(engine, 2688, options.windows), **settings)
 
     print("\nMean absolute error against exact values, by coalitions per player")
     rng = np.random.default_rng(1)

@@ -57,6 +57,16 @@ def test_duplicates_share_equally_and_have_no_unique_part():
     assert abs(found.unique["twin"]) < 0.02
 
 
+def test_curves_follow_a_driver_beyond_the_range_that_the_forest_saw():
+    x, y = linear(500)
+    trend = np.linspace(0, 10, 500)
+    forest, blend = (
+        shapley(x.assign(c=trend), y + trend, n_estimators=10, curves=on) for on in (False, True)
+    )
+    assert blend.r2 > forest.r2 + 0.05
+    assert blend.values.sum() == pytest.approx(blend.explained)
+
+
 def test_wandering_tags_score_zero_even_when_the_target_trends():
     shares = []
     for seed in range(8):

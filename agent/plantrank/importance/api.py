@@ -43,6 +43,7 @@ def shapley(
     *,
     budget: int | None = None,
     shrink: bool = True,
+    curves: bool = False,
 ) -> ShapleyResult:
     """Each column's share of the variation in `y` that random forests explain on held-out rows.
 
@@ -52,6 +53,7 @@ def shapley(
     cv: None for five contiguous blocks, a scikit-learn splitter, or (train, test) pairs of row positions.
     max_features, max_samples: shares of the columns at each node, and of the rows drawn for each tree.
     shrink: pull overfitted predictions toward the mean, so that a useless column scores zero.
+    curves: blend each forest with a smooth curve per column, as `analyze` does.
     """
     if method not in get_args(Method):
         raise UsageError(f'method must be "approximate", "exact" or "sampled", not {method!r}.')
@@ -60,6 +62,7 @@ def shapley(
         _share("max_features", max_features),
         _whole("min_samples_leaf", min_samples_leaf, least=1),
         _share("max_samples", max_samples),
+        bool(curves),
     )
     seed, n_jobs = _whole("random_state", random_state, least=0), _jobs(n_jobs)
     frame = _frame(X)

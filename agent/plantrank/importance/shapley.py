@@ -7,9 +7,10 @@ from typing import Literal
 import numpy as np
 
 from plantrank.errors import UsageError
+from plantrank.importance.coalition_models import predict_coalitions
 from plantrank.importance.estimators import Approximate, Exact, halves
 from plantrank.importance.folds import Split
-from plantrank.importance.forest import ForestSettings, predict_held_out
+from plantrank.importance.forest import ForestSettings
 from plantrank.importance.intervals import jackknife_margin, leave_one_out, ratio
 from plantrank.importance.problem import Flags, Floats, Importance, Problem
 from plantrank.importance.sampling import Sampled
@@ -97,7 +98,7 @@ def held_out_r2(
 ) -> Floats:
     """The plain R² of each coalition's held-out predictions, pooled over the splits."""
     actual = held_out_target(problem, splits)
-    predictions = predict_held_out(problem, coalitions, splits, settings, seed=seed, n_jobs=n_jobs)
+    predictions = predict_coalitions(problem, coalitions, splits, settings, seed=seed, n_jobs=n_jobs)
     return np.array([pooled_r2(actual, predicted) for predicted in predictions])
 
 

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from plantrank.errors import DataError
+from plantrank.importance.coalition_models import predict_coalitions
 from plantrank.importance.folds import Split, block_of_rows
-from plantrank.importance.forest import ForestSettings, predict_held_out
+from plantrank.importance.forest import ForestSettings
 from plantrank.importance.intervals import ratio
 from plantrank.importance.problem import Flags, Floats, Indices, Problem
 
@@ -100,13 +101,13 @@ def _predict_in_batches(
     seed: int,
     n_jobs: int,
 ) -> Iterator[Floats]:
-    """`predict_held_out`, a few coalitions at a time, in bounded memory."""
+    """`predict_coalitions`, a few coalitions at a time, in bounded memory."""
     n_cells = sum(len(test) for _, test in splits) * problem.outputs.shape[1]
     per_batch, per_pass = max(1, _CELLS_PER_BATCH // n_cells), max(1, _CELLS_PER_PASS // n_cells)
     for start in range(0, len(coalitions), per_batch):
         batch = coalitions[start : start + per_batch]
         yield from np.split(
-            predict_held_out(problem, batch, splits, settings, seed=seed, n_jobs=n_jobs),
+            predict_coalitions(problem, batch, splits, settings, seed=seed, n_jobs=n_jobs),
             range(per_pass, len(batch), per_pass),
         )
 

@@ -26,6 +26,7 @@ class ForestSettings:
     max_features: float = 0.6  # the chance that a column is a candidate at a node
     min_samples_leaf: int = 5  # distinct rows
     max_samples: float = 0.8  # draws with replacement, as a share of the training rows
+    curves: bool = False  # blend each forest with smooth curves; `coalition_models` does that
 
 
 def predict_held_out(
