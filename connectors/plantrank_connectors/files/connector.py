@@ -1,7 +1,6 @@
 """A drop folder as a source. It only ever reads the user's files."""
 
 import hashlib
-import time
 from collections.abc import Iterator, Sequence
 from copy import deepcopy
 from dataclasses import asdict, dataclass, field
@@ -12,10 +11,10 @@ import pyarrow.compute as pc
 
 from plantrank_connectors.connector import Connector, Cursor, Delivery
 from plantrank_connectors.errors import SourceError
-from plantrank_connectors.files.draft import Draft, about, make_draft, read_grid
+from plantrank_connectors.files.draft import Draft, make_draft
 from plantrank_connectors.files.finish import settle, to_samples
 from plantrank_connectors.files.folder import Drop, list_drops, signature
-from plantrank_connectors.files.formats import load
+from plantrank_connectors.files.formats import about, load, read_grid
 from plantrank_connectors.files.grid import Remarks
 from plantrank_connectors.files.habits import Habits
 from plantrank_connectors.files.reader import merge_tags
@@ -24,9 +23,9 @@ from plantrank_connectors.files.timeline import keep_last
 from plantrank_connectors.samples import Samples, TagInfo, join_samples
 from plantrank_connectors.settings import SourceContext
 
-QUIET_SECONDS = 300  # a file that changed more recently may still be being written
 _BATCH_BYTES = 64 << 20  # of files that are read before any is delivered, so that they can settle each other
 _ALL_TIME = (datetime(1800, 1, 1, tzinfo=UTC), datetime(2300, 1, 1, tzinfo=UTC))
+_UNFINISHED = "unfinished"  # in place of the content of a file whose last line was held back
 _OTHER_SETTINGS = "?"  # in place of a file's record, once it has to be read again
 
 
@@ -99,7 +98,8 @@ class FilesConnector(Connector):
         batch: list[_Arrival] = []
         size = 0
         for drop in drops:
-            if progress.files.get(drop.name, "").startswith(f"{drop.signature} "):
+            seen, _, content = progress.files.get(drop.name, "").partition(" ")
+            if seen == drop.signature and (content != _UNFINISHED or drop.is_fresh()):
                 continue
             try:
                 with about(drop.name):
@@ -121,7 +121,7 @@ class FilesConnector(Connector):
     def _parse(self, drop: Drop, progress: _Progress) -> _Arrival | None:
         """None if there is nothing new in the file, or if it is being written at this moment."""
         data = load(drop.path)
-        fresh = abs(time.time() - drop.changed) < QUIET_SECONDS
+        fresh = drop.is_fresh()
         if signature(drop.path.stat()) != drop.signature or (fresh and not data):
             return None
         content = _digest(data)
@@ -135,7 +135,12 @@ class FilesConnector(Connector):
         draft = make_draft(grid, self._context.zone, self._settings, remarks)
         if draft and not draft.timed:
             raise SourceError("no column holds dates and times; if one does, set `time_column`")
-        return _Arrival(drop, "unfinished" if remarks.unfinished else record, draft, size)
+        if remarks.unfinished:
+            record = f"{drop.signature} {_UNFINISHED}"
+            remarks.problems.append(
+                "its last line has no line end, so that line waits in case it is half written"
+            )
+        return _Arrival(drop, record, draft, size)
 
     def _learn(self, batch: list[_Arrival], habits: Habits) -> bool:
         """Whether that settles every file."""

@@ -12,9 +12,9 @@ FIRST_YEAR, LAST_YEAR = 1900, 2199
 
 # Python's and Arrow's regular expressions both read this. The date is whatever stands around the clock.
 STAMP = (
-    r"(?i)^(?:(?P<before>.*?)[\sT_,:-]+)??(?P<half_before>오전|오후|上午|下午|午前|午後)?\s*"
+    r"(?i)^(?:(?P<before>.*?)(?:\sat\s|[\sT_,:-]+))??(?P<half_before>오전|오후|上午|下午|午前|午後)?\s*"
     r"(?P<hour>[0-9]{1,2}):(?P<minute>[0-9]{2})(?::(?P<second>[0-9]{2})(?:[.,:](?P<fraction>[0-9]+))?)?"
-    r"\s*(?P<half>[ap]\.?\s?m\b\.?)?"
+    r"\s*(?P<half>[ap]\.?\s?m\.?)?"
     r"\s*(?P<zone>(?:utc|gmt)?[+-][0-9]{1,2}(?::?[0-9]{2})?|z|[a-z]{2,3}t\b|utc)?(?P<after>[\s,].*)?$"
 )
 # Clocks without colons, and how to give them some: 20240131T1830, 2024-01-31-18.30.00, 31/01/2024 18h30.
@@ -40,8 +40,9 @@ _MONTHS = (
     "november novembre noviembre novembro",
     "december dezember décembre decembre diciembre dicembre dezembro",
 )
+_BARE_NUMBER = re.compile(r"[+-]?[0-9]*[.,]?[0-9]*")
 _FILLERS = re.compile(
-    r"\b(?:mon|tues?|wed(?:nes)?|thu(?:rs?)?|fri|sat(?:ur)?|sun)(?:day)?\b|\b(?:at|de|of)\b"
+    r"\b(?:mon|tues?|wed(?:nes)?|thu(?:rs?)?|fri|sat(?:ur)?|sun)(?:day)?\b|\b(?:de|of)\b"
     r"|(?<=[0-9])(?:st|nd|rd|th)\b|[年月日년월일]"
 )
 _PARTS = re.compile(
@@ -90,6 +91,7 @@ def _month(text: str) -> int:
     return found[0] if len(found) == 1 and len(text) >= 3 else 0
 
 
+@lru_cache(maxsize=8192)
 def _split(cell: str) -> str | None:
     """The text around the cell's clock, or None if it has no clock."""
     for pattern, replacement in OTHER_CLOCKS:
@@ -100,11 +102,11 @@ def _split(cell: str) -> str | None:
 
 def is_time(cell: str) -> bool:
     """Whether a cell is a date, with or without a clock. A bare number is not."""
-    if not 6 <= len(cell) <= 60 or re.fullmatch(r"[+-]?[0-9]*[.,]?[0-9]*", cell):
+    if not 6 <= len(cell) <= 60 or _BARE_NUMBER.fullmatch(cell):
         return False
     return read_day(_split(cell) or cell) is not None
 
 
 def is_clock(cell: str) -> bool:
     """Whether a cell is a time of day with no date."""
-    return len(cell) <= 30 and _split(cell) == ""
+    return len(cell) <= 30 and ":" in cell and _split(cell) == ""

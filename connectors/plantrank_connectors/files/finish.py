@@ -74,8 +74,9 @@ def _utc_rows(
         return rows, times
     lost = np.sort(rows[skipped])
     draft.remarks.problems.append(
-        f"{name_lines(lost + draft.first_line)}: clocks in {zone} skip {quote(stamps.cells[stamps.codes[lost[0]]])}, "
-        "so left out. If the file's clock ignores daylight saving, set `timezone` to a fixed one, such as UTC"
+        f"{name_lines(lost + draft.first_line)}: left out, since clocks in {zone} skip "
+        f"{quote(stamps.cells[stamps.codes[lost[0]]])}. If the file's clock ignores daylight saving, "
+        'set `timezone` to a fixed one, such as "Etc/GMT-1" for UTC+1'
     )
     return rows[~skipped], times[~skipped]
 
@@ -119,7 +120,7 @@ def _without_repeats(samples: Samples, draft: Draft) -> Samples:
 
 
 def to_columns(draft: Draft, habits: Habits, options: FileFormat) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """The numbers and the texts of a file with no time column, without empty rows, repeated headers or totals."""
+    """The numbers and texts of a file with no time column, less empty rows, repeated headers and totals."""
     _, marks = settle(draft, habits, options)
     names = list(habits.spellings(list(draft.units)).values())
     columns = list(zip(names, draft.cells, marks, strict=True))

@@ -3,10 +3,12 @@
 import glob
 import os
 import re
+import time
 from dataclasses import dataclass
 from pathlib import Path
 from stat import S_ISREG
 
+_QUIET_SECONDS = 300
 # Lock files of Excel and LibreOffice, hidden files, and the names that copies and downloads have until done.
 _TEMPORARY = re.compile(
     r"[~.].*|.*(?:~|\.(?:tmp|temp|part|partial|filepart|crdownload|swp|lock|bak))|thumbs\.db|desktop\.ini",
@@ -20,6 +22,10 @@ class Drop:
     path: Path
     changed: float
     signature: str  # changes whenever the file does
+
+    def is_fresh(self) -> bool:
+        """Whether it may still be being written. A file server's clock may be ahead of ours."""
+        return abs(time.time() - self.changed) < _QUIET_SECONDS
 
 
 def signature(status: os.stat_result) -> str:

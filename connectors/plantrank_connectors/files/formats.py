@@ -1,28 +1,51 @@
-"""A file's bytes to a grid: unpacks them, and reads workbooks and Parquet."""
+"""A file's bytes to a grid: unpacks them, and picks the reader by what they hold."""
 
 import bz2
+import csv
 import gzip
 import io
 import lzma
 import zipfile
-from collections.abc import Callable
-from datetime import date, time, timedelta
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
 
+import numpy as np
 import pyarrow as pa
+from python_calamine import CalamineError
 
 from plantrank_connectors.errors import SourceError
-from plantrank_connectors.files.grid import Column, Grid, Remarks, quote
-from plantrank_connectors.files.header import HEAD_ROWS, find_header, fit
-from plantrank_connectors.files.numbers import read_number
+from plantrank_connectors.files.grid import MAX_CELLS, Column, Grid, Remarks, quote
 from plantrank_connectors.files.settings import FileFormat
-from plantrank_connectors.settings import nearest
+from plantrank_connectors.files.text import read_text, to_utf8, whole_lines
+from plantrank_connectors.files.workbook import read_workbook
 
 MAX_BYTES = 2 << 30  # unpacked; about 50 million rows
-MAX_CELLS = 200_000_000  # of a Parquet file
 
 _PIECE_BYTES = 16 << 20
+_DAMAGE = (
+    EOFError,
+    zlib.error,
+    lzma.LZMAError,
+    zipfile.BadZipFile,
+    CalamineError,
+    pa.ArrowException,
+    csv.Error,
+)
+
+
+@contextmanager
+def about(name: str) -> Iterator[None]:
+    """Any failure to read a file becomes a SourceError that names it."""
+    try:
+        yield
+    except SourceError as error:
+        raise SourceError(f"{name}: {error}") from None
+    except (OSError, RuntimeError, *_DAMAGE) as error:  # zipfile raises RuntimeError for a password
+        reason = getattr(error, "strerror", None) or f"it is damaged or incomplete ({quote(error)})"
+        raise SourceError(f"{name}: cannot be read: {reason}") from None
 
 
 def _open_zip(packed: IO[bytes]) -> IO[bytes]:
@@ -61,16 +84,23 @@ def load(path: Path) -> bytes:
     return unpacked.getvalue()
 
 
-def is_parquet(data: bytes) -> bool:
-    return data.startswith(b"PAR1\x15")
+def read_grid(data: bytes, options: FileFormat, remarks: Remarks, *, growing: bool = False) -> Grid:
+    """`growing`: the file may be half written, so a last line without a line end does not count yet."""
+    if data.startswith(b"PAR1\x15"):
+        return _read_parquet(data, remarks)
+    if data.startswith(b"PK\x03\x04"):
+        _refuse_past_limit(sum(item.file_size for item in zipfile.ZipFile(io.BytesIO(data)).infolist()))
+        return read_workbook(data, options, remarks)
+    if data.startswith(b"\xd0\xcf\x11\xe0"):  # not by the ending: many programs call their text files .xls
+        return read_workbook(data, options, remarks)
+    if growing and len(whole := whole_lines(data)) < len(data):
+        data, remarks.unfinished = whole, True
+        if not data:
+            return Grid(None, [], [])
+    return read_text(to_utf8(data, options.encoding), options, remarks)
 
 
-def is_workbook(data: bytes) -> bool:
-    """By content, since many programs give text files the ending .xls."""
-    return data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0"))
-
-
-def read_parquet(data: bytes, remarks: Remarks) -> Grid:
+def _read_parquet(data: bytes, remarks: Remarks) -> Grid:
     import pyarrow.parquet
 
     file = pyarrow.parquet.ParquetFile(pa.BufferReader(data))
@@ -91,64 +121,6 @@ def _plain_type(column: Column) -> Column:
     if pa.types.is_dictionary(column.type):
         column = column.cast(column.type.value_type)
     if pa.types.is_duration(column.type):
-        return pa.chunked_array([column.to_numpy() / pa.scalar(timedelta(seconds=1)).as_py()])
+        return pa.chunked_array([column.to_numpy() / np.timedelta64(1, "s")])
     kept = (pa.types.is_integer, pa.types.is_floating, pa.types.is_boolean, pa.types.is_timestamp)
     return column if any(test(column.type) for test in kept) else column.cast(pa.string()).fill_null("")
-
-
-def read_workbook(data: bytes, options: FileFormat, remarks: Remarks) -> Grid:
-    """The named sheet, or else the first visible one that holds a table."""
-    from python_calamine import CalamineWorkbook, SheetVisibleEnum
-
-    if zipfile.is_zipfile(io.BytesIO(data)):
-        _refuse_past_limit(sum(item.file_size for item in zipfile.ZipFile(io.BytesIO(data)).infolist()))
-    book = CalamineWorkbook.from_filelike(io.BytesIO(data))
-    if options.sheet is not None:
-        closest = nearest(options.sheet, book.sheet_names)
-        if closest.casefold() != options.sheet.casefold():
-            raise SourceError(f"there is no sheet {options.sheet!r}; the nearest is {quote(closest)}")
-        return _read_sheet(book.get_sheet_by_name(closest))
-    visible = [sheet.name for sheet in book.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible]
-    tables = [name for name in visible if _holds_table(book.get_sheet_by_name(name))]
-    if len(tables) > 1:
-        remarks.problems.append(
-            f"only the sheet {quote(tables[0])} is read, not {', '.join(map(quote, tables[1:]))}; "
-            "set `sheet` to choose"
-        )
-    return _read_sheet(book.get_sheet_by_name((tables or book.sheet_names)[0]))
-
-
-def _holds_table(sheet: Any) -> bool:
-    """A cover sheet has a few dates and numbers too, but no names above them."""
-    try:
-        return find_header(_spell_rows(sheet, HEAD_ROWS)).names is not None
-    except SourceError:
-        return False
-
-
-def _read_sheet(sheet: Any) -> Grid:
-    rows = _spell_rows(sheet)
-    header = find_header(rows[:HEAD_ROWS])
-    columns = [pa.chunked_array([cells[header.body :]], pa.string()) for cells in zip(*rows, strict=True)]
-    return Grid(*fit(header, len(columns)), columns, header.body + 1)
-
-
-def _spell_rows(sheet: Any, n_rows: int | None = None) -> list[list[str]]:
-    if sheet.end and (sheet.end[0] + 1) * (sheet.end[1] + 1) > MAX_CELLS:
-        raise SourceError(f"the sheet {quote(sheet.name)} spans more than {MAX_CELLS:,} cells")
-    return [[_spell(cell) for cell in row] for row in sheet.to_python(skip_empty_area=False, nrows=n_rows)]
-
-
-def _spell(cell: object) -> str:
-    """A workbook's cell as text that can be read in one way only."""
-    if isinstance(cell, float):
-        text = repr(cell).removesuffix(".0")
-        return (
-            text + "0" if text[-4:-3] == "." and (number := read_number(text)) and number.doubtful else text
-        )
-    if isinstance(cell, date | time):
-        return cell.isoformat()
-    if isinstance(cell, timedelta):  # how a workbook holds 24:00
-        minutes, seconds = divmod(round(cell.total_seconds()), 60)
-        return f"{minutes // 60}:{minutes % 60:02}:{seconds:02}"
-    return str(cell).upper() if isinstance(cell, bool) else str(cell)

@@ -14,8 +14,10 @@ Column: TypeAlias = pa.ChunkedArray
 Flags: TypeAlias = NDArray[np.bool_]
 Rows: TypeAlias = NDArray[np.integer]
 
+MAX_CELLS = 200_000_000  # of a sheet or a Parquet file
+
 _INVISIBLE = re.compile(r"\x1b\[[0-9;]*m|[\x00-\x08\x0e-\x1f\x7f\u200b\ufeff]")
-_SAMPLE_SIZE = 200
+_SAMPLE_SIZE = 30
 _LONGEST_QUOTE = 60
 
 
@@ -79,9 +81,9 @@ def filled(column: Column) -> Flags:
 
 
 def sample(column: Column) -> list[str]:
-    """Filled cells from all along the column, as text."""
+    """Filled cells as text: from all along the column, or the first ones if it is mostly empty."""
     spread = np.unique(np.linspace(0, len(column) - 1, min(len(column), _SAMPLE_SIZE)).astype(int))
     cells = [column[row].as_py() for row in spread.tolist()]
-    if not any(cells):
+    if sum(cell not in (None, "", " ") for cell in cells) * 2 < len(cells):
         cells = column.filter(filled(column))[:_SAMPLE_SIZE].to_pylist()
     return [text for cell in cells if cell is not None and (text := tidy(str(cell)))]

@@ -11,8 +11,9 @@ from plantrank_connectors.errors import SourceError
 from plantrank_connectors.files.date_order import all_agree, by_spacing, own_order
 from plantrank_connectors.files.draft import Draft
 from plantrank_connectors.files.grid import quote
-from plantrank_connectors.files.numbers import Cells, proven_mark
+from plantrank_connectors.files.numbers import OTHER_MARK, Cells, proven_mark
 from plantrank_connectors.files.settings import DateOrder, FileFormat
+from plantrank_connectors.files.words import fold
 from plantrank_connectors.quality import is_good, require_some_good
 
 
@@ -86,9 +87,10 @@ class Habits:
             return self.decimal_marks[0]
         mark, rows = next(iter(cells.doubts.items()))
         value = cells.value[int(rows[0])].as_py()
+        shown, other = f"{value:.3f}".replace(".", mark), OTHER_MARK[mark]
         raise SourceError(
-            f"line {rows[0] + draft.first_line}: the number {f'{value:.3f}'.replace('.', mark)} is ambiguous; "
-            f'set `decimal` to "{mark}" for {value:g} or to "{"," if mark == "." else "."}" for {value * 1000:.0f}'
+            f"line {rows[0] + draft.first_line}: the number {shown} is ambiguous; "
+            f'set `decimal` to "{mark}" for {value:g} or to "{other}" for {value * 1000:.0f}'
         )
 
     def check_quality(self, draft: Draft, options: FileFormat) -> None:
@@ -100,7 +102,7 @@ class Habits:
     def spellings(self, names: Sequence[str]) -> dict[str, str]:
         """A tag keeps the letter case in which it first came, unless one file has it in both."""
         known, present = set(self.tags), set(names)
-        absent = {tag.casefold(): tag for tag in self.tags if tag not in present}
-        spelled = {name: name if name in known else absent.pop(name.casefold(), name) for name in names}
+        absent = {fold(tag): tag for tag in self.tags if tag not in present}
+        spelled = {name: name if name in known else absent.pop(fold(name), name) for name in names}
         self.tags += [tag for tag in spelled.values() if tag not in known]
         return spelled

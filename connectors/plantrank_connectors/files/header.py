@@ -98,16 +98,19 @@ def _first_data_row(rows: list[_Row], is_data: list[bool]) -> int | None:
 
 
 def _header_alone(rows: list[_Row]) -> Header:
-    """An export of a span in which nothing happened."""
+    """An export of a span in which nothing happened ends with its names, or with their units."""
     written = [row for row in rows if row.filled]
     if not written:
         raise SourceError("the file is empty")
-    if len(written) > 1 or len(written[0].filled) < 2 or not any(map(words.names_time, written[0].cells)):
-        raise SourceError(
-            f"no table of times or numbers starts in the first {HEAD_ROWS} lines. "
-            "If there is one, set `separator` or `encoding`"
-        )
-    return Header(written[0].cells, [], len(rows), len(written[0].cells))
+    for place, row in enumerate(written):
+        below = written[place + 1 :]
+        is_names = len(row.filled) > 1 and any(map(words.names_time, row.cells))
+        if is_names and (not below or (len(below) <= 2 and _is_units(below[0]))):
+            return Header(row.cells, [], len(rows), len(row.cells))
+    raise SourceError(
+        f"no rows of times or numbers start in its first {HEAD_ROWS} lines. "
+        "If they are there, set `separator` or `encoding`"
+    )
 
 
 def _covers(row: _Row, used: set[int], time_columns: set[int]) -> bool:
@@ -122,14 +125,13 @@ def _covers(row: _Row, used: set[int], time_columns: set[int]) -> bool:
 def _merit(
     rows: list[_Row], place: int, start: int, used: set[int], time_columns: set[int]
 ) -> tuple[int, ...]:
-    """Names differ from each other and are not units. Of equal rows, the first is names and the next describes."""
+    """Names differ from each other and are not units. Of two equal rows, the second describes the first."""
     row = rows[place]
+    names = [row.cells[column] for column in row.filled & (used - time_columns)]
     return (
         not row.times and len(row.numbers) * 2 <= len(row.filled),
         any(words.names_time(cell) for cell in row.cells) and not _is_units(row),
-        len(
-            {row.cell(column) for column in used - time_columns if not words.is_unit(row.cell(column))} - {""}
-        ),
+        len({name for name in names if len(name) == 1 or not words.is_unit(name)}),
         all(below.filled for below in rows[place:start]),
         not row.cells[0].startswith("#") and not row.cells[0].endswith(":"),
         -place,

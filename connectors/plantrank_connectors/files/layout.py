@@ -1,7 +1,6 @@
 """What each column is for: time, tag, value or quality. Wide, long, or a time column per tag."""
 
-from collections.abc import Callable, Collection
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from zoneinfo import ZoneInfo
 
 import numpy as np
@@ -11,27 +10,19 @@ import pyarrow.compute as pc
 from plantrank_connectors.errors import SourceError
 from plantrank_connectors.files import words
 from plantrank_connectors.files.dates import is_clock, is_time
-from plantrank_connectors.files.grid import Column, Grid, Remarks, filled, is_text, quote, sample
+from plantrank_connectors.files.fields import (
+    Field,
+    find_named,
+    first_called,
+    join_dates_and_clocks,
+    name_fields,
+)
+from plantrank_connectors.files.grid import Grid, Remarks, filled, is_text, quote
 from plantrank_connectors.files.numbers import read_number
 from plantrank_connectors.files.settings import FileFormat
 from plantrank_connectors.files.stamps import read_stamps
-from plantrank_connectors.settings import nearest
 
-_JUDGED_CELLS = 15
 _REPEATING = 1.5  # rows for each time, in a file that has a row per tag
-
-
-@dataclass(frozen=True)
-class Field:
-    place: int
-    name: str
-    unit: str | None
-    column: Column
-    cells: list[str]  # a sample of the filled ones
-
-    def mostly(self, test: Callable[[str], object]) -> bool:
-        cells = self.cells[:: len(self.cells) // _JUDGED_CELLS + 1]
-        return sum(bool(test(cell)) for cell in cells) * 2 > len(cells)
 
 
 @dataclass(frozen=True)
@@ -47,9 +38,9 @@ class Section:
 
 
 def find_layout(grid: Grid, options: FileFormat, remarks: Remarks) -> list[Section]:
-    fields = _join_dates_and_clocks(_fields(grid, options))
+    fields = join_dates_and_clocks(name_fields(grid, options))
     given = {
-        setting: _named(fields, name, setting)
+        setting: find_named(fields, name, setting)
         for setting in ("time_column", "tag_column", "value_column", "quality_column")
         if (name := getattr(options, setting)) is not None
     }
@@ -66,88 +57,25 @@ def find_layout(grid: Grid, options: FileFormat, remarks: Remarks) -> list[Secti
     taken = {one.place for one in [time, *times]}
     rest = [one for one in free if one.place not in taken]
     if section := _long(time, rest, given):
+        if section.others:
+            remarks.notes.append(f"columns not used: {', '.join(quote(one.name) for one in section.others)}")
         return [section]
     quality = given.get("quality_column")
-    if quality is None and (options.good_quality is not None or _first(rest, words.VALUE)):
-        quality = _first(rest, words.QUALITY)
+    if quality is None and (
+        options.good_quality is not None or (len(rest) == 2 and first_called(rest, words.VALUE))
+    ):
+        quality = first_called(rest, words.QUALITY)
     rest = [one for one in free if one is not time and one is not quality]
     values = [given["value_column"]] if "value_column" in given else _measured(rest, times, remarks)
     return [Section(time, values, quality=quality)]
 
 
-def _fields(grid: Grid, options: FileFormat) -> list[Field]:
-    samples = [sample(column) for column in grid.columns]
-    names = grid.names or [f"column_{place + 1}" for place in range(len(samples))]
-    if options.columns is not None:
-        n_used = max((place + 1 for place, cells in enumerate(samples) if cells), default=0)
-        if not n_used <= len(options.columns) <= len(samples):
-            raise SourceError(
-                f"`columns` has {len(options.columns)} names, but the file has {n_used} columns"
-            )
-        names = [name.strip() for name in options.columns]
-    return [
-        Field(place, name, grid.units[place], grid.columns[place], samples[place])
-        for place, name in enumerate(names)
-        if name or (samples[place] and options.columns is None)
-    ]
-
-
 def _require_header(grid: Grid, options: FileFormat) -> None:
     if grid.names is None and options.columns is None:
         raise SourceError(
-            f"no row of column names stands above line {grid.first_line}; set `columns` to name each in turn, "
+            f"there are no column names above line {grid.first_line}; set `columns` to name each in turn, "
             "or `separator` if the names are there"
         )
-
-
-def _named(fields: list[Field], name: str, setting: str) -> Field:
-    by_name = {one.name: one for one in reversed(fields)}
-    closest = name if name in by_name else nearest(name.strip(), by_name)
-    if words.key(closest) != words.key(name):
-        raise SourceError(f"{setting} = {name!r} is not a column; the nearest is {quote(closest)}")
-    return by_name[closest]
-
-
-def _first(fields: list[Field], keys: Collection[str]) -> Field | None:
-    return next((one for one in fields if words.key(one.name) in keys), None)
-
-
-def _join_dates_and_clocks(fields: list[Field]) -> list[Field]:
-    """A date beside a time of day, or columns for the year, month and day, become one column."""
-    joined: list[Field] = []
-    for one in _join_date_parts(fields):
-        day, clock = (joined[-1], one) if joined else (one, one)
-        if joined and day.mostly(is_clock):
-            day, clock = clock, day
-        if joined and clock.mostly(is_clock) and day.mostly(_is_bare_date):
-            text = pc.replace_substring_regex(day.column.cast(pa.string()), "[ T]0?0:00(:00[.0]*)?$", "")
-            days = pc.fill_null_forward(pc.if_else(filled(text), text, None)).fill_null("")
-            both = pc.binary_join_element_wise(days, clock.column, " ")
-            both = pc.if_else(filled(clock.column) | filled(text), both, "")
-            joined[-1] = Field(day.place, day.name, None, both, sample(both))
-        else:
-            joined.append(one)
-    return joined
-
-
-def _is_bare_date(cell: str) -> bool:
-    day = cell.removesuffix(" 00:00:00")
-    return ":" not in day and is_time(f"{day} 00:00")
-
-
-def _join_date_parts(fields: list[Field]) -> list[Field]:
-    found = [_first(fields, [part]) for part in words.DATE_PARTS]
-    parts = [one for one in found[: [*found, None].index(None)] if one]
-    if len(parts) < 3 or any(one.mostly(is_time) for one in fields):
-        return fields
-    texts = [pc.utf8_lpad(pc.utf8_trim_whitespace(one.column.cast(pa.string())), 2, "0") for one in parts]
-    column = pc.binary_join_element_wise(*texts[:3], "-")
-    if len(parts) > 3:
-        clock = pc.binary_join_element_wise(*[*texts[3:], "00", "00"][:3], ":")
-        column = pc.binary_join_element_wise(column, clock, " ")
-    whole = Field(parts[-1].place, "time", None, column, sample(column))
-    used = {one.place for one in parts[:-1]}
-    return [whole if one is parts[-1] else one for one in fields if one.place not in used]
 
 
 def _holds_times(one: Field) -> bool:
@@ -156,20 +84,22 @@ def _holds_times(one: Field) -> bool:
         return True
     if not one.cells or not (words.names_time(one.name) or (one.place == 0 and not one.name)):
         return False
-    return bool(read_stamps(pa.chunked_array([one.cells]), ZoneInfo("UTC")).readable().mean() > 0.75)
+    return bool(
+        read_stamps(pa.chunked_array([one.cells]), one.name, ZoneInfo("UTC")).readable().mean() > 0.75
+    )
 
 
 def _main_time(times: list[Field], fields: list[Field]) -> Field | None:
     """Of several, the one named as the time, and the one that tells the most rows apart."""
+    if len(times) == 1:
+        return times[0]
     if times:
-        return max(
-            times, key=lambda one: (one.mostly(is_time), words.names_time(one.name), len(set(one.cells)))
-        )
+        return max(times, key=lambda one: (words.names_time(one.name), _n_distinct(one), one.mostly(is_time)))
     named = [one for one in fields if words.names_time(one.name)]
     unread = next((one for one in named if not one.mostly(read_number) and not one.mostly(is_clock)), None)
     if unread and unread.cells:
         raise SourceError(
-            f"column {quote(unread.name)}: {quote(unread.cells[0])} is not a date and time in a known spelling, "
+            f"column {quote(unread.name)}: {quote(unread.cells[0])} is not a date in a known spelling, "
             "such as 2024-01-31 18:30. If the time is in another column, set `time_column`"
         )
     return unread
@@ -191,14 +121,14 @@ def _side_by_side(fields: list[Field], times: list[Field]) -> list[Section] | No
             return None
     sections = []
     for time, *values in groups:
-        quality = _first(values, words.QUALITY) if len(values) == 2 else None
+        quality = first_called(values, words.QUALITY) if len(values) == 2 else None
         values = [one for one in values if one is not quality]
         if (
             len(values) == 1
             and words.key(values[0].name) in {"", *words.VALUE}
             and not words.names_time(time.name)
         ):
-            values = [Field(values[0].place, time.name, values[0].unit, values[0].column, values[0].cells)]
+            values = [replace(values[0], name=time.name)]
         elif not values or (time.name and not words.mentions_time(time.name)):
             return None
         sections.append(Section(time, values, quality=quality))
@@ -207,30 +137,35 @@ def _side_by_side(fields: list[Field], times: list[Field]) -> list[Section] | No
 
 
 def _long(time: Field, rest: list[Field], given: dict[str, Field]) -> Section | None:
-    quality = given.get("quality_column") or _first(rest, words.QUALITY)
-    unit = _first(rest, words.UNIT)
-    tag = given.get("tag_column") or _first(rest, words.TAG)
-    value = given.get("value_column") or _first(rest, words.VALUE)
+    quality = given.get("quality_column") or first_called(rest, words.QUALITY)
+    unit = first_called(rest, words.UNIT)
+    tag = given.get("tag_column") or first_called(rest, words.TAG)
+    value = given.get("value_column") or first_called(rest, words.VALUE)
     others = [
         one for one in rest if one.name and not any(one is used for used in (quality, unit, tag, value))
     ]
     labels = [one for one in others if is_text(one.column) and one.cells and not one.mostly(read_number)]
     if tag is None and value is not None:
-        tag = _first(others, words.LOOSE_TAG) or (labels[0] if len(labels) == 1 else None)
-    elif tag is None and len(others) == 2 and len(labels) == 1 and _repeats(time):
-        tag = labels[0]
+        tag = first_called(others, words.LOOSE_TAG)
+    if tag is None and len(labels) == 1:
+        alone = value is not None and len(others) == 1
+        tag = labels[0] if alone or ((value or len(others) == 2) and _repeats(time)) else None
     others = [one for one in others if one is not tag]
     if tag is not None and value is None:
         if len(others) != 1:
             raise SourceError(
-                f"the tags are in column {quote(tag.name)}, but their values? Set `value_column`"
+                f"column {quote(tag.name)} names tags; set `value_column` to the one with their values"
             )
-        value = others[0]
+        value = others.pop()
     return Section(time, [value], tag, quality, unit, others) if tag and value else None
 
 
+def _n_distinct(one: Field) -> int:
+    return int(pc.count_distinct(one.column).as_py())
+
+
 def _repeats(time: Field) -> bool:
-    return bool(len(time.column) >= _REPEATING * pc.count_distinct(time.column).as_py())
+    return len(time.column) >= _REPEATING * _n_distinct(time)
 
 
 def _measured(fields: list[Field], times: list[Field], remarks: Remarks) -> list[Field]:
@@ -243,7 +178,7 @@ def _measured(fields: list[Field], times: list[Field], remarks: Remarks) -> list
             kept.append(one)
         elif one is fields[-1] and one.place and np.mean(filled(one.column)) > 0.5:
             raise SourceError(
-                f"column {one.place + 1} has values but no name, so the names may not stand above their values. "
+                f"column {one.place + 1} has values but no name, so the names may be out of line. "
                 "Set `separator` or `columns`"
             )
         else:

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -21,7 +22,7 @@ _NOT_FINITE = re.compile(
 )
 _NEGATIVE = re.compile(r"\(([^-+]+)\)|([^-+]+)-")
 _TO_ASCII = {full: full - 0xFEE0 for full in range(0xFF01, 0xFF5F)} | dict.fromkeys(map(ord, "−–"), ord("-"))
-_OTHER_MARK = {".": ",", ",": "."}
+OTHER_MARK = {".": ",", ",": "."}
 _PROBED_CELLS = 20
 _STRAY_CELLS = 10  # fewer than one cell in this many is a slip of the hand, and proves nothing
 
@@ -32,6 +33,7 @@ class Number(NamedTuple):
     doubtful: bool = False  # the mark may also set off thousands
 
 
+@lru_cache(maxsize=8192)
 def read_number(cell: str) -> Number | None:
     text = cell.translate(_TO_ASCII).removesuffix("%").strip()
     if negative := _NEGATIVE.fullmatch(text):
@@ -41,7 +43,7 @@ def read_number(cell: str) -> Number | None:
         return Number(float(text.replace(",", ".")), mark, bool(re.match(_DOUBTFUL, text)))
     if grouped := _GROUPED.fullmatch(text):
         whole, between, mark, fraction = grouped.groups("")
-        return Number(float(f"{whole.replace(between, '')}.{fraction}"), mark or _OTHER_MARK.get(between, ""))
+        return Number(float(f"{whole.replace(between, '')}.{fraction}"), mark or OTHER_MARK.get(between, ""))
     if special := _NOT_FINITE.fullmatch(text):
         return Number(float(special[1] + ("inf" if special[2] else "nan")))
     return None
@@ -57,7 +59,7 @@ class Cells:
     doubts: dict[str, Rows] = field(default_factory=dict)  # doubtful rows, by their mark
 
     def settled(self, decimal: str) -> Column:
-        thousands = self.doubts.get(_OTHER_MARK[decimal])
+        thousands = self.doubts.get(OTHER_MARK[decimal])
         if thousands is None:
             return self.value
         values = self.value.to_numpy().copy()
@@ -71,8 +73,8 @@ def proven_mark(columns: Iterable[Cells]) -> str | None:
     doubts: Counter[str] = Counter()
     for cells in columns:
         proofs += cells.proofs
-        doubts += {mark: len(rows) for mark, rows in cells.doubts.items()}  # type: ignore[arg-type]
-    for mark, other in _OTHER_MARK.items():
+        doubts.update({mark: len(rows) for mark, rows in cells.doubts.items()})
+    for mark, other in OTHER_MARK.items():
         if proofs[mark] > proofs[other] * _STRAY_CELLS and proofs[mark] * _STRAY_CELLS >= doubts[other]:
             return mark
     return None

@@ -10,13 +10,14 @@ import pandas as pd
 import pyarrow as pa
 
 from plantrank_connectors.errors import SourceError
-from plantrank_connectors.files.draft import Draft, about, make_draft, read_grid
+from plantrank_connectors.files.draft import Draft, make_draft
 from plantrank_connectors.files.finish import to_columns, to_samples
-from plantrank_connectors.files.formats import load
+from plantrank_connectors.files.formats import about, load, read_grid
 from plantrank_connectors.files.grid import Remarks, quote
 from plantrank_connectors.files.habits import Habits
 from plantrank_connectors.files.settings import FileFormat
 from plantrank_connectors.files.timeline import keep_last
+from plantrank_connectors.files.words import fold
 from plantrank_connectors.samples import Samples, TagInfo, join_samples
 
 
@@ -99,7 +100,9 @@ def _join_rows(drafts: dict[str, Draft], habits: Habits, options: FileFormat) ->
         text = texts[name].dropna()
         if len(text) > rows[name].count() and rows[name].nunique() <= text.nunique():
             spelled = rows[name].map("{:g}".format, na_action="ignore").astype("str")
-            rows[name] = texts[name].astype("str").fillna(spelled).astype("category")
+            usual = {fold(state): state for state in reversed(text.value_counts().index)}
+            states = text.map({state: usual[fold(state)] for state in text.unique()})
+            rows[name] = states.reindex(rows.index).fillna(spelled).astype("category")
         elif len(text):
             notes.append(
                 f"column {quote(name)}: {len(text):,} cells such as {quote(text.iloc[0])} count as missing"

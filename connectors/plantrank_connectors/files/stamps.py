@@ -21,9 +21,10 @@ from plantrank_connectors.wall_clock import Times
 _SECOND = 1_000_000
 _BLOCK = 65_536  # one odd cell sends only its block the slow way
 _SERIAL_DAYS = (25_569, 73_051)  # 1970 to 2100
-_SERIAL_ORIGIN = np.datetime64("1899-12-30", "us")
+SERIAL_ORIGIN = np.datetime64("1899-12-30", "us")
 _EPOCH_SECONDS = (3.2e8, 4.1e9)  # 1980 to 2100
 _AFTERNOON = r"(?i)^(p|오후|下午|午後)"
+_NAMED_ZONE = r"(?i)(?:utc|gmt)(?![a-z])(?: ?[+-] ?[0-9]{1,2}(?::?[0-9]{2})?)?"
 _ISO_ZONE = r"(Z|[+-][0-9]{2}:?[0-9]{2}|[+-][0-9]{2})$"
 
 
@@ -46,7 +47,8 @@ class Stamps:
         return np.logical_or.reduce([~np.isnat(wall) for wall in self.walls.values()])
 
 
-def read_stamps(column: Column, zone: ZoneInfo) -> Stamps:
+def read_stamps(column: Column, name: str, zone: ZoneInfo) -> Stamps:
+    """A column named "time_utc" or "Time, GMT-05:00" is in that zone."""
     codes, cells = encode(column)
     if pa.types.is_temporal(column.type):
         parts = [_read_typed(cells)]
@@ -63,7 +65,10 @@ def read_stamps(column: Column, zone: ZoneInfo) -> Stamps:
             continue
         wall = walls[order] = np.concatenate([part.walls[place] for part in parts])
         wall[(wall < np.datetime64(str(FIRST_YEAR))) | (wall >= np.datetime64(str(LAST_YEAR + 1)))] = None
-    return Stamps(codes, cells, walls, np.concatenate([part.offset for part in parts]), is_open)
+    offset = np.concatenate([part.offset for part in parts])
+    if stated := re.search(_NAMED_ZONE, name):
+        offset[np.isnat(offset)] = _offset(stated[0].replace(" ", ""), zone)
+    return Stamps(codes, cells, walls, offset, is_open)
 
 
 def _certain(wall: Times, offset: NDArray[np.timedelta64] | None = None) -> _Read:
@@ -156,7 +161,7 @@ def _read_numbers(cells: pa.Array) -> _Read:
     serial = (numbers >= _SERIAL_DAYS[0]) & (numbers < _SERIAL_DAYS[1])
     days = numbers[serial]
     step = _SECOND if np.array_equal(days, days.round(7)) else 1000  # few decimals cannot hold milliseconds
-    wall[serial] = _SERIAL_ORIGIN + (np.round(days * (86_400 * _SECOND / step)).astype(np.int64) * step)
+    wall[serial] = SERIAL_ORIGIN + (np.round(days * (86_400 * _SECOND / step)).astype(np.int64) * step)
 
     for per_second in (1, 1e3, 1e6, 1e9):
         epoch = (numbers >= _EPOCH_SECONDS[0] * per_second) & (numbers < _EPOCH_SECONDS[1] * per_second)

@@ -18,18 +18,21 @@ from plantrank_connectors.files.grid import Column, Grid, Remarks, name_lines
 from plantrank_connectors.files.header import HEAD_ROWS, Header, find_header, fit
 from plantrank_connectors.files.settings import FileFormat
 
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "cp1252"]  # with more to choose from, "°C" is taken for Korean
-_SEPARATORS = [",", ";", "\t", "|", " "]
+# In order of preference. With more to choose from, "°C" is taken for Korean.
+_ENCODINGS = ["utf_16", "utf_8", "cp1252"]
+_SEPARATORS = ",;\t|"
 _SAMPLE_BYTES = 8 << 20
 _BLOCK_BYTES = 4 << 20
-_SNIFFED_LINES = 10  # from each end of the head
+_LONGEST_LINE = 500_000
+_SNIFFED_LINES = 6  # from each end of the head
 _SHORT_BY_HABIT = 5  # this many short rows: the program leaves out empty cells at a row's end
 
 
 def to_utf8(data: bytes, encoding: str | None) -> bytes:
     if encoding is None:
-        start = data if len(data) <= _SAMPLE_BYTES else data[: data.rfind(b"\n", 0, _SAMPLE_BYTES) & ~1]
-        found = charset_normalizer.from_bytes(start, cp_isolation=_ENCODINGS, threshold=1.0).best()
+        start = data if len(data) <= _SAMPLE_BYTES else whole_lines(data[:_SAMPLE_BYTES])
+        fitting = charset_normalizer.from_bytes(start, cp_isolation=_ENCODINGS, threshold=1.0)
+        found = min(fitting, key=lambda match: _ENCODINGS.index(match.encoding), default=None)
         if found is None:
             raise SourceError('this is not UTF-8, UTF-16 or Western text; set `encoding`, such as "cp949"')
         encoding = found.encoding
@@ -41,8 +44,12 @@ def to_utf8(data: bytes, encoding: str | None) -> bytes:
         raise SourceError(f"the text is not all in {encoding}; set `encoding`") from None
 
 
-def whole_lines(text: bytes) -> bytes:
-    return text[: max(text.rfind(b"\n"), text.rfind(b"\r")) + 1]
+def whole_lines(data: bytes) -> bytes:
+    """Up to the last line end, in any encoding."""
+    end = max(data.rfind(b"\n"), data.rfind(b"\r")) + 1
+    return data[
+        : end + end % 2 if data[end : end + 1] == b"\0" else end
+    ]  # in UTF-16, a line end is two bytes
 
 
 def read_text(text: bytes, options: FileFormat, remarks: Remarks) -> Grid:
@@ -65,14 +72,26 @@ def read_text(text: bytes, options: FileFormat, remarks: Remarks) -> Grid:
 
 
 def _first_lines(text: bytes) -> list[str]:
-    return list(islice(io.TextIOWrapper(io.BytesIO(text), "utf-8", newline=""), HEAD_ROWS))
+    stream = io.TextIOWrapper(io.BytesIO(text), "utf-8", newline="")
+    lines = list(islice(iter(lambda: stream.readline(_LONGEST_LINE), ""), HEAD_ROWS))
+    if _LONGEST_LINE in map(len, lines):
+        raise SourceError(f"a line is longer than {_LONGEST_LINE:,} characters, so this is not a table")
+    return lines
 
 
 def _find_separator(head: list[str]) -> str:
-    lines = [line for whole in head if (line := whole.replace("\0", "").strip("\r\n"))]
+    """Dates, numbers and titles hold spaces and commas too, so those are offered last."""
+    lines = [line.replace("\0", "").strip("\r\n") for line in head]
+    rows = [line for line in lines if re.search(r"\d", line)][-_SNIFFED_LINES:] or lines
+    signed = re.compile(f"[{_SEPARATORS}]").search
+    if sum(bool(signed(row)) for row in rows) * 2 < len(rows):
+        return " "
+    lines = [line for line in lines if signed(line)]
     shown = lines[:_SNIFFED_LINES] + lines[_SNIFFED_LINES:][-_SNIFFED_LINES:]
-    dialect = clevercsv.Sniffer().sniff("\n".join(shown), delimiters=_SEPARATORS) if shown else None
-    return (dialect and dialect.delimiter) or ","
+    everywhere = [sign for sign in _SEPARATORS if sign != "," and all(sign in line for line in shown)]
+    candidates = everywhere or list(_SEPARATORS)
+    dialect = clevercsv.Sniffer().sniff("\n".join(shown), delimiters=candidates) if shown else None
+    return (dialect and dialect.delimiter) or candidates[0]
 
 
 def _read_body(
@@ -96,8 +115,8 @@ def _read_body(
     rows = {place: _split(line, separator) for place, line in odd.items()}
     if n_named > max([header.usual_length, *map(len, rows.values())]):
         raise SourceError(
-            f"there are {n_named} column names, but rows such as line {first_line} have {header.usual_length} "
-            "cells; set `columns` or `separator`"
+            f"there are {n_named} column names, but rows such as line {first_line} have "
+            f"{header.usual_length} cells; set `columns` or `separator`"
         )
     if not rows:
         return columns

@@ -1,6 +1,7 @@
 """What exports call their columns."""
 
 import re
+import unicodedata
 
 _TIME = (
     r"time|date|datetime|stamp|timestamp|ts|dt|tstamp|epoch|unix|utc|timestring|zeit|zeitstempel|uhrzeit|datum|"
@@ -15,16 +16,21 @@ _UNIT = re.compile(
 
 TAG = frozenset(("tag", "tagname", "tagid", "tagpath", "varname", "pointname", "variable"))
 LOOSE_TAG = TAG | {"name", "point", "sensor", "sensorid", "signal", "item", "itemid", "metric", "field"}
-LOOSE_TAG |= {"parameter", "channel", "id"}
+LOOSE_TAG |= {"parameter", "channel"}
 VALUE = frozenset(("value", "val", "varvalue", "tagvalue", "reading", "wert", "valeur", "valor"))
 QUALITY = frozenset(("quality", "qual", "q", "opcquality", "qualitycode", "validity", "status", "statuscode"))
 UNIT = frozenset(("unit", "units", "uom", "engunits", "einheit"))
 DATE_PARTS = ("year", "month", "day", "hour", "minute", "second")
 
 
+def fold(name: str) -> str:
+    """One spelling for the ways in which a name gets typed."""
+    return unicodedata.normalize("NFKC", name).casefold().removesuffix(".")
+
+
 def key(name: str) -> str:
     """A name without its letter case, spaces and signs."""
-    return re.sub(r"[\W_]", "", name.casefold())
+    return re.sub(r"[\W_]", "", fold(name))
 
 
 def names_time(name: str) -> bool:
