@@ -248,3 +248,17 @@ def test_a_window_after_the_last_sample_is_empty(config):
     data = PlantData(config)
     data.sync("k", start, start + 48 * HOUR)
     assert data.table("k", start, start + 48 * HOUR).frame["y"].isna().all()
+
+
+def test_a_reader_follows_another_process_that_replaces_its_files(config, historian):
+    reader = synced(config, 3, 30)
+    historian.set("a", day(10), 99.0)
+    synced(config, 3, 30, refresh=True)
+    assert reader.table("k", day(3), day(30)).frame["a"][day(10)] == 99
+
+
+def test_reaching_further_back_in_one_run_does_not_repeat_the_overlap(config, historian):
+    data = synced(config, 30, 35)
+    historian.reads.clear()
+    data.sync("k", day(20), day(35))
+    assert max(end for _, _, end in historian.reads) == day(21)

@@ -87,7 +87,7 @@ def test_a_later_run_builds_only_the_latest_week(tmp_path, monkeypatch):
 def test_a_damaged_week_is_built_again(tmp_path):
     config = plant(tmp_path)
     first = table_of(config, day(0), day(25))
-    one, two, *_ = (config.state_path / "cache" / "tables").iterdir()
+    one, two, *_ = (config.state_path / "cache" / "tables").glob("*.parquet")
     one.write_bytes(b"")
     content = two.read_bytes()
     two.write_bytes(content[:2000] + bytes(50) + content[2050:])

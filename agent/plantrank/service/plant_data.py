@@ -32,16 +32,17 @@ class PlantData:
         self._folder = CacheFolder(config.state_path / "cache")
         self._tables = TableCache(self._folder.path / "tables")
         self._sources = Sources(config)
-        self._asked: set[str] = set()
+        self._asked: dict[str, tuple[datetime, datetime]] = {}
         self._snapshot: SampleCache | None = None  # as this object last wrote it
         self._extents: dict[tuple[str, str], Span | None] = {}  # by KPI and historian
         self._names: tuple[list[str], TagNames] | None = None
 
     def sync(self, kpi: str, start: datetime, end: datetime, *, refresh: bool = False) -> None:
-        """Make the cache whole for the KPI's table over [start, end). Only this touches the sources."""
-        if kpi in self._asked:
-            self._sources, self._asked = Sources(self._config), set()
-        self._asked.add(kpi)
+        """Make the cache whole for a table over [start, end). Only this and `survey` ask the sources."""
+        before = self._asked.get(kpi)
+        if before and not (start < before[0] and end == before[1]):  # more than a reach further back
+            self._sources, self._asked = Sources(self._config), {}
+        self._asked[kpi] = start, end
         self._snapshot = None
         with writing(self._folder) as cache:
             selection = self._select_afresh(cache, kpi, thorough=refresh)
@@ -51,6 +52,15 @@ class PlantData:
                 span = tables.wanted(source, start, end)
                 self._extents[kpi, source] = self._sources.pull(cache, source, tags, span, refresh=refresh)
         self._snapshot = cache
+
+    def survey(self, source: str) -> tuple[list[str], tuple[str, ...]]:
+        """Ask a source, needed or not, for its tags. Gives all that are known, and its broken files."""
+        self._snapshot = None
+        with writing(self._folder) as cache:
+            self._sources.update_tags(cache, source, thorough=True)
+            self._sources.require([source])
+            inbox = cache.inbox(source)
+            return list(cache.catalog(source) or {}), inbox.problems if inbox else ()
 
     def table(self, kpi: str, start: datetime, end: datetime) -> Table:
         """The rows that start in [start, end), from the cache alone, and from no sample after `end`."""

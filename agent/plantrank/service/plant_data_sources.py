@@ -10,6 +10,8 @@ from plantrank.store.cache_spans import Span
 from plantrank.store.cache_writer import CacheWriter
 from plantrank_connectors.errors import SourceError, SourceUnavailableError
 
+_MOST_PROBLEMS = 5
+
 
 class Sources:
     def __init__(self, config: Config) -> None:
@@ -55,12 +57,11 @@ class Sources:
 
     def explain(self, error: UsageError, cache: CacheWriter) -> Exception:
         """A tag that is not found may be in a source that has never been read, or in a broken file."""
-        for source, failure in self._failures.items():
-            if not cache.catalog(source):
-                return failure
         inboxes = filter(None, map(cache.inbox, self._config.sources))
-        problems = [problem for inbox in inboxes for problem in inbox.problems]
-        if problems and not any(map(cache.catalog, self._config.sources)):
-            return SourceError("\n".join(problems[:5]))
-        unread = [*map(str, self._failures.values()), *problems][:5]
-        return UsageError("\n".join([str(error), *(f"Not read: {problem}" for problem in unread)]))
+        broken = [problem for inbox in inboxes for problem in inbox.problems][:_MOST_PROBLEMS]
+        unread = [*map(str, self._failures.values()), *broken]
+        unseen = next((fault for name, fault in self._failures.items() if not cache.catalog(name)), None)
+        if unread and not any(map(cache.catalog, self._config.sources)):
+            return (type(unseen) if unseen else SourceError)("\n".join(unread))
+        message = "\n".join([str(error), *(f"Not read: {problem}" for problem in unread)])
+        return (type(unseen) if unseen else UsageError)(message)

@@ -76,10 +76,13 @@ class TagNames:
         if len(found) > 1:
             raise shared_name_error(name, found)
         if not found:
-            known = [address.tag for address in self._all()]
-            hint = f"the nearest is {nearest(name, known)!r}" if known else "the sources have no tags"
-            raise UsageError(f"there is no tag {name!r}; {hint}")
+            raise self.unknown(name)
         return found[0]
+
+    def unknown(self, name: str) -> UsageError:
+        known = [address.tag for address in self._all()]
+        hint = f"the nearest is {nearest(name, known)!r}" if known else "the sources have no tags"
+        return UsageError(f"there is no tag {name!r}; {hint}")
 
     def matches(self, pattern: str) -> list[Address]:
         """Only * and ? are special, since brackets are common in tags' names."""

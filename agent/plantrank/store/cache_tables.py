@@ -44,18 +44,18 @@ class TableCache:
     def keep(self, kpi: str, start: datetime, key: str, table: Table) -> None:
         """Needs no lock. On a full or read-only disk the table is only kept in memory."""
         self._remember(key, table)
-        file = self._file(kpi, start)
-        draft = file.with_suffix(f".{secrets.token_hex(4)}")
+        draft = self._path / "drafts" / secrets.token_hex(8)
         with suppress(OSError):
             try:
-                self._path.mkdir(exist_ok=True)
+                draft.parent.mkdir(parents=True, exist_ok=True)
                 arrays = _encode(table).replace_schema_metadata({"key": key})
                 pq.write_table(
                     arrays, draft, compression="zstd", use_dictionary=False, write_page_checksum=True
                 )
-                draft.replace(file)
+                draft.replace(self._file(kpi, start))
             finally:
-                draft.unlink(missing_ok=True)
+                for litter in draft.parent.iterdir():  # a killed process's too
+                    litter.unlink()
 
     def forget(self, before: datetime) -> None:
         for file in self._path.glob("*"):

@@ -1,0 +1,142 @@
+"""What a table suggests for its config: the pace, kinds of tags, linked tags and a running filter."""
+
+import re
+from dataclasses import dataclass
+from datetime import timedelta
+from math import ceil
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.cluster.hierarchy import fcluster, linkage
+from scipy.spatial.distance import squareform
+
+from plantrank.config.tags import TagKind
+from plantrank.table.grid import pick_interval
+from plantrank.table.table import Table
+
+USUAL_WINDOW = timedelta(days=28)
+LINKED = 0.9  # the least correlation between any two tags of a group
+ECHO = 0.97  # a tag this close to the target may be computed from it
+
+_FEWEST_VALUES = 150  # of the target in a window
+_MOST_ROWS = 4100  # in a window: four weeks of 10-minute rows
+_LAB_SPACING = 8  # times the process tags' spacing, and at least...
+_LAB_PAUSE = timedelta(hours=2)
+_FEW_CODES = 8
+_CORRELATED_ROWS = 5000
+_ANGLE_NAME = re.compile(r"direction|angle|azimuth|heading|yaw|(?<![a-z])dir(?![a-z])", re.IGNORECASE)
+_RUNNING_STATE = re.compile(r"run(ning)?|on(line)?|producing|production|operating", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class KindAdvice:
+    kind: TagKind
+    why: str
+    sure: bool
+
+
+def sample_spacing(table: Table, tag: str) -> timedelta | None:
+    facts = table.tags[tag]
+    if facts.regular:
+        return facts.hold
+    assert table.sample_counts is not None
+    counts = table.sample_counts[tag]
+    counts = counts[counts > 0]
+    return pd.Series(counts.index).diff().median() / counts.median() if len(counts) > 1 else None
+
+
+def suggest_pace(table: Table, extent: timedelta) -> tuple[timedelta, timedelta]:
+    """The interval and the window. A row is no shorter than the spacing of the samples that explain it."""
+    spacings = {tag: spacing for tag in table.tags if (spacing := sample_spacing(table, tag))}
+    own = spacings.pop(table.target, timedelta(0))
+    usual = sorted(spacings.values())[len(spacings) // 2] if spacings else own
+    is_lab = _pause_of_lab(table, table.target, usual)
+    spacing = usual if is_lab else max(own, usual) if table.tags[table.target].regular else usual
+    week, day, hour = timedelta(weeks=1), timedelta(days=1), timedelta(hours=1)
+    window = max(USUAL_WINDOW, week * min(ceil(_FEWEST_VALUES * (is_lab or spacing) / week), 52))
+    if extent < window:
+        unit = day if extent >= 3 * day else hour
+        window = max(extent // unit, 1) * unit
+    if own and not is_lab and window / spacing < _FEWEST_VALUES:
+        spacing = min(own, spacing)
+    interval = pick_interval(max(spacing, window / _MOST_ROWS / 0.9), timedelta(0))
+    return interval, max(window, 2 * interval)
+
+
+def suggest_kinds(table: Table) -> dict[str, KindAdvice]:
+    assert table.interval is not None
+    kinds = {}
+    for tag, facts in table.tags.items():
+        values = table.frame[tag].dropna().to_numpy()
+        if facts.kind != "number" or len(values) < 20:
+            continue
+        steps, distinct = np.diff(values), np.unique(values)
+        weeks = len(values) * table.interval / timedelta(weeks=1)
+        if pause := _pause_of_lab(table, tag, table.interval):
+            why = f"it has a new value only every {pause / timedelta(hours=1):.0f} hours or so"
+            kinds[tag] = KindAdvice("lab", why, sure=tag == table.target)
+        elif (steps > 0).mean() > 0.3 and (steps < 0).sum() <= min(weeks, len(steps) / 100):
+            kinds[tag] = KindAdvice("counter", "it only rises, so its rate is used", sure=True)
+        elif _ANGLE_NAME.search(tag) and 0 <= distinct[0] < 45 and 315 < distinct[-1] <= 360:
+            kinds[tag] = KindAdvice("angle", "it goes round from 0 to 360", sure=True)
+        elif 2 < len(distinct) <= _FEW_CODES and not (distinct % 1).any():
+            kinds[tag] = KindAdvice(
+                "state", f"if its {len(distinct)} values are codes, not amounts", sure=False
+            )
+    return kinds
+
+
+def correlations(table: Table) -> pd.DataFrame:
+    """The strength of each pair's link while the plant runs: 0 where they only drift together."""
+    numbers = table.frame[[tag for tag, facts in table.tags.items() if facts.kind in ("number", "counter")]]
+    numbers = numbers[table.running]
+    every = ceil(max(len(numbers), 1) / _CORRELATED_ROWS)
+    # On ranks, so that a dropout which two instruments share does not link them.
+    levels, moves = (
+        frame.iloc[::every].rank().corr(min_periods=20).abs() for frame in (numbers, numbers.diff())
+    )
+    levels = np.minimum(levels, numbers.iloc[::every].corr().abs())
+    return levels.where(moves > 0.3, 0).fillna(0)
+
+
+def suggest_groups(links: pd.DataFrame) -> list[list[str]]:
+    if len(links) < 2:
+        return []
+    distances = squareform((1 - links.to_numpy()).clip(0), checks=False)
+    labels = fcluster(linkage(distances, "complete"), 1 - LINKED, "distance")
+    groups = [list(links.index[labels == label]) for label in dict.fromkeys(labels)]
+    return [group for group in groups if len(group) > 1]
+
+
+def suggest_running(table: Table) -> dict[str, Any] | None:
+    """A state that says so, or else the tag that best tells the stops which were found."""
+    others = table.frame.drop(columns=table.target)
+    for tag, column in others.select_dtypes("category").items():
+        for state in filter(_RUNNING_STATE.fullmatch, column.cat.categories):
+            if 0.3 < (column == state).mean() < 1:
+                return {"tag": tag, "equals": state}
+    numbers = others.select_dtypes("number")
+    if table.running.all() or not table.running.any() or numbers.empty:
+        return None
+    limits = (numbers[table.running].median() / 4).map(lambda limit: float(f"{limit:.2g}"))
+    above = numbers > limits
+    agreement = (above[table.running].mean() + (~above[~table.running]).mean()) / 2
+    best = agreement.idxmax()
+    return {"tag": best, "above": float(limits[best])} if agreement[best] > 0.9 else None
+
+
+def _pause_of_lab(table: Table, tag: str, process_spacing: timedelta) -> timedelta | None:
+    """The time between new values, if they come seldom but steadily and are seldom the same."""
+    assert table.sample_counts is not None
+    if table.tags[tag].kind != "number":
+        return None
+    values = table.frame[tag].dropna()
+    # A change inside a row shows as two: the row's mean, and then the new value.
+    changed = values.diff().abs() > 1e-9 * values.abs()
+    results = values[changed & ~changed.shift(fill_value=False)]
+    pauses = pd.Series(results.index).diff().dropna()
+    if len(pauses) < 8 or changed.sum() > 2.5 * len(results) or results.nunique() < min(len(results) / 4, 20):
+        return None
+    low, usual, high = pauses.quantile([0.25, 0.5, 0.75])
+    return usual if usual >= max(_LAB_SPACING * process_spacing, _LAB_PAUSE) and high <= 3 * low else None

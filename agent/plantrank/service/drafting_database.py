@@ -1,0 +1,150 @@
+"""Finds the table of a database that holds a tag, and what its columns mean."""
+
+import re
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import sqlalchemy as sa
+
+from plantrank.errors import UsageError
+from plantrank_connectors.settings import SourceContext, nearest
+from plantrank_connectors.sql.database import Database, Session, bound
+from plantrank_connectors.sql.settings import DatabaseSettings
+from plantrank_reports.formats import listing
+
+_MOST_TABLES = 300
+_QUALITY_ROWS = 10_000
+_OPC_GOOD = 192
+
+# Usual names, the surest first.
+_TIME_NAMES = (r"ts|t|time|t_?stamp|timestamp|date_?(and)?time", r".*(time|date|stamp).*|.*_(at|ts)")
+_TAG_NAMES = (r"tag_?(name|path)?", r".*(tag|point|signal|sensor|variable|metric|item|name).*")
+_VALUE_NAMES = (r"v|val|value", r".*(val|reading|measure).*")
+_QUALITY_NAMES = (r"q|quality", r".*qual(ity)?(_?code)?|status|validity|good")
+
+
+@dataclass(frozen=True)
+class _Candidate:
+    table: str
+    types: Mapping[str, Any]  # by column
+
+    def column(self, names: Sequence[str], kind: Any = object) -> str | None:
+        """The first column of that SQL type with the surest of these names."""
+        fitting = [column for column, own in self.types.items() if isinstance(own, kind)]
+        return next((c for name in names for c in fitting if re.fullmatch(name, c, re.IGNORECASE)), None)
+
+    def select(self, column: str) -> sa.Select[Any]:
+        schema, _, name = self.table.rpartition(".")
+        return sa.select(sa.column(column)).select_from(sa.table(name, schema=schema or None))
+
+
+def describe_database(
+    settings: DatabaseSettings, context: SourceContext, target: str, given: Mapping[str, Any]
+) -> tuple[dict[str, Any], dict[str, str]]:
+    """The source's keys, with those `given` kept, and remarks on the guessed ones."""
+
+    def describe(session: Session) -> tuple[dict[str, Any], dict[str, str]] | UsageError:
+        try:
+            return _describe(session, target, given)
+        except UsageError as error:  # passed out as it is, since it is no fault of the database
+            return error
+
+    described = Database(settings, context).run(describe)
+    if isinstance(described, UsageError):
+        raise described
+    return described
+
+
+def _describe(
+    session: Session, target: str, given: Mapping[str, Any]
+) -> tuple[dict[str, Any], dict[str, str]]:
+    inspector = sa.inspect(session.connection)
+    schema, _, wanted = given.get("table", "").rpartition(".")
+    names = [*inspector.get_table_names(schema or None), *inspector.get_view_names(schema or None)]
+    if not wanted and "sqlth_te" in map(str.lower, names):
+        return {"type": "ignition", **given}, {}
+    if not names:
+        raise UsageError(
+            "this login sees no table there; for one in another schema, give --table SCHEMA.NAME"
+        )
+    if wanted and (closest := nearest(wanted, names)).casefold() != wanted.casefold():
+        raise UsageError(f"there is no table {wanted!r}; the nearest is {closest!r}")
+    if not wanted and len(names) > _MOST_TABLES:
+        raise UsageError(f"the database has {len(names):,} tables; say which holds {target!r} with --table")
+    candidates = [
+        _Candidate(
+            f"{schema}.{name}" if schema else name,
+            {column["name"]: column["type"] for column in inspector.get_columns(name, schema or None)},
+        )
+        for name in ([closest] if wanted else names)
+    ]
+    candidate, keys = _choose(session, candidates, target, given)
+    remarks = {} if "tag_column" in keys else {"table": "each of its other columns is a tag"}
+    if "quality_column" in keys and "good_quality" not in keys:
+        keys["good_quality"], remarks["good_quality"] = _good_quality(
+            session, candidate, keys["quality_column"]
+        )
+    return keys, remarks
+
+
+def _choose(
+    session: Session, candidates: Sequence[_Candidate], target: str, given: Mapping[str, Any]
+) -> tuple[_Candidate, dict[str, Any]]:
+    timed = [(one, keys) for one in candidates if "time_column" in (keys := _layout(one, target, given))]
+    if not timed:
+        tables = listing([one.table for one in candidates], 8)
+        raise UsageError(f"no column of times was found in {tables}; give --table and --time-column")
+    holding = timed if len(timed) == 1 else [pair for pair in timed if _holds(session, *pair, target)]
+    if len(holding) != 1:
+        tables = listing([one.table for one, _ in holding or timed], 8)
+        raise UsageError(
+            f"{target!r} is in {'each' if holding else 'none'} of the tables {tables}; give --table"
+        )
+    return holding[0]
+
+
+def _layout(candidate: _Candidate, target: str, given: Mapping[str, Any]) -> dict[str, Any]:
+    time = candidate.column((*_TIME_NAMES, ".*"), (sa.DateTime, sa.Date)) or candidate.column(_TIME_NAMES)
+    found = {"time_column": time, "quality_column": candidate.column(["quality"])}
+    if not candidate.column([re.escape(target)]):
+        tag = (
+            given.get("tag_column")
+            or candidate.column(_TAG_NAMES, sa.String)
+            or candidate.column(_TAG_NAMES[:1])
+        )
+        value = given.get("value_column") or candidate.column(_VALUE_NAMES)
+        if tag and value:
+            found |= {
+                "tag_column": tag,
+                "value_column": value,
+                "quality_column": candidate.column(_QUALITY_NAMES),
+            }
+    order = ("time_column", "tag_column", "value_column", "quality_column")
+    return {
+        "type": "sql",
+        "table": candidate.table,
+        **{key: found[key] for key in order if found.get(key)},
+        **given,
+    }
+
+
+def _holds(session: Session, candidate: _Candidate, keys: Mapping[str, Any], target: str) -> bool:
+    if "tag_column" not in keys:
+        return candidate.column([re.escape(target)]) is not None
+    if not isinstance(candidate.types.get(keys["tag_column"]), sa.String):
+        return False
+    rows = candidate.select(keys["tag_column"]).where(sa.column(keys["tag_column"]) == bound(target))
+    return session.execute(rows.limit(1)).first() is not None
+
+
+def _good_quality(session: Session, candidate: _Candidate, column: str) -> tuple[Any, str]:
+    rows = candidate.select(nearest(column, candidate.types)).limit(_QUALITY_ROWS)
+    codes = Counter("" if code is None else str(code).strip() for code in session.execute(rows).scalars())
+    commonest = [code for code, _ in codes.most_common(6)] or [str(_OPC_GOOD)]
+    seen = f"the codes seen are {listing(list(map(repr, commonest)), 6)}"
+    if str(_OPC_GOOD) in commonest:
+        return "opc_da", f"192 to 255 mean good; {seen}"
+    good = int(commonest[0]) if commonest[0].isdecimal() else commonest[0]
+    return [good], f"CHECK THIS: the commonest code is taken to mean good; {seen}"
