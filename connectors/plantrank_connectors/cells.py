@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from datetime import datetime
 from decimal import Decimal
 from types import NoneType
-from typing import Any, Literal, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -12,19 +12,16 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from plantrank_connectors.errors import SourceError
+from plantrank_connectors.files.numbers import read_cells
+from plantrank_connectors.files.settings import DecimalMark
 from plantrank_connectors.samples import SAMPLE_SCHEMA, Samples
 
-DecimalMark: TypeAlias = Literal[".", ","] | None
 Event: TypeAlias = tuple[datetime, Any, bool]  # aware time, value, good
 
 TIME = SAMPLE_SCHEMA.field("time").type
-_NUMBER = r"(?i)^[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|nan|inf|infinity)$"
-_WITH_COMMA = r"(?i)^[+-]?(\d+|\d{1,3}(\.\d{3})+),\d+(e[+-]?\d+)?$"
-_GROUPED = r"^[+-]?[1-9]\d{{0,2}}([{group}]\d{{3}})+([{mark}]\d+)?$"
-_EITHER_WAY = r"^[+-]?[1-9]\d{0,2},\d{3}$"
 
 
-def split_cells(cells: Sequence[Any], decimal: DecimalMark = ".") -> pa.Table:
+def split_cells(cells: Sequence[Any], decimal: DecimalMark | None = ".") -> pa.Table:
     """The `value` and `text` of each cell. Text that spells a number is one; a blank has neither."""
     kinds = set(map(type, cells)) - {NoneType}
     if kinds <= {float, int, bool, Decimal}:
@@ -40,33 +37,20 @@ def split_cells(cells: Sequence[Any], decimal: DecimalMark = ".") -> pa.Table:
 
 
 def as_text(cell: Any) -> str | None:
-    if cell in (b"\0", b"\1"):  # MySQL's BIT(1)
-        return str(cell[0])
     if isinstance(cell, bytes):
+        if cell in (b"\0", b"\1"):  # MySQL's BIT(1)
+            return str(cell[0])
         return cell.decode(errors="replace")
     return None if cell is None else str(cell)
 
 
-def _split_text(cells: pa.Array, decimal: DecimalMark) -> pa.Table:
-    text = pc.utf8_trim_whitespace(cells)
-    spelled = _with_decimal_point(text, decimal)
-    is_number = pc.match_substring_regex(spelled, _NUMBER)
-    value = pc.if_else(is_number, spelled, None).cast(pa.float64())
-    return pa.table({"value": value, "text": pc.if_else(pc.or_(is_number, pc.equal(text, "")), None, text)})
-
-
-def _with_decimal_point(text: pa.Array, decimal: DecimalMark) -> pa.Array:
-    if decimal != "," and not pc.any(pc.match_substring(text, ",")).as_py():
-        return text
-    if decimal is None and len(unsure := text.filter(pc.match_substring_regex(text, _EITHER_WAY))):
-        raise SourceError(f'the value {unsure[0].as_py()!r} can be read two ways; set decimal to "," or "."')
-    mark, group = ",." if decimal == "," else ".,"
-    grouped = pc.match_substring_regex(text, _GROUPED.format(mark=mark, group=group))
-    text = pc.if_else(grouped, pc.replace_substring(text, group, ""), text)
-    if decimal == ".":
-        return text
-    with_point = pc.replace_substring(pc.replace_substring(text, ".", ""), ",", ".")
-    return pc.if_else(pc.match_substring_regex(text, _WITH_COMMA), with_point, text)
+def _split_text(texts: pa.Array, decimal: DecimalMark | None) -> pa.Table:
+    """As in a file, except that a point is the decimal mark unless the user says otherwise."""
+    cells = read_cells(pa.chunked_array([texts]))
+    if decimal is None and len(unsure := cells.doubts.get(",", ())):
+        example = texts[int(unsure[0])].as_py()
+        raise SourceError(f'the value {example!r} can be read two ways; set decimal to "," or "."')
+    return pa.table({"value": cells.settled(decimal or "."), "text": cells.text})
 
 
 def is_filled(cells: pa.Table) -> pa.ChunkedArray:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Annotated, Self, TypeAlias
 
-from pydantic import PlainValidator, model_validator
+from pydantic import PlainSerializer, PlainValidator, model_validator
 
 from plantrank_connectors.errors import SourceError
 from plantrank_connectors.settings import Settings, nearest
@@ -66,7 +66,9 @@ def _check_good_quality(given: object) -> GoodQuality:
     raise ValueError(f"must list the good codes, such as [192], or be one of: {', '.join(SCHEMES)}")
 
 
-GoodQualitySetting = Annotated[GoodQuality, PlainValidator(_check_good_quality)]
+GoodQualitySetting = Annotated[
+    GoodQuality, PlainValidator(_check_good_quality), PlainSerializer(lambda given: given)
+]
 
 
 class QualitySettings(Settings):

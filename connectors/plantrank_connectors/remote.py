@@ -102,7 +102,7 @@ def pull(
         stop=stop_after_attempt(settings.retries + 1) | stop_before_delay(deadline.seconds_left()),
         wait=wait_exponential(multiplier=0.5, max=30),
         before_sleep=lambda state: log.info(
-            "%s; trying again", describe(state.outcome and state.outcome.exception())
+            "%s; trying again", describe(state.outcome.exception() if state.outcome else None)
         ),
         reraise=True,
     )

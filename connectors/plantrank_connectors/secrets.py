@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Self
 from urllib.parse import quote, quote_plus, unquote, unquote_plus
 
-from pydantic import AfterValidator, Field, PlainSerializer, model_validator
+from pydantic import AfterValidator, PlainSerializer, model_validator
 
 from plantrank_connectors.errors import SourceError
 from plantrank_connectors.settings import Settings
@@ -26,6 +26,14 @@ _KEY = (
 _IN_URL = [re.compile(_LOGIN.format("(?s:.)")), re.compile(_KEY.format("[^&]"), re.IGNORECASE)]
 _IN_PROSE = [re.compile(_LOGIN.format(r"\S")), re.compile(_KEY.format(r"[^&;\s]"), re.IGNORECASE)]
 _IN_ODBC = re.compile(_KEY.format("[^&;]"), re.IGNORECASE)
+
+_DRIVERS = {
+    "postgres": "postgresql+psycopg",
+    "postgresql": "postgresql+psycopg",
+    "mysql": "mysql+pymysql",
+    "mariadb": "mariadb+pymysql",
+    "mssql": "mssql+pyodbc",
+}
 
 
 def _check_variable_name(name: str) -> str:
@@ -124,12 +132,17 @@ def check_database_url(url: str) -> str:
     return url
 
 
-# A setting that holds a URL. It is left out of `repr`, and its password out of JSON.
+class _DiscreetUrl(str):
+    def __repr__(self) -> str:
+        return repr(hide_password(str(self)))
+
+
+# A setting that holds a URL. Neither `repr` nor JSON shows its password.
 DatabaseUrl = Annotated[
     str,
     AfterValidator(check_database_url),
+    AfterValidator(lambda url: _DiscreetUrl(url)),
     PlainSerializer(hide_password, when_used="json"),
-    Field(repr=False),
 ]
 
 
@@ -157,12 +170,3 @@ def database_url(url: str, password: str | None, folder: Path) -> URL:
         given = str(parsed.query["odbc_connect"]).rstrip(";")
         return parsed.update_query_dict({"odbc_connect": f"{given};PWD={{{braced}}}"})
     return parsed.set(password=password) if password else parsed
-
-
-_DRIVERS = {
-    "postgres": "postgresql+psycopg",
-    "postgresql": "postgresql+psycopg",
-    "mysql": "mysql+pymysql",
-    "mariadb": "mariadb+pymysql",
-    "mssql": "mssql+pyodbc",
-}

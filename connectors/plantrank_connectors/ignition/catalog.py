@@ -108,7 +108,7 @@ class Catalog:
 
     @cached_property
     def _partitions(self) -> list[Partition]:
-        spans = defaultdict(list)  # a table can be listed more than once
+        spans: dict[tuple[str, int], list[int]] = defaultdict(list)  # a table can be listed more than once
         rows = self._rows("sqlth_partitions", "pname", "drvid", "start_time", "end_time", "blocksize")
         for name, driver, start, end, block_size in rows:
             if not block_size:  # or it holds summaries of another partition's rows

@@ -131,7 +131,7 @@ async def _read_page(
     return events, result.ContinuationPoint
 
 
-def _event(value: ua.DataValue) -> Event:
-    cell: Any = value.Value.Value if value.Value else None
+def _event(value: Any) -> Event:
+    cell = value.Value.Value if value.Value else None
     cell = cell.Text if isinstance(cell, ua.LocalizedText) else cell
     return value.SourceTimestamp or value.ServerTimestamp, cell, is_good(value.StatusCode.value, "opc_ua")

@@ -14,7 +14,7 @@ from plantrank_connectors.samples import TagInfo
 
 _NODES_PER_REQUEST = 100  # servers limit it, some to little more
 _HISTORY_READ = 1 << ua.AccessLevel.HistoryRead
-_SERVER_DIAGNOSTICS = ua.NodeId(ua.ObjectIds.Server)
+_SERVER_DIAGNOSTICS = ua.NodeId(ua.Int32(ua.ObjectIds.Server))
 
 
 async def list_tags(client: Client, settings: OpcUaSettings) -> list[TagInfo]:
@@ -104,7 +104,7 @@ def _below(node: Node) -> ua.BrowseDescription:
     return ua.BrowseDescription(
         NodeId=node.nodeid,
         BrowseDirection=ua.BrowseDirection.Forward,
-        ReferenceTypeId=ua.NodeId(ua.ObjectIds.HierarchicalReferences),
+        ReferenceTypeId=ua.NodeId(ua.Int32(ua.ObjectIds.HierarchicalReferences)),
         IncludeSubtypes=True,
         NodeClassMask=ua.NodeClass.Object | ua.NodeClass.Variable,
         ResultMask=ua.BrowseResultMask.All,

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from importlib.util import find_spec
-from typing import TYPE_CHECKING, Annotated, Literal, Self
+from typing import TYPE_CHECKING, Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 
 class OpcUaSettings(RemoteSettings):
-    url: Annotated[str, Field(repr=False)]
+    url: str
     root: str = "i=85"  # the node under which tags are looked for: by default, Objects
     nodes: dict[str, str] = Field(default_factory=dict)  # node ids by tag name, in place of browsing
     username: str | None = None

@@ -155,7 +155,7 @@ def _refuse_failed_read(items: list[Item], first: datetime, last: datetime) -> N
 
 
 def _event(item: Item) -> Event:
-    value = item.get("Value")
+    value: Any = item.get("Value")
     good = item.get("Good") is True and not item.get("Questionable") and not item.get("Errors")
     if isinstance(value, dict):  # a digital state; a system one's number, such as 246, is no measurement
         value, good = value.get("Name"), good and not value.get("IsSystem")

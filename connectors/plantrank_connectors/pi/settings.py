@@ -16,7 +16,7 @@ _THIS_MACHINE = ("localhost", "127.0.0.1", "::1")
 
 
 class PiSettings(RemoteSettings):
-    url: Annotated[str, Field(repr=False)]
+    url: str
     server: str | None = None  # the Data Archive, where the API knows several
     point_filter: str = "*"  # which points are listed
     auth: Literal["basic", "bearer"] = "basic"  # with "bearer", the password is the token

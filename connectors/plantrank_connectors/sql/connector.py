@@ -15,8 +15,9 @@ from plantrank_connectors.samples import Samples, TagInfo, join_samples
 from plantrank_connectors.settings import SourceContext
 from plantrank_connectors.sql.database import Database, bound, in_batches
 from plantrank_connectors.sql.layouts import Layout, Long, Wide, quality_codes
-from plantrank_connectors.sql.relations import Query, Table
+from plantrank_connectors.sql.query import Query
 from plantrank_connectors.sql.settings import SqlSettings
+from plantrank_connectors.sql.table import Table
 from plantrank_connectors.sql.times import Span, to_utc, widening
 
 T = TypeVar("T")

@@ -3,6 +3,7 @@
 import math
 import re
 import sqlite3
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -53,7 +54,7 @@ def _open_sqlite(path: Path, deadline: Deadline) -> sqlite3.Connection:
     # SQLite takes a Windows share as file:////server/share, not as file://server/share.
     uri = re.sub(r"^file://(?!/)", "file:////", path.absolute().as_uri())
     connection = sqlite3.connect(f"{uri}?mode=ro", uri=True, timeout=CONNECT_SECONDS)
-    connection.text_factory = lambda raw: raw.decode(errors="replace")
+    connection.text_factory = partial(bytes.decode, errors="replace")
     connection.set_progress_handler(lambda: not deadline.seconds_left(), _SQLITE_STEPS_PER_CHECK)
     return connection
 

@@ -13,8 +13,8 @@ from plantrank_connectors.quality import judge_quality
 from plantrank_connectors.remote import MAX_SAMPLES, MAX_TAGS, check_size
 from plantrank_connectors.samples import Samples, TagInfo, join_samples
 from plantrank_connectors.sql.dialects import ignores_padding
-from plantrank_connectors.sql.query import bindable
-from plantrank_connectors.sql.relations import Relation
+from plantrank_connectors.sql.parameters import bindable
+from plantrank_connectors.sql.relation import Relation, is_not_blank
 from plantrank_connectors.sql.times import Span, to_utc
 
 
@@ -161,7 +161,7 @@ class Wide(Layout):
         # Only SQLite keeps a blank among numbers. Elsewhere a blank would be in a column of text.
         is_sqlite = self.relation.session.connection.dialect.name == "sqlite"
         if is_sqlite or any(isinstance(row[tag], str) for row in self.relation.examples):
-            return sa.func.ltrim(sa.cast(column, sa.String(255))) != ""
+            return is_not_blank(column)
         return column.is_not(None)
 
     def times(self, tags: Sequence[str], span: Span) -> list[sa.Select[Any]]:

@@ -12,7 +12,7 @@ from plantrank_connectors.quality import QualitySettings
 from plantrank_connectors.remote import EARLIEST, RemoteSettings
 from plantrank_connectors.secrets import DatabaseUrl
 from plantrank_connectors.settings import SourceContext
-from plantrank_connectors.sql.query import parameters_of
+from plantrank_connectors.sql.parameters import parameters_of
 
 if TYPE_CHECKING:
     from plantrank_connectors.connector import Connector
