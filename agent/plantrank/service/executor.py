@@ -3,7 +3,7 @@
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import BrokenExecutor
+from concurrent.futures import BrokenExecutor, CancelledError
 from contextlib import closing, contextmanager
 from importlib.metadata import version
 from itertools import chain, islice
@@ -114,15 +114,17 @@ class DaskExecutor:
             yield self._answer(future)
 
     def _answer(self, future: Any) -> Any:
-        from distributed import KilledWorker, wait
+        from distributed import KilledWorker
 
-        while not future.done():
-            try:
-                wait([future], timeout=_CLUSTER_TIMEOUT_SECONDS)
-            except TimeoutError:
-                self._connected()  # without a worker the job would wait for ever
         try:
+            while not future.done():
+                try:
+                    future.exception(timeout=_CLUSTER_TIMEOUT_SECONDS)  # only waits
+                except TimeoutError:
+                    self._connected()  # without a worker the job would wait for ever
             return future.result()
+        except CancelledError:
+            raise PlantrankError(f"the connection to the Dask cluster at {self._address} was lost") from None
         except KilledWorker:
             raise PlantrankError(
                 f"a window killed each worker of the Dask cluster at {self._address} that tried it; "

@@ -68,6 +68,7 @@ def _sender(settings: EmailSettings) -> Address:
 
 def send_message(settings: EmailSettings, folder: Path, recipient: str, content: bytes) -> None:
     """Returns only when the server has accepted it."""
+    reply: bytes | str
     with _connected(settings, folder) as server:
         try:
             server.sendmail(_sender(settings).addr_spec, [recipient], content)

@@ -123,14 +123,17 @@ class Schedule:
             for kpi in due:
                 self._turns[kpi].pause.wait(self._store.now(), FIRST_RETRY)
         except PlantrankError as error:
-            culprit = [event.kpi for event in [self._event] if event and event.kind == "working"]
+            culprit = self._kpi_at_work()
             if not due:
                 log.error("the round failed: %s", error)
-            for kpi in culprit or list(due):
+            for kpi in [culprit] if culprit else list(due):
                 self._record_failure(kpi, str(error), time.monotonic() - started)
                 hear(Event("failed", kpi))
             return bool(culprit)
         return False
+
+    def _kpi_at_work(self) -> str | None:
+        return self._event.kpi if self._event and self._event.kind == "working" else None
 
     def _settle(self, event: Event) -> None:
         turn, now = self._turns[event.kpi], self._store.now()

@@ -33,7 +33,7 @@ def send_post(settings: WebhookSettings, folder: Path, content: bytes) -> None:
     notifier = apprise.Apprise(
         asset=apprise.AppriseAsset(app_id="plantrank", image_url_mask="", image_url_logo="")
     )
-    if not notifier.add(url):
+    if not (url and notifier.add(url)):
         raise ChannelError(
             f"the URL in {settings.url_env or settings.url_file} is not one that Apprise knows"
         )

@@ -206,7 +206,8 @@ def _mark_outdated(connection: Connection, *conditions: Any) -> None:
 
 def _summary(result: Result) -> Result:
     """Without what only the window's own report shows."""
-    emptied = {"collinearity": None, "effects": {}, "halves": {}, "runs": {}, "settings": {}, "trace": None}
+    long_parts = ("collinearity", "effects", "halves", "runs", "settings", "trace")
+    emptied = {name: Result.model_fields[name].get_default(call_default_factory=True) for name in long_parts}
     fusion = result.fusion and result.fusion.model_copy(update={"vectors": {}, "player_agreement": {}})
     untraced = [finding.model_copy(update={"fault": None}) for finding in result.findings]
     return result.model_copy(update={**emptied, "fusion": fusion, "findings": untraced})
