@@ -9,7 +9,7 @@ from zoneinfo import ZoneInfo
 from plantrank_reports.formats import numbers
 
 _MOST_TICKS = 5
-_NARROWEST = 30  # characters across a chart on a phone
+_NARROWEST = 33  # characters across the smallest chart
 _DAY = timedelta(days=1)
 _TIME_STEPS = [
     *(timedelta(minutes=minutes) for minutes in (1, 5, 15, 30, 60, 120, 180, 360, 720)),
@@ -32,13 +32,12 @@ class Axis:
         inside = [value for value in self.labels if self.low <= value <= self.high]
         return [(self.at(value), self.labels[value]) for value in inside]
 
-    @property
-    def level_ticks(self) -> list[tuple[float, str]]:
-        """For a horizontal axis: as many as have room for their labels."""
+    def level_ticks(self, margin: float) -> list[tuple[float, str]]:
+        """For a horizontal axis: as many as have room for their labels, beside `margin` characters."""
         ticks = self.ticks
         if len(ticks) < 2:
             return ticks
-        room = _NARROWEST * (ticks[1][0] - ticks[0][0]) / 100
+        room = max(_NARROWEST - margin, 1) * (ticks[1][0] - ticks[0][0]) / 100
         return ticks[:: math.ceil(max(len(label) for _, label in ticks) / room)]
 
 

@@ -35,6 +35,10 @@ class LineChart:
     x_title: str = ""
     named: bool = False  # even a single line needs the legend
 
+    @property
+    def visible_bands(self) -> list[Band]:
+        return [band for band in self.bands if self.area(band)]
+
     def path(self, line: Line) -> str:
         steps, drawing = [], False
         for x, y in line.points:

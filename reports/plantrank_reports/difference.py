@@ -42,7 +42,7 @@ def _bars(result: Result, difference: Difference) -> list[Bar]:
         ("Tags acting together", difference.other),
         ("Not explained by any tag", difference.unexplained),
     ]
-    values = [wording.kpi_scale(result) * part for _, part in parts]
+    values = [part if result.target_state is None else 100 * part for _, part in parts]
     return [
         Bar(label, f"+{text}" if value > 0 and text.strip("0.") else text, value)
         for (label, _), value, text in zip(parts, values, numbers(values, digits=2), strict=True)

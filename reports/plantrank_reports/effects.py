@@ -5,53 +5,55 @@ from plantrank_reports.ranking import label_of, main_measure, places, unit_of
 from plantrank_reports.result import Effect, Result
 from plantrank_reports.wording import kpi_numbers, kpi_quantity, kpi_unit
 
+_FLAT = 0.03  # of the largest effect
+
 
 def shown_effects(result: Result) -> dict[str, Effect]:
     """In the ranking's order. Where nothing is ranked, a choice of leading tags would mislead."""
     measure = main_measure(result)
     players = [place.player for place in places(result, measure) if place.position] if measure else []
-    return {
-        name: result.effects[name] for name in players if name in result.effects and result.effects[name].y
-    }
+    return {player: result.effects[player] for player in players if player in result.effects}
 
 
 def effect_sentence(result: Result, player: str) -> str | None:
-    effect = result.effects.get(player)
-    if effect is None or not effect.y:
+    if (effect := result.effects.get(player)) is None:
         return None
-    subject = kpi_quantity(result)
-    tag = "this " if effect.tag == player else f"{label_of(result, effect.tag)} "
-    return capitalised(_trend(result, effect, subject, tag) or _extremes(result, effect, subject, tag))
+    tag = "this" if effect.tag == player else label_of(result, effect.tag)
+    if _size(effect) <= _FLAT * max(map(_size, result.effects.values())):
+        how = f"hardly moves with {tag} once the other tags are allowed for"
+    else:
+        how = _trend(result, effect, tag) or _extremes(result, effect, tag)
+    return capitalised(f"{kpi_quantity(result)} {how}.")
 
 
-def _trend(result: Result, effect: Effect, subject: str, tag: str) -> str | None:
+def _size(effect: Effect) -> float:
+    return max(effect.y) - min(effect.y)
+
+
+def _trend(result: Result, effect: Effect, tag: str) -> str | None:
     """From the tag's lowest quarter to its highest, unless that would hide most of the curve."""
     if effect.low_x is None or effect.high_x is None or effect.low_y is None or effect.high_y is None:
         return None
     rise = effect.high_y - effect.low_y
-    if effect.low_x == effect.high_x or abs(rise) <= (max(effect.y) - min(effect.y)) / 3:
+    if effect.low_x == effect.high_x or abs(rise) <= _size(effect) / 3:
         return None
     start, end = kpi_numbers(result, [effect.low_y, effect.high_y])
     low, high = (with_unit(x, unit_of(result, effect.tag)) for x in numbers([effect.low_x, effect.high_x]))
+    # A tag that often sits at its limit has nothing beyond it.
+    low = low if effect.low_x == effect.x[0] else f"up to {low}"
+    high = high if effect.high_x == effect.x[-1] else f"{high} or more"
     return (
-        f"{subject} {'rises' if rise > 0 else 'falls'} from {start} to {with_unit(end, kpi_unit(result))} "
-        f"as {tag}goes from low (up to {low}) to high ({high} or more)."
+        f"{'rises' if rise > 0 else 'falls'} from {start} to {with_unit(end, kpi_unit(result))} "
+        f"as {tag} goes from low ({low}) to high ({high})"
     )
 
 
-def _extremes(result: Result, effect: Effect, subject: str, tag: str) -> str:
-    top, bottom = effect.y.index(max(effect.y)), effect.y.index(min(effect.y))
-    highest, lowest = (
-        with_unit(y, kpi_unit(result)) for y in kpi_numbers(result, [max(effect.y), min(effect.y)])
-    )
-    if highest == lowest:
-        return f"{subject} hardly moves with {tag}alone."
-    at_top, at_bottom = effect.x[top], effect.x[bottom]
+def _extremes(result: Result, effect: Effect, tag: str) -> str:
+    ends = [max(effect.y), min(effect.y)]
+    highest, lowest = (with_unit(y, kpi_unit(result)) for y in kpi_numbers(result, ends))
+    at_top, at_bottom = (effect.x[effect.y.index(y)] for y in ends)
     if isinstance(at_top, str) or isinstance(at_bottom, str):
         where = [f"“{at_top}”", f"“{at_bottom}”"]
     else:
         where = [f"near {with_unit(x, unit_of(result, effect.tag))}" for x in numbers([at_top, at_bottom])]
-    return (
-        f"{subject} is highest ({highest}) when {tag}is {where[0]}, "
-        f"and lowest ({lowest}) when it is {where[1]}."
-    )
+    return f"is highest ({highest}) when {tag} is {where[0]}, and lowest ({lowest}) when it is {where[1]}"

@@ -138,4 +138,6 @@ def _correlation_cell(linked: Collinearity, tag: str, other: str) -> Cell:
 
 def inflation_words(result: Result) -> dict[str, str]:
     vifs = result.collinearity.vif if result.collinearity else {}
-    return {tag: "∞" if vif is None else number(round(vif, 1)) for tag, vif in vifs.items()}
+    return {
+        tag: "∞" if vif is None else f"{vif:.1f}" if vif < 100 else number(vif) for tag, vif in vifs.items()
+    }

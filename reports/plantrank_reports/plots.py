@@ -1,9 +1,10 @@
 """The line charts of a result: the KPI, a faulty instrument, effects, and shares over time."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
+from functools import partial
 
 from plantrank_reports import wording
 from plantrank_reports.axes import number_axis, time_axis
@@ -18,23 +19,28 @@ _MOST_POINTS = 400
 _MOST_MARKS = 10
 _MARKS_APART = 7  # percent of the width, so that their letters do not touch on a phone
 
+Level = Callable[[float], float]  # from a stored value to the one shown
 
-def titled(label: str, unit: str | None) -> str:
+
+def _titled(label: str, unit: str | None) -> str:
     return f"{label} ({unit})" if unit else label
+
+
+def _kpi_title(result: Result) -> str:
+    return _titled(capitalised(wording.kpi_quantity(result)), wording.kpi_unit(result))
 
 
 def kpi_chart(result: Result, shift: Finding | None = None) -> LineChart | None:
     bands = [_band("Plant stopped", "stop", result.stops)]
     if shift and shift.began and result.end and shift.state != "resolved":
         bands.append(_band("Shifted", "event", [Span(start=shift.began, end=result.end)]))
-    title = titled(capitalised(wording.kpi_quantity(result)), wording.kpi_unit(result))
-    return _trace_chart(result, result.trace, title, bands, wording.kpi_scale(result))
+    return _trace_chart(result, result.trace, _kpi_title(result), bands, partial(wording.kpi_level, result))
 
 
 def fault_chart(result: Result, finding: Finding) -> LineChart | None:
     if finding.fault is None or (trace := finding.fault.trace) is None:
         return None
-    title = titled(label_of(result, trace.tag), unit_of(result, trace.tag))
+    title = _titled(label_of(result, trace.tag), unit_of(result, trace.tag))
     bands = [_band("Plant stopped", "stop", result.stops), _band("Faulty", "event", finding.fault.spans)]
     return _trace_chart(result, trace, title, bands)
 
@@ -49,13 +55,13 @@ def _band(label: str, style: str, spans: Sequence[Span]) -> Band:
 
 
 def _trace_chart(
-    result: Result, trace: Trace | None, title: str, bands: list[Band], scale: float = 1
+    result: Result, trace: Trace | None, title: str, bands: list[Band], level: Level = float
 ) -> LineChart | None:
     if trace is None:
         return None
     seconds = [time.timestamp() for time in trace.times]
-    measured = Line("Measured", "line1", _points(seconds, trace.values, scale))
-    expected = Line("Predicted from the baseline", "reference", _points(seconds, trace.expected or [], scale))
+    measured = Line("Measured", "line1", _points(seconds, trace.values, level))
+    expected = Line("Predicted from the baseline", "reference", _points(seconds, trace.expected or [], level))
     if not (seen := heights([measured])):
         return None
     lines = [expected, measured] if heights([expected]) else [measured]
@@ -67,8 +73,8 @@ def _trace_chart(
     )
 
 
-def _points(xs: Sequence[float], ys: Sequence[float | None], scale: float) -> list[Point]:
-    return [(x, None if y is None else y * scale) for x, y in zip(xs, ys, strict=False)]
+def _points(xs: Sequence[float], ys: Sequence[float | None], level: Level) -> list[Point]:
+    return [(x, None if y is None else level(y)) for x, y in zip(xs, ys, strict=False)]
 
 
 @dataclass(frozen=True)
@@ -83,33 +89,31 @@ def effect_panels(result: Result, before: Result | None = None) -> list[EffectPa
     """The curves share one vertical scale, so that a small effect looks small."""
     effects = shown_effects(result)
     earlier = shown_effects(before) if before and before.target_state == result.target_state else {}
-    scale = wording.kpi_scale(result)
-    lines = {
-        player: _curve("Before", "reference", earlier[player], scale)
-        if player in earlier and earlier[player].tag == effect.tag
-        else []
-        for player, effect in effects.items()
-    }
-    for player, effect in effects.items():
-        lines[player] += _curve("After", "line1", effect, scale)
-    y = number_axis(heights(line for curves in lines.values() for line in curves))
-    y_title = titled(capitalised(wording.kpi_quantity(result)), wording.kpi_unit(result))
-    panels = []
-    for player, effect in effects.items():
-        sentence, curve, states = effect_sentence(result, player), None, []
-        if isinstance(effect.x[0], str):
-            states = _states(result, effect)
-        else:
-            x = number_axis((x for line in lines[player] for x, _ in line.points))
-            x_title = titled(label_of(result, effect.tag), unit_of(result, effect.tag))
-            curve = LineChart(y_title, sentence or y_title, x, y, lines[player], x_title=x_title)
-        panels.append(EffectPanel(wording.player_name(result, player), sentence, curve, states))
-    return panels
+    curves = on_one_scale([_curve(result, player, earlier.get(player)) for player in effects])
+    return [
+        EffectPanel(
+            wording.player_name(result, player),
+            effect_sentence(result, player),
+            curve,
+            [] if curve else _states(result, effect),
+        )
+        for (player, effect), curve in zip(effects.items(), curves, strict=True)
+    ]
 
 
-def _curve(label: str, style: str, effect: Effect, scale: float) -> list[Line]:
-    xs = [x for x in effect.x if not isinstance(x, str)]
-    return [Line(label, style, _points(xs, effect.y, scale))] if xs else []
+def _curve(result: Result, player: str, earlier: Effect | None) -> LineChart | None:
+    def line(label: str, style: str, drawn: Effect) -> Line:
+        xs = [x for x in drawn.x if not isinstance(x, str)]
+        return Line(label, style, _points(xs, drawn.y, partial(wording.kpi_level, result)))
+
+    effect = result.effects[player]
+    if isinstance(effect.x[0], str):
+        return None
+    lines = [line("Before", "reference", earlier)] if earlier and earlier.tag == effect.tag else []
+    lines.append(line("After", "line1", effect))
+    x, y = number_axis(x for one in lines for x, _ in one.points), number_axis(heights(lines))
+    x_title = _titled(label_of(result, effect.tag), unit_of(result, effect.tag))
+    return LineChart(_kpi_title(result), effect_sentence(result, player) or "", x, y, lines, x_title=x_title)
 
 
 def _states(result: Result, effect: Effect) -> list[tuple[str, str]]:

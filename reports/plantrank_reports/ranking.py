@@ -64,7 +64,7 @@ def places(result: Result, measure: str) -> list[Place]:
     players = sorted(scores, key=lambda player: scores[player].rank)
     tiers: list[list[str]] = []
     for player in players:
-        if not _stands_out(measure, scores[player]):
+        if not _stands_out(result, measure, player):
             continue
         if tiers and scores[player].high >= scores[tiers[-1][0]].low:
             tiers[-1].append(player)
@@ -89,7 +89,10 @@ def places(result: Result, measure: str) -> list[Place]:
     ]
 
 
-def _stands_out(measure: str, score: Score) -> bool:
+def _stands_out(result: Result, measure: str, player: str) -> bool:
+    if measure == "boruta" and player in result.boruta:
+        return result.boruta[player].verdict != "rejected"
+    score = result.measures[measure][player]
     return score.value >= _SMALLEST_SHARE if measure in SHARE_MEASURES else score.value > 0
 
 

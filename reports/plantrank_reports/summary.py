@@ -66,12 +66,13 @@ def summarize(result: Result, n_leaders: int = 3) -> Summary:
 
 def _leaders(result: Result, measure: str, most: int) -> list[Leader]:
     ranked = [place for place in places(result, measure) if place.position]
+    longest = max([0.0, *(place.score.value for place in ranked)]) or 1.0
     return [
         Leader(
             place,
             wording.player_name(result, place.player),
             " ".join(filter(None, [effect_sentence(result, place.player), _links(place, ranked)])),
-            place.score.value / max(other.score.value for other in ranked),
+            max(place.score.value, 0.0) / longest,
         )
         for place in ranked[:most]
     ]

@@ -46,7 +46,7 @@ def _doubts(result: Result) -> list[str]:
         return []
     doubts = [DISAGREEMENT] if models_disagree(result) else []
     if any(suspect.kind == "consequence" for suspect in result.suspects):
-        doubts.append("Much of that may come from a tag that only follows the KPI.")
+        doubts.append("One of the tags may only follow the KPI.")
     if result.settings.get("preset") == "paper" and result.start is not None:
         doubts.append("Those rows were picked at random, which flatters a model of a time series.")
     return doubts

@@ -20,7 +20,7 @@ from plantrank_reports.ranking import (
 from plantrank_reports.result import Finding, Result, Score
 
 ASSOCIATION = "These are associations in the data, not proof of cause: test before you move a setpoint."
-DISAGREEMENT = "The models disagree on which tags matter most, so their combined order is not shown."
+DISAGREEMENT = "The models disagree on which tags matter most, so no order is certain."
 TIES = "Tags marked “=” are too close to tell apart."
 ACKNOWLEDGE = "To acknowledge:"
 FINDING_KINDS = {"instrument": "Instrument", "kpi_shift": "KPI shift", "ranking_drift": "Ranking drift"}
@@ -65,9 +65,9 @@ def window_words(result: Result) -> str:
     return f"{period(result.start, result.end, result.timezone)} ({result.timezone})"
 
 
-def kpi_scale(result: Result) -> float:
-    """A categorical KPI is the percentage of rows in one state."""
-    return 1 if result.target_state is None else 100
+def kpi_level(result: Result, value: float) -> float:
+    """A categorical KPI is the percentage of rows in one state, which a model's curve can overshoot."""
+    return value if result.target_state is None else round(100 * min(max(value, 0.0), 1.0), 1)
 
 
 def kpi_unit(result: Result) -> str | None:
@@ -75,7 +75,7 @@ def kpi_unit(result: Result) -> str | None:
 
 
 def kpi_numbers(result: Result, values: Sequence[float]) -> list[str]:
-    return numbers(values if result.target_state is None else [round(100 * value, 1) for value in values])
+    return numbers([kpi_level(result, value) for value in values])
 
 
 def kpi_quantity(result: Result) -> str:

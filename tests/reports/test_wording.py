@@ -74,11 +74,20 @@ def test_each_measure_is_judged_by_its_own_model_unless_the_whole_result_is_weak
             "The share of “off spec” is highest (31.4%) when Burner mode is “High”, "
             "and lowest (5.0%) when it is “Low”.",
         ),
-        (Effect(tag="TT301", x=[0, 30], y=[66, 66]), {}, "NOx hardly moves with this alone."),
+        (
+            Effect(tag="TT301", x=[0, 30], y=[-0.2, 1.3], low_x=0, high_x=30, low_y=-0.2, high_y=1.3),
+            {"target_state": "off spec"},
+            "The share of “off spec” rises from 0 to 100% as this goes from low (0 °C) to high (30 °C).",
+        ),
     ],
 )
 def test_effect_sentences(effect, changes, sentence):
     assert effect_sentence(make_result(effects={"TT301": effect}, **changes), "TT301") == sentence
+
+
+def test_a_flat_curve_beside_a_steep_one_is_called_flat():
+    effects = make_result().effects | {"TT410": Effect(tag="TT410", x=[0, 1], y=[66.3, 66.5])}
+    assert "hardly moves" in effect_sentence(make_result(effects=effects), "TT410")
 
 
 @pytest.mark.parametrize(
@@ -100,7 +109,7 @@ def test_trust_levels(r2, level, shown):
 @pytest.mark.parametrize(
     ("changes", "said"),
     [
-        ({"suspects": [Suspect(kind="consequence", tags=["TT410"], message="")]}, "only follows the KPI"),
+        ({"suspects": [Suspect(kind="consequence", tags=["TT410"], message="")]}, "only follow the KPI"),
         ({"settings": {"preset": "paper"}}, "picked at random"),
         ({"fusion": report_cases.disagreeing()[0].fusion}, "models disagree"),
     ],
