@@ -1,5 +1,7 @@
 """How far importance vectors agree: the part of their shares that two of them have in common."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from plantrank.importance.problem import Floats
@@ -8,7 +10,13 @@ AGREED = 0.75
 SMALL_SHARE = 0.05  # differences are judged against at least this much, so 0.001 agrees with 0.003
 
 
-def measure_agreement(shares: Floats, weights: Floats) -> tuple[float, Floats] | None:
+@dataclass(frozen=True)
+class Agreement:
+    overall: float
+    by_player: Floats
+
+
+def measure_agreement(shares: Floats, weights: Floats) -> Agreement | None:
     """Overall and per player, from 0 to 1, over all pairs of vectors by weight. None without a pair."""
     pair_weights = np.triu(np.outer(weights, weights), 1)
     if not pair_weights.any():
@@ -17,4 +25,4 @@ def measure_agreement(shares: Floats, weights: Floats) -> tuple[float, Floats] |
     apart = np.tensordot(pair_weights, np.abs(shares[:, None] - shares))
     larger = np.tensordot(pair_weights, np.maximum(shares[:, None], shares))
     overall = float(np.clip(1 - apart.sum() / 2, 0, 1))
-    return overall, np.clip(1 - apart / np.maximum(larger, SMALL_SHARE), 0, 1)
+    return Agreement(overall, np.clip(1 - apart / np.maximum(larger, SMALL_SHARE), 0, 1))

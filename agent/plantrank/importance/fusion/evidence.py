@@ -11,14 +11,15 @@ from threadpoolctl import threadpool_limits
 
 from plantrank.config.method import Preset
 from plantrank.errors import DataError
-from plantrank.importance.folds import blocked_folds, random_split
-from plantrank.importance.fusion.inputs import make_inputs
+from plantrank.importance.folds import Split, blocked_folds, random_split
+from plantrank.importance.fusion.inputs import make_inputs, spread
 from plantrank.importance.fusion.models import MODELS, train_own
 from plantrank.importance.fusion.training import reason_for, skill_weights, train_models
 from plantrank.importance.fusion.vectors import Examiner, OwnMethod, Vector, make_sample
 from plantrank.importance.problem import Problem
 
 MIN_ROWS = 10
+MAX_TRAINING_ROWS = 6000
 
 
 @dataclass(frozen=True)
@@ -43,7 +44,7 @@ def gather_evidence(
     n_rows = len(problem.y)
     if n_rows < MIN_ROWS:
         raise DataError(f"The fused measure needs at least {MIN_ROWS} rows, and there are {n_rows}.")
-    splits = random_split(n_rows, seed) if preset == "paper" else blocked_folds(n_rows)
+    splits = _splits(n_rows, preset, seed)
     sample = make_sample(
         [
             test if rows == "held_out" else train[idx :: len(splits)]
@@ -68,3 +69,9 @@ def gather_evidence(
                 except Exception as error:
                     failures[f"{name}/{method}"] = reason_for(error)
     return Evidence(problem.players, vectors, skill, failures)
+
+
+def _splits(n_rows: int, preset: Preset, seed: int) -> list[Split]:
+    if preset == "paper":
+        return random_split(n_rows, seed)
+    return [(spread(train, MAX_TRAINING_ROWS), test) for train, test in blocked_folds(n_rows)]

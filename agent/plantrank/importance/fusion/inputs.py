@@ -5,7 +5,6 @@ from functools import cached_property
 from typing import Any, TypeAlias
 
 import numpy as np
-import shap
 from numpy.typing import NDArray
 
 from plantrank.config.method import Preset
@@ -16,8 +15,6 @@ Matrix: TypeAlias = NDArray[np.floating[Any]]
 
 MAX_STATES = 32  # a tag's rarer states are not told apart
 MISSING_SHARE = 0.02  # from here on, being missing gets a column of its own
-BACKGROUND_POINTS = {"plant": 4, "paper": 10}
-BACKGROUND_ROWS = 500  # that k-means summarises
 
 
 @dataclass(frozen=True)
@@ -42,13 +39,6 @@ class Inputs:
     def by_player(self, values: Floats) -> Floats:
         """Add up (rows, columns, outputs) to (rows, players, outputs)."""
         return np.tensordot(values, self.membership, axes=(1, 0)).transpose(0, 2, 1)
-
-    @cached_property
-    def background(self) -> tuple[Matrix, Floats]:
-        """Weighted k-means points that stand for the rows, and their weights."""
-        rows = np.unique(self.x[spread(np.arange(len(self.x)), BACKGROUND_ROWS)], axis=0)
-        summary = shap.kmeans(rows, min(BACKGROUND_POINTS[self.preset], len(rows)))
-        return summary.data[: len(summary.weights)].astype(self.x.dtype), summary.weights
 
 
 def make_inputs(problem: Problem, preset: Preset) -> Inputs:

@@ -1,24 +1,22 @@
 """The `fused` measure: one share per player, with its interval and an account of how it was reached."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
 import numpy as np
-from scipy import stats
 
 from plantrank.config.method import Preset
 from plantrank.errors import DataError, UsageError
 from plantrank.importance.fusion.agreement import AGREED, measure_agreement
 from plantrank.importance.fusion.evidence import Evidence, gather_evidence
-from plantrank.importance.fusion.scales import effect_shares, min_max_scaled, shares
+from plantrank.importance.fusion.scales import effect_shares, face_shares, min_max_scaled, shares
 from plantrank.importance.fusion.strategies import RANK_TESTS, STRATEGIES, cell_weights, fuse, rate_votes
 from plantrank.importance.fusion.training import skill_weights
 from plantrank.importance.fusion.vectors import METHODS
+from plantrank.importance.intervals import jackknife_margin, leave_one_out
 from plantrank.importance.problem import Floats, Importance, Problem
 from plantrank_reports.result import FusionDetail
-
-LONG_BLOCKS = 10
 
 
 @dataclass(frozen=True)
@@ -51,44 +49,65 @@ def measure_fused(
 
 def fuse_evidence(evidence: Evidence, strategy: str | Callable, preset: Preset) -> FusedImportance:
     _require_vectors(evidence, strategy)
-    scale = min_max_scaled if preset == "paper" and strategy != "weighted" else effect_shares
+    by_effect = preset == "plant" or strategy == "weighted"
+    scale = effect_shares if by_effect else min_max_scaled
     scaled = np.stack([scale(vector) for vector in evidence.vectors.values()], axis=1)
     vectors = scaled[0]  # the rest leave out one block each
-    names = [f"{model}/{method}" for model, method in evidence.vectors]
     reasons = _reasons_to_leave_out(evidence, vectors, strategy)
-    weights = _vector_weights(evidence, reasons, strategy)
-    outvoted = False
-    if callable(strategy):
-        fused = np.array([np.maximum(fuse(matrix, strategy, weights), 0) for matrix in scaled])
-    else:
-        if strategy in RANK_TESTS:
-            outvoted = not rate_votes(vectors[weights > 0], strategy).any()
-        cells = cell_weights(vectors, strategy if strategy in STRATEGIES else "mean", weights)
-        fused = (cells * scaled).sum(axis=1)
-        weights = cells.mean(axis=1)
+    fused, weights = _apply(strategy, scaled, _vector_weights(evidence, reasons, strategy))
+    informed = bool(fused[0].any())
     fused = np.where(fused.any(axis=1, keepdims=True), shares(fused), 1 / len(evidence.players))
-    values, blocks = fused[0], fused[0] - (len(fused) - 2) * (fused[1:] - fused[1:].mean(axis=0))
+    values, without_block = fused[0], fused[1:]
+    blocks = values - (len(without_block) - 1) * (without_block - without_block.mean(axis=0))
+    at_face = [face_shares(vector)[0] for vector in evidence.vectors.values()] if by_effect else vectors
+    margin = _margin(blocks, values, shares(np.array(at_face)), weights) if informed else 1.0
+    low, high = np.maximum(values - margin, 0), np.minimum(values + margin, 1)
+    detail = _account(evidence, strategy, vectors, weights, reasons, informed)
+    return FusedImportance(values, low, high, max(evidence.skill.values()), blocks, detail)
 
-    informed = bool(vectors[weights > 0].any())
-    margin = _margin(blocks, shares(vectors), weights) if informed else 1.0
-    overall, by_player = (informed and measure_agreement(shares(vectors), weights)) or (None, ())
+
+def _apply(strategy: str | Callable, scaled: Floats, weights: Floats) -> tuple[Floats, Floats]:
+    """Each of the matrices fused, and the weights that the vectors had in the end."""
+    if callable(strategy):
+        return np.array([np.maximum(fuse(matrix, strategy, weights), 0) for matrix in scaled]), weights
+    # The choice of values is made once: a rank that flips with one block would swamp the interval.
+    cells = cell_weights(scaled[0], strategy if strategy in STRATEGIES else "mean", weights)
+    return (cells * scaled).sum(axis=1), cells.mean(axis=1)
+
+
+def _account(
+    evidence: Evidence,
+    strategy: str | Callable,
+    vectors: Floats,
+    weights: Floats,
+    reasons: list[str | None],
+    informed: bool,
+) -> FusionDetail:
+    names = [f"{model}/{method}" for model, method in evidence.vectors]
+    agreement = measure_agreement(shares(vectors), weights) if informed else None
     discarded = {
         name: reason or "the strategy rejected it as unlike the other vectors"
         for name, reason, weight in zip(names, reasons, weights, strict=True)
         if weight == 0
     }
-    detail = FusionDetail(
-        strategy=strategy if isinstance(strategy, str) else getattr(strategy, "__name__", "custom"),
+    return FusionDetail(
+        strategy=_strategy_used(strategy, vectors[[reason is None for reason in reasons]]),
         vectors={name: _named(evidence.players, row) for name, row in zip(names, vectors, strict=True)},
         skill=evidence.skill,
         weights=_named(names, weights),
         discarded=evidence.failures | discarded,
-        agreement=overall,
-        agreed=informed and (overall is None or overall >= AGREED),
-        player_agreement=_named(evidence.players, by_player),
+        agreement=agreement.overall if agreement else None,
+        agreed=agreement.overall >= AGREED if agreement else informed,
+        player_agreement=_named(evidence.players, agreement.by_player) if agreement else {},
     )
-    low, high = np.maximum(values - margin, 0), np.minimum(values + margin, 1)
-    return FusedImportance(values, low, high, max(evidence.skill.values()), blocks, detail)
+
+
+def _strategy_used(strategy: str | Callable, vectors: Floats) -> str:
+    if callable(strategy):
+        return getattr(strategy, "__name__", type(strategy).__name__)
+    if strategy in RANK_TESTS and not rate_votes(vectors, strategy).any():
+        return f"mean, as {strategy} rejected every vector"
+    return strategy
 
 
 def _check_choices(strategy: Any, models: Mapping[str, Any], methods: Mapping[str, Callable]) -> None:
@@ -143,16 +162,12 @@ def _vector_weights(evidence: Evidence, reasons: list[str | None], strategy: str
     return shares(weights)
 
 
-def _margin(blocks: Floats, vectors: Floats, weights: Floats) -> Floats:
-    """Half of the 95% interval, from the variation over time and the disagreement between vectors."""
-    # Neighbouring blocks of slow tags are alike, which only longer blocks reveal.
-    long_blocks = np.array(
-        [part.mean(axis=0) for part in np.array_split(blocks, min(LONG_BLOCKS, len(blocks)))]
-    )
-    over_time = np.maximum(*(part.var(axis=0, ddof=1) / len(part) for part in (blocks, long_blocks)))
-    between_vectors = weights @ (vectors - weights @ vectors) ** 2
-    return stats.t.ppf(0.975, len(long_blocks) - 1) * np.sqrt(over_time + between_vectors)
+def _margin(blocks: Floats, values: Floats, vectors: Floats, weights: Floats) -> Floats:
+    """Half of the 95% interval, from the variation over time and how far the vectors lie from the values."""
+    over_time = jackknife_margin(leave_one_out(blocks.T) / leave_one_out(np.ones(len(blocks))))
+    between_vectors = np.sqrt(weights @ (vectors - values) ** 2)
+    return np.hypot(over_time, 1.96 * between_vectors)
 
 
-def _named(names: Any, values: Any) -> dict[str, float]:
-    return {name: float(value) for name, value in zip(names, values, strict=False)}
+def _named(names: Sequence[str], values: Floats) -> dict[str, float]:
+    return {name: float(value) for name, value in zip(names, values, strict=True)}

@@ -12,9 +12,12 @@ from sklearn.multioutput import MultiOutputRegressor
 from sklearn.neural_network import MLPRegressor
 from sklearn.svm import LinearSVR
 
+from plantrank.config.method import Preset
 from plantrank.errors import DataError
 from plantrank.importance.fusion.inputs import Inputs, Matrix
 from plantrank.importance.problem import Floats, Indices
+
+Kind: TypeAlias = Literal["trees", "linear", "network", "other"]  # says how a model can be explained
 
 NETWORK_ATTEMPTS = 3
 RIDGE = 0.05  # the linear model's penalty per row, when a straight line explains nothing
@@ -23,7 +26,7 @@ RIDGE = 0.05  # the linear model's penalty per row, when a straight line explain
 @dataclass(frozen=True)
 class Fitted:
     estimator: Any
-    kind: Literal["trees", "linear", "network", "other"]  # says how it can be explained
+    kind: Kind
     target: Any  # of all rows, in the form that the estimator was given
     predict: Callable[[Matrix], Floats]  # (rows, outputs), on the scale of `Inputs.y`
 
@@ -60,12 +63,14 @@ def train_boosting(inputs: Inputs, rows: Indices, seed: int) -> Fitted:
         )
     else:
         boosting = HistGradientBoostingRegressor(
-            learning_rate=0.25,
-            max_iter=100,
-            max_leaf_nodes=5,
+            learning_rate=0.3,
+            max_iter=140,
+            max_leaf_nodes=3,  # single effects and pairs; the forest and the network cover the rest
             max_bins=63,
             min_samples_leaf=int(np.clip(len(rows) // 20, 2, 20)),
-            early_stopping=False,
+            early_stopping=True,
+            validation_fraction=None,  # stop once the training error stalls; random rows would leak anyway
+            tol=1e-4,
             random_state=seed,
         )
     return _fit(_per_output(boosting, inputs), "trees", inputs, rows)
@@ -78,7 +83,7 @@ def train_linear(inputs: Inputs, rows: Indices, seed: int) -> Fitted:
         # The noisier the fit, the less linked tags may cancel each other with large opposite slopes.
         unexplained = max(1 - _straight_line_r2(inputs, rows), 1e-3)
         strength, epsilon = 1 / (2 * RIDGE * unexplained * len(rows)), 0.0
-    # With the squared loss it is solved in milliseconds; with the plain one, at the paper's C, in minutes.
+    # With the squared loss it is solved in milliseconds; the plain one barely converges at a large C.
     svr = LinearSVR(
         C=strength,
         epsilon=epsilon,
@@ -92,13 +97,12 @@ def train_linear(inputs: Inputs, rows: Indices, seed: int) -> Fitted:
 
 def train_network(inputs: Inputs, rows: Indices, seed: int) -> Fitted:
     """A network whose units have died fits even its own rows worse than a straight line: start again."""
-    needed = max(_straight_line_r2(inputs, rows) / 2, 0.01)
+    line_r2 = _straight_line_r2(inputs, rows)
     for attempt_seed in np.random.SeedSequence(seed).generate_state(NETWORK_ATTEMPTS):
-        fitted = _fit(_network(inputs, len(rows), int(attempt_seed)), "network", inputs, rows)
-        if (
-            r2_score(inputs.y[rows], fitted.predict(inputs.x[rows]), multioutput="variance_weighted")
-            >= needed
-        ):
+        network = _network(inputs.preset, len(rows), 1 - line_r2).set_params(random_state=int(attempt_seed))
+        fitted = _fit(network, "network", inputs, rows)
+        learned = r2_score(inputs.y[rows], fitted.predict(inputs.x[rows]), multioutput="variance_weighted")
+        if learned >= max(line_r2 / 2, 0.01):
             return fitted
     raise DataError(f"it did not learn its training rows in {NETWORK_ATTEMPTS} attempts")
 
@@ -130,20 +134,16 @@ def train_own(estimator: Any, inputs: Inputs, rows: Indices, seed: int) -> Fitte
     return Fitted(estimator, "other", target, predict)
 
 
-def _network(inputs: Inputs, n_rows: int, seed: int) -> MLPRegressor:
-    if inputs.preset == "paper":
+def _network(preset: Preset, n_rows: int, unexplained: float) -> MLPRegressor:
+    if preset == "paper":
         return MLPRegressor(
-            hidden_layer_sizes=(64, 64, 32, 16, 8, 6, 4),
-            alpha=0.001,
-            learning_rate_init=0.001,
-            random_state=seed,
+            hidden_layer_sizes=(64, 64, 32, 16, 8, 6, 4), alpha=0.001, learning_rate_init=0.001
         )
-    return MLPRegressor(
-        hidden_layer_sizes=(24, 12), solver="lbfgs", alpha=5.0, max_iter=50, random_state=seed
-    )
+    penalty = (0.001 + 0.025 * unexplained) * min(n_rows, 800)
+    return MLPRegressor(hidden_layer_sizes=(24, 12), solver="lbfgs", alpha=penalty, max_iter=60)
 
 
-def _fit(estimator: Any, kind: Any, inputs: Inputs, rows: Indices) -> Fitted:
+def _fit(estimator: Any, kind: Kind, inputs: Inputs, rows: Indices) -> Fitted:
     target = _flat(inputs.y).astype(inputs.x.dtype)
     estimator.fit(inputs.x[rows], target[rows])
     return Fitted(estimator, kind, target, lambda x: estimator.predict(x).reshape(len(x), -1))

@@ -1,57 +1,72 @@
 """SHAP values by player, from the explainer of the shap package that suits each kind of model."""
 
 import threading
-from collections.abc import Callable, Iterator
+import warnings
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from typing import Any, TypeAlias
 
 import numpy as np
-import shap
 
-from plantrank.importance.fusion.inputs import Inputs, Matrix
+from plantrank.importance.fusion.inputs import Inputs, Matrix, spread
 from plantrank.importance.fusion.models import Fitted
 from plantrank.importance.fusion.permutation import BATCH_CELLS
 from plantrank.importance.problem import Floats
+
+with warnings.catch_warnings(action="ignore"):  # its plots use deprecated parts of matplotlib
+    import shap
 
 # Rows to their values (rows, players, outputs) and the prediction (outputs,) that these are added to.
 Explainer: TypeAlias = Callable[[Matrix], tuple[Floats, Floats]]
 
 COALITIONS_PER_PLAYER = 4
+BACKGROUND_POINTS = 4
+BACKGROUND_ROWS = 500  # that k-means summarises
 _GLOBAL_RANDOM = threading.Lock()
 
 
-def make_explainer(fitted: Fitted, inputs: Inputs, seed: int) -> Explainer:
-    if fitted.kind == "trees":
-        explainers = [partial(_tree_values, shap.TreeExplainer(part)) for part in fitted.parts]
-    elif fitted.kind == "linear":
+def make_explainers(fits: Sequence[Fitted], inputs: Inputs, seed: int) -> list[Explainer]:
+    """One for each of a model's fits."""
+    if fits[0].kind == "trees":
+        return [_joined([_tree_explainer(part) for part in fit.parts], inputs) for fit in fits]
+    if fits[0].kind == "linear":
         centre = shap.maskers.Independent(inputs.x.mean(axis=0, keepdims=True, dtype=np.float64))
-        explainers = [partial(_linear_values, shap.LinearExplainer(part, centre)) for part in fitted.parts]
-    else:
-        return partial(_kernel_values, fitted, inputs, seed)
+        return [_joined([_linear_explainer(part, centre) for part in fit.parts], inputs) for fit in fits]
+    rows = inputs.x[spread(np.arange(len(inputs.x)), BACKGROUND_ROWS)]
+    background = shap.kmeans(rows, min(BACKGROUND_POINTS, len(np.unique(rows, axis=0))))
+    return [partial(_kernel_values, fit, inputs, background, seed + idx) for idx, fit in enumerate(fits)]
+
+
+def _joined(explainers: Sequence[Explainer], inputs: Inputs) -> Explainer:
+    """From explainers by column, each of one or more outputs, to one by player."""
 
     def explain(x: Matrix) -> tuple[Floats, Floats]:
         values, bases = zip(*(explainer(x) for explainer in explainers), strict=True)
-        return inputs.by_player(np.dstack(values)), np.hstack(bases)
+        return inputs.by_player(np.dstack(values)), np.concatenate(bases, axis=None)
 
     return explain
 
 
-def _tree_values(explainer: Any, x: Matrix) -> tuple[Floats, Floats]:
-    return explainer.shap_values(x, check_additivity=False), np.ravel(explainer.expected_value)
+def _tree_explainer(trees: Any) -> Explainer:
+    explainer = shap.TreeExplainer(trees)
+    return lambda x: (explainer.shap_values(x, check_additivity=False), explainer.expected_value)
 
 
-def _linear_values(explainer: Any, x: Matrix) -> tuple[Floats, Floats]:
-    return explainer.shap_values(x), np.ravel(explainer.expected_value)
+def _linear_explainer(line: Any, centre: Any) -> Explainer:
+    explainer = shap.LinearExplainer(line, centre)
+    return lambda x: (explainer.shap_values(x), explainer.expected_value)
 
 
-def _kernel_values(fitted: Fitted, inputs: Inputs, seed: int, x: Matrix) -> tuple[Floats, Floats]:
+def _kernel_values(
+    fitted: Fitted, inputs: Inputs, background: Any, seed: int, x: Matrix
+) -> tuple[Floats, Floats]:
     """Kernel SHAP of all rows at once.
 
     shap is shown a game whose inputs say which players are present and whose outputs are the rows'
     predictions. So it draws coalitions once, a group is one player, and the model gets large batches.
     """
-    points, weights = inputs.background
+    points, weights = background.data[: len(background.weights)].astype(x.dtype), background.weights
     players, player_of = np.unique(inputs.player_of, return_inverse=True)
     batch_coalitions = max(1, BATCH_CELLS // (len(points) * x.size))
 
@@ -65,7 +80,8 @@ def _kernel_values(fitted: Fitted, inputs: Inputs, seed: int, x: Matrix) -> tupl
         return np.vstack(worths)
 
     explainer = shap.KernelExplainer(play, np.zeros((1, len(players))))
-    with _seeded_globally(seed):
+    # shap formats arrays for its debug log even when that is off, which in full outlasts the real work.
+    with _seeded_globally(seed), np.printoptions(threshold=0, edgeitems=0):
         found = explainer.shap_values(
             np.ones(len(players)), nsamples=COALITIONS_PER_PLAYER * len(players) + 16, l1_reg=False
         )

@@ -10,11 +10,10 @@ from threadpoolctl import threadpool_limits
 
 from plantrank.errors import PlantrankError
 from plantrank.importance.folds import Split
-from plantrank.importance.fusion.inputs import Inputs, spread
+from plantrank.importance.fusion.inputs import Inputs
 from plantrank.importance.fusion.models import Fitted, Trainer
 from plantrank.importance.problem import Floats
 
-MAX_TRAINING_ROWS = 6000  # under `plant`
 ERROR_POWER = 4  # a model with 19% more squared error gets half the weight
 LEAST_ERROR = 1e-6  # of the target's variance: fits closer than this are equally good
 
@@ -30,7 +29,6 @@ def train_models(
 ) -> tuple[dict[str, Model], dict[str, str]]:
     """The models that could be trained, and why the others could not."""
     seeds = np.random.default_rng(seed).integers(2**31, size=len(splits)).tolist()
-    limit = MAX_TRAINING_ROWS if inputs.preset == "plant" else len(inputs.x)
     models, failures = {}, {}
     # OpenMP's limit holds only for the thread that sets it.
     with ThreadPoolExecutor(
@@ -38,7 +36,7 @@ def train_models(
     ) as pool:
         jobs = {
             name: [
-                pool.submit(trainer, inputs, spread(train, limit), split_seed)
+                pool.submit(trainer, inputs, train, split_seed)
                 for (train, _), split_seed in zip(splits, seeds, strict=True)
             ]
             for name, trainer in trainers.items()

@@ -13,7 +13,7 @@ from plantrank.importance.fusion.gradients import integrated_gradients
 from plantrank.importance.fusion.inputs import Inputs, even_order
 from plantrank.importance.fusion.models import Fitted
 from plantrank.importance.fusion.permutation import permute_players
-from plantrank.importance.fusion.shap_values import make_explainer
+from plantrank.importance.fusion.shap_values import make_explainers
 from plantrank.importance.problem import Floats, Indices
 
 OwnMethod: TypeAlias = Callable[[Any, Any, Any], Any]  # (fitted estimator, x, y) to a value per column
@@ -27,10 +27,19 @@ TOLERANCE = 0.01  # a vector's standard error times its weight, against its larg
 
 
 @dataclass(frozen=True)
+class Shuffled:
+    """What shuffling each player does to one model, as (blocks, players) sums."""
+
+    rise: Floats  # of the squared error
+    change: Floats  # of the prediction, squared
+
+
+@dataclass(frozen=True)
 class Vector:
     plain: Floats  # (blocks, players): sums of the paper's measure, a rise in error or an absolute value
     variance: Floats  # (blocks, players): sums of the squared effect
     rows: Floats  # (blocks,)
+    shuffled: Shuffled | None  # of its model; None for a user's method, whose values are taken as given
 
 
 @dataclass(frozen=True)
@@ -49,10 +58,15 @@ class Sample:
         found = np.concatenate([measure(split, group) for split, group in groups.items()])
         return found[np.argsort(np.concatenate(list(groups.values())))]
 
-    def vector(self, plain: Floats, variance: Floats) -> Vector:
+    def block_sums(self, values: Floats) -> Floats:
         """From the values of the sample's first rows."""
-        in_block = (np.arange(self.n_blocks)[:, None] == self.block[: len(plain)]).astype(np.float64)
-        return Vector(in_block @ plain, in_block @ variance, in_block.sum(axis=1))
+        sums = np.zeros((self.n_blocks, *values.shape[1:]))
+        np.add.at(sums, self.block[: len(values)], values)
+        return sums
+
+    def vector(self, plain: Floats, variance: Floats, shuffled: Shuffled | None) -> Vector:
+        rows = self.block_sums(np.ones(len(plain)))
+        return Vector(self.block_sums(plain), self.block_sums(variance), rows, shuffled)
 
 
 def make_sample(rows_by_split: Sequence[Indices]) -> Sample:
@@ -81,11 +95,11 @@ class Examiner:
         return methods | {name: partial(self.own, method) for name, method in own.items()}
 
     def permutation(self) -> Vector:
-        rise, _ = self._permuted
-        return self.sample.vector(rise, rise / 2)  # two draws of an effect differ by twice its variance
+        rise, rows = self._shuffled.rise, self.sample.block_sums(np.ones(len(self.sample.rows)))
+        return Vector(rise, rise / 2, rows, self._shuffled)  # two draws differ by twice the variance
 
     def shap(self) -> Vector:
-        explainers = [make_explainer(fit, self.inputs, self.seed + idx) for idx, fit in enumerate(self.fits)]
+        explainers = make_explainers(self.fits, self.inputs, self.seed)
         limit = MAX_ROWS if self.fits[0].kind in ("trees", "linear") else MAX_KERNEL_ROWS
         return self._attributed(lambda split, x: explainers[split](x)[0], limit)
 
@@ -108,10 +122,10 @@ class Examiner:
                 raise DataError(f"it must give {self.inputs.x.shape[1]} finite numbers, one for each column")
             sizes[split] = np.abs(values) @ self.inputs.membership
         by_row = sizes[self.sample.split]
-        return self.sample.vector(by_row, by_row**2)
+        return self.sample.vector(by_row, by_row**2, None)
 
     @cached_property
-    def _permuted(self) -> tuple[Floats, Floats]:
+    def _shuffled(self) -> Shuffled:
         # Donors come from the whole window: a slow tag barely moves within one held-out block.
         rows = self.sample.rows
         random = np.random.default_rng(self.seed)
@@ -121,17 +135,8 @@ class Examiner:
         def measure(split: int, group: Indices) -> Floats:
             return np.dstack(permute_players(self.fits[split], self.inputs, rows[group], donors[:, group]))
 
-        found = self.sample.each_split(0, len(rows), measure)
-        return found[:, :, 0], found[:, :, 1]
-
-    @cached_property
-    def _borne_out(self) -> Floats:
-        """The factor in [0, 1] on each player's effect that predicts the rows best.
-
-        SHAP and gradients describe the model, which also leans on tags that only happened to fit.
-        """
-        rise, change = (values.sum(axis=0) for values in self._permuted)
-        return np.clip(rise / np.maximum(change, np.finfo(np.float64).tiny), 0, 1)
+        sums = self.sample.block_sums(self.sample.each_split(0, len(rows), measure))
+        return Shuffled(sums[:, :, 0], sums[:, :, 1])
 
     def _attributed(self, attribute: Callable[[int, Any], Floats], limit: int) -> Vector:
         """Explain the first rows, and then as many more as it takes to make the error small."""
@@ -144,11 +149,7 @@ class Examiner:
         wanted = min(_rows_needed(_squared_effects(values), self.weight), available)
         if wanted > len(values):
             values = np.concatenate([values, self.sample.each_split(len(values), wanted, measure)])
-        plain = np.abs(values).sum(axis=2)
-        return self.sample.vector(plain, _squared_effects(values) * self._borne_out**POW)
-
-
-POW = 2
+        return self.sample.vector(np.abs(values).sum(axis=2), _squared_effects(values), self._shuffled)
 
 
 def _squared_effects(attributions: Floats) -> Floats:
