@@ -13,6 +13,7 @@ from plantrank.analysis.measures import FORESTS, ranked_scores
 from plantrank.findings.shares import Shares, kendall_tau, ndcg, usual_shares
 from plantrank.findings.instrument import table_span
 from plantrank.config.clock import Clock
+from plantrank.config.delivery import KpiDelivery
 from plantrank.importance.numbers import as_number
 from plantrank.importance.problem import Floats, Indices, is_state
 from plantrank.table.table import Table
@@ -52,7 +53,7 @@ def describe(kpi: str, job: Job, measurement: Measurement, window: Span | None, 
         trace=trace_of(table, table.target, state, running_only=True),
         stops=_stops(table),
         notes=list(table.notes),
-        settings=job.settings.model_dump(mode="json", by_alias=True, exclude={"to", "schedule"})
+        settings=job.settings.model_dump(mode="json", by_alias=True, exclude=set(KpiDelivery.model_fields))
         | {"trees": FORESTS[job.settings.preset].n_estimators},
         version=VERSION,
         **{name: getattr(measurement, name) for name in _MEASURED},

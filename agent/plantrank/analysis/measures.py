@@ -15,7 +15,7 @@ from plantrank.importance.shapley import held_out_r2, measure_shapley, measure_s
 from plantrank_reports.result import SHAPLEY_MEASURES, Score
 
 # Five folds of 50 trees rank as five of 100 do, in half the time. The paper grows 100 on its one split.
-FORESTS = {"plant": ForestSettings(n_estimators=50), "paper": ForestSettings()}
+FORESTS = {"plant": ForestSettings(n_estimators=50, curves=True), "paper": ForestSettings()}
 
 
 @dataclass(frozen=True)

@@ -21,11 +21,11 @@ from plantrank_reports.result import Finding, Result, Span
 _NO_BASELINE = "This is one period on its own. `plantrank compare` and scheduled runs also judge drift."
 
 
-def analyze_table(table: Table, settings: MethodSettings, clock: Clock, n_jobs: int, extras: FusionExtras) -> Result:
+def analyze_table(table: Table, settings: MethodSettings, clock: Clock, n_jobs: int = -1, extras: FusionExtras | None = None) -> Result:
     check_groups(table, settings.groups)
     # The papers take their rows as they come.
     prepared = Prepared(table, ()) if settings.preset == "paper" else prepare(table)
-    job, measurement = measure_best(Job(prepared.table, settings, extras=extras), lambda jobs: [measure(job, n_jobs) for job in jobs])
+    job, measurement = measure_best(Job(prepared.table, settings, extras=extras or FusionExtras()), lambda jobs: [measure(job, n_jobs) for job in jobs])
     if measurement.unusable and (not measurement.rows or CONSTANT_TARGET in measurement.unusable):
         raise DataError(measurement.unusable)
     span = table_span(table, slice(0, len(table.frame))) if table.interval and len(table.frame) else None

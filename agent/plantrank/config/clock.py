@@ -43,7 +43,11 @@ class Clock:
         wall = time.astimezone(self.zone).replace(tzinfo=None)
         origin = wall.replace(hour=0, minute=0, second=0, microsecond=0) if step <= _DAY else _A_MONDAY
         floored = origin + (wall - origin) // step * step
-        return self.utc(floored.replace(fold=wall.fold))
+        # A wall time that the clocks repeat has two instants. One that they skip counts from after the gap.
+        first, second = (self.utc(floored.replace(fold=fold)) for fold in (0, 1))
+        if first > time:
+            return self.floor(second, step)
+        return second if first < second <= time else first
 
     def steps(self, first: datetime, last: datetime, step: timedelta) -> Iterator[datetime]:
         """`first`, and each step after it up to and including `last`."""

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from plantrank_connectors.settings import Settings
 
@@ -30,3 +30,13 @@ class MethodSettings(Settings):
     repeats: Annotated[int, Field(ge=1, le=1000)] = 1
     budget: Annotated[int, Field(ge=2, le=10_000)] | None = None  # coalitions for a sampled `svim`
     random_state: Annotated[int, Field(ge=0, lt=2**31)] = 0
+
+    @field_validator("groups")
+    @classmethod
+    def _no_tag_is_in_two_groups(cls, groups: dict[str, tuple[str, ...]]) -> dict[str, tuple[str, ...]]:
+        group_of: dict[str, str] = {}
+        for group, tags in groups.items():
+            for tag in tags:
+                if group_of.setdefault(tag, group) != group:
+                    raise ValueError(f"{tag!r} is in both {group_of[tag]!r} and {group!r}; a tag can be in one group")
+        return groups

@@ -1,11 +1,12 @@
 """The one test behind KPI shift and ranking drift: do per-block values depart from the baseline's?
 
 A window's value is the mean of its blocks. It departs when it is far from the baseline's mean, measured
-against the largest of three doubts: its own block error, the spread between the baseline's windows,
-and the baseline's block errors scaled by how much they understate that spread on this plant.
+against its own block error or, where that is larger, the usual spread between the baseline's windows.
+A few windows give that spread only roughly, so it is steadied with their block errors, scaled by how
+much those understate the spread on this plant.
 """
 
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from datetime import timedelta
 
 import numpy as np
@@ -15,9 +16,10 @@ from plantrank.importance.problem import Floats
 
 MIN_HISTORY = 4
 HOLD = 0.45  # an open finding lasts while its strength stays above this; it was raised at 1
-_BORROWED_DOF = 12  # what the block errors add to the few degrees of freedom between windows
-_MOST_DOF = 30  # more history never makes a plant's tails normal
-_LOOKS_PER_SPAN = 4  # overlapping windows give about this many independent chances per span
+_BORROWED_DOF = 6  # what each of a few values' block errors add to the degrees of freedom between windows
+_MOST_DOF = 36  # more history never makes a plant's tails normal
+_LEAST_OF_SPREAD = 0.6  # chance rarely inflates the spread between windows by more than the inverse of this
+_LOOKS_PER_SPAN = 2  # overlapping windows give about this many independent chances per span
 _YEAR = timedelta(days=365)
 
 
@@ -26,22 +28,23 @@ class Estimate:
     """Means over blocks, and their variances. History has one more axis, first: its windows."""
 
     mean: Floats
-    variance: Floats
+    variance: Floats  # from differences between neighbours, so a change inside the window does not swell it
+    likeness: Floats  # the correlation of neighbouring blocks, which makes the true variance larger
 
     @classmethod
     def of(cls, blocks: Floats) -> "Estimate":
-        """`blocks` is (..., blocks, values). Neighbouring blocks that agree count as fewer blocks."""
-        mean = blocks.mean(axis=-2)
-        spread = blocks - mean[..., None, :]
-        squares = (spread**2).sum(axis=-2)
-        products = (spread[..., 1:, :] * spread[..., :-1, :]).sum(axis=-2)
-        likeness = np.clip(products / np.maximum(squares, np.finfo(float).tiny), 0, 0.8)
-        n_blocks = blocks.shape[-2]
-        return cls(mean, squares / (n_blocks * (n_blocks - 1)) * (1 + likeness) / (1 - likeness))
+        """`blocks` is (..., blocks, values)."""
+        jitter = (np.diff(blocks, axis=-2) ** 2).mean(axis=-2) / 2
+        likeness = 1 - jitter / np.maximum(blocks.var(axis=-2, ddof=1), np.finfo(float).tiny)
+        return cls(blocks.mean(axis=-2), jitter / blocks.shape[-2], likeness)
 
     @classmethod
     def stack(cls, windows: "list[Estimate]") -> "Estimate":
-        return cls(np.array([one.mean for one in windows]), np.array([one.variance for one in windows]))
+        return cls(*(np.array(part) for part in zip(*map(astuple, windows), strict=True)))
+
+    def rescaled(self, mean: Floats, slope: Floats) -> "Estimate":
+        """After a transform that gives `mean`, and has this slope there."""
+        return Estimate(mean, self.variance * slope**2, self.likeness)
 
 
 @dataclass(frozen=True)
@@ -58,15 +61,19 @@ def departure(now: Estimate, history: Estimate) -> Departure:
     n = np.maximum(count, 2)
     normal = np.nansum(history.mean, axis=0) / np.maximum(count, 1)
     between = np.nansum((history.mean - normal) ** 2, axis=0) / (n - 1)
-    within = np.where(known, history.variance, 0).sum(axis=0) / n
+    likeness = np.clip(np.where(known, history.likeness, 0).sum(axis=0) / n, 0, 0.7)
+    persistence = (1 + likeness) / (1 - likeness) ** 2
+    within = persistence * np.where(known, history.variance, 0).sum(axis=0) / n
     testable = (count >= MIN_HISTORY) & np.isfinite(now.mean) & (within > 0)
     change = np.where(testable, now.mean - normal, 0.0)
     if not testable.any():
         return Departure(normal, change, np.zeros_like(change))
     understated = max(1.0, float(np.median(between[testable] / within[testable])))
-    usual = np.maximum(between, understated * within)
-    variance = np.where(testable, np.fmax(usual, now.variance) + usual / n, 1.0)
-    tail = special.stdtr(np.minimum(n - 1 + _BORROWED_DOF, _MOST_DOF), -np.abs(change) / np.sqrt(variance))
+    borrowed = _BORROWED_DOF * min(testable.sum(), 4)
+    usual = ((n - 1) * between + borrowed * understated * within) / (n - 1 + borrowed)
+    usual = np.maximum(usual, _LEAST_OF_SPREAD * between)
+    variance = np.where(testable, np.fmax(usual, persistence * now.variance) + usual / n, 1.0)
+    tail = special.stdtr(np.minimum(n - 1 + borrowed, _MOST_DOF), -np.abs(change) / np.sqrt(variance))
     return Departure(normal, change, -np.sign(change) * special.ndtri(np.maximum(tail, 1e-300)))
 
 

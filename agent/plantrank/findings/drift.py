@@ -17,7 +17,7 @@ from plantrank.findings.shares import Shares, ranks, usual_shares
 from plantrank_reports.result import Move
 
 MATTERS = 0.05  # of the KPI's variation
-_EFFECT_BUDGET, _SHARE_BUDGET = 0.25, 0.1  # of the false alerts; the rest is for shifts and instruments
+_EFFECT_BUDGET, _SHARE_BUDGET = 0.4, 0.1  # of the false alerts; the rest is for shifts and instruments
 _MOVEMENT_Z = 3.0
 
 
@@ -48,8 +48,7 @@ class DriftTest:
         old, new = usual_shares(self.usual, players)[0], np.array(now.values)
         share = departure(now.estimate_for(players), Estimate.stack([w.estimate_for(players) for w in self.history]))
         share_z = share.z / threshold(_SHARE_BUDGET * self.alerts_per_year, self.span, len(players))
-        n_directions = len(self.reference.directions.players)
-        effect_z = threshold(_EFFECT_BUDGET * self.alerts_per_year, self.span, n_directions)
+        effect_z = threshold(_EFFECT_BUDGET * self.alerts_per_year, self.span, len(players))
         judged = stretch.judged_rows()
         effects = changed_effects(self.reference, judged, HOLD * effect_z, named)
         movement = changed_movement(self.reference, stretch)
@@ -63,17 +62,17 @@ class DriftTest:
             moved, way = abs(new[idx] - old[idx]) / MATTERS, np.sign(new[idx] - old[idx])
             by_effect = min(moved, _effect_strength(effects.get(player), way, effect_z))
             by_share = min(moved, way * share_z[idx])
-            if by_effect >= min(1, by_share) and by_effect > 0:
-                cause, strength = "effect", by_effect
+            if by_effect >= HOLD:
+                cause = "effect"
                 began = np.flatnonzero(stretch.judged)[effects[player].first_row] / len(stretch.judged)
             else:
                 cause = "movement" if way * movement.get(player, 0) >= _MOVEMENT_Z else "unclear"
-                strength, began = by_share, self._share_onset(now, player)
+                began = self._share_onset(now, player)
             move = Move(
                 player=player, cause=cause, old_share=old[idx], new_share=new[idx],
                 old_rank=old_ranks[idx], new_rank=new_ranks[idx],
             )
-            movers[player] = Mover(move, float(strength), float(began))
+            movers[player] = Mover(move, float(max(by_effect, by_share)), float(began))
         return _without_bystanders(movers, upset)
 
     def _players_changed(self, now: Shares) -> bool:

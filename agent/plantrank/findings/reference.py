@@ -81,7 +81,7 @@ class Reference:
         owns = np.array([[column.player == player for player in self.players] for column in self.columns])
         moved = Estimate.of(movement_blocks(self.model.curves.scaled(stretch.x)) @ owns)
         lifted = moved.mean + _STILL
-        return Estimate(np.log(lifted), moved.variance / lifted**2)
+        return moved.rescaled(np.log(lifted), 1 / lifted)
 
     def _covers(self, x: Floats) -> Flags:
         curves = self.model.curves

@@ -1,6 +1,7 @@
 """One window's shares with their per-block values: all that the drift test keeps of a measurement."""
 
 from collections.abc import Sequence
+from dataclasses import astuple
 from functools import cached_property
 
 import numpy as np
@@ -26,11 +27,11 @@ class Shares(BaseModel):
     def _steadied(self) -> Estimate:
         """On a square-root scale, where large and small shares are about equally noisy."""
         plain = Estimate.of(np.array(self.blocks))
-        lifted = np.maximum(plain.mean, 0) + _FLOOR
-        return Estimate(np.sqrt(lifted), plain.variance / (4 * lifted))
+        root = np.sqrt(np.maximum(plain.mean, 0) + _FLOOR)
+        return plain.rescaled(root, 0.5 / root)
 
     def estimate_for(self, players: Sequence[str]) -> Estimate:
-        return Estimate(self._pick(self._steadied.mean, players), self._pick(self._steadied.variance, players))
+        return Estimate(*(self._pick(part, players) for part in astuple(self._steadied)))
 
     def values_for(self, players: Sequence[str]) -> Floats:
         """NaN for a player that this window did not have."""

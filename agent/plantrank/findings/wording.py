@@ -12,7 +12,7 @@ from plantrank_reports.result import Move, Shift, Span
 _MOST_NAMES = 3
 # What happened, what was seen, and what to check.
 _FAULTS = {
-    "frozen": ("froze", "stayed at one value", "Check the sensor, its sample line and its link to the historian."),
+    "frozen": ("froze", "stayed at one value", "Check the sensor and its link to the historian. If it is often switched off, set check_frozen = false for it."),
     "vanished": ("stopped reporting", "gave no values", "Check the data feed, and whether a tag was renamed."),
     "bad": ("went bad", "gave only bad values", "Check the transmitter and its interface's status."),
     "out_of_range": ("left the allowed range", "read outside min and max", "Check the calibration and the scaling."),
@@ -50,6 +50,8 @@ class Wording:
             return Words(f"{labels[0]} {happened}.", f"It {seen} {when}. {kept_out}", advice)
         who = listing(labels) if len(tags) <= _MOST_NAMES else f"{len(tags)} tags"
         advice = "They failed together, so check what they share: power, sampling, or the link to the historian."
+        if self.target in tags:
+            advice += " If the plant was stopped instead, give this KPI a `running` filter."
         return Words(f"{who} failed together.", f"{listing(labels)} {seen} {when}. {kept_out}", advice)
 
     def shift(self, shift: Shift, began: datetime | None) -> Words:

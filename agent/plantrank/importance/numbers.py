@@ -8,7 +8,7 @@ import pandas as pd
 
 from plantrank.importance.problem import Floats, is_state
 
-_MOST_STATES = 12  # rarer ones share the all-zero code
+MOST_STATES = 12  # rarer ones share the all-zero code
 
 
 @dataclass(frozen=True)
@@ -22,7 +22,7 @@ def numeric_columns(frame: pd.DataFrame, players: Mapping[str, Sequence[str]]) -
     columns = []
     for player, names in players.items():
         for name in names:
-            states = common_states(frame[name])[:_MOST_STATES] if is_state(frame[name]) else [None]
+            states = common_states(frame[name])[:MOST_STATES] if is_state(frame[name]) else [None]
             columns += [Column(player, name, state) for state in states]
     return columns
 

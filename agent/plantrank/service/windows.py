@@ -12,7 +12,7 @@ from plantrank.analysis.measurement import Job, Measurement, measure
 from plantrank.analysis.watch import Memory, Watch, Window, habits_start, remembered, window_ending
 from plantrank.config.plant import Config
 from plantrank.findings.baseline import BaselineCalendar
-from plantrank.service.executor import Executor
+from plantrank.service.executor import Executor, open_executor
 from plantrank.service.plant_data import PlantData
 from plantrank.store.store import Store
 from plantrank_reports.result import Result, Span
@@ -58,7 +58,7 @@ def evaluate(
         yield Outcome(result, memory.model_dump(mode="json"))
 
 
-def compare(config: Config, kpi: str, before: Span, after: Span, executor: Executor) -> tuple[Result, Result]:
+def compare(config: Config, kpi: str, before: Span, after: Span) -> tuple[Result, Result]:
     """Stores no result, and touches no finding."""
     settings, data = config.kpis[kpi], PlantData(config)
     tables = []
@@ -66,9 +66,11 @@ def compare(config: Config, kpi: str, before: Span, after: Span, executor: Execu
         start = habits_start(period.start, settings, config.clock)
         data.sync(kpi, start, period.end)
         tables.append(data.table(kpi, start, period.end))
-    return compare_periods(
-        kpi, settings, config.clock, (before, after), (tables[0], tables[1]), lambda jobs: list(executor.map(measure, jobs))
-    )
+    with open_executor(config) as executor:
+        return compare_periods(
+            kpi, settings, config.clock, (before, after), (tables[0], tables[1]),
+            lambda jobs: list(executor.map(measure, jobs)),
+        )
 
 
 def _stored_memory(store: Store, kpi: str, end: datetime) -> Memory | None:

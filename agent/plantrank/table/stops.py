@@ -21,7 +21,6 @@ IDLING_SPELLS = 4
 
 _SIGNED_ZERO = 0.01  # for a tag that passes through zero as it works
 _MOSTLY_OFF = 1 / 4  # a tag at zero in more of the KPI's working rows than this tells nothing of stops
-_SHARE_CARRYING_ON = 1 / 3
 _SURVEY_ROWS = 2000
 
 
@@ -106,7 +105,7 @@ def _spells(flags: Flags, shortest: int) -> list[slice]:
 
 
 def _only_instruments(tags: list[_Tag], lowest: list[float], spell: slice) -> bool:
-    """Whether some tags read a flat zero while many others carry on, and not one cools down or empties."""
+    """Whether some tags read a flat zero while as many others carry on, and not one cools down or empties."""
     late = slice((spell.start + spell.stop) // 2, spell.stop)
     n_flat = n_noisy = n_carrying_on = 0
     for tag, low in zip(tags, lowest, strict=True):
@@ -120,4 +119,4 @@ def _only_instruments(tags: list[_Tag], lowest: list[float], spell: slice) -> bo
             n_carrying_on += 1
         else:
             return False
-    return n_flat > n_noisy and n_carrying_on >= _SHARE_CARRYING_ON * len(tags)
+    return n_flat > n_noisy and n_carrying_on >= n_flat

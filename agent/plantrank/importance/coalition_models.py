@@ -1,0 +1,44 @@
+"""Each coalition's held-out predictions: its forest's, blended with its curves' where that is asked for."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from plantrank.importance.curves import CurveFits, best_factor
+from plantrank.importance.folds import Split
+from plantrank.importance.forest import ForestSettings, predict_held_out
+from plantrank.importance.numbers import MOST_STATES
+from plantrank.importance.problem import Flags, Floats, Indices, Problem
+
+_CELLS_PER_PASS = 2**22
+
+
+def predict_coalitions(
+    problem: Problem, coalitions: Flags, splits: Sequence[Split], settings: ForestSettings, *, seed: int, n_jobs: int
+) -> Floats:
+    """As `predict_held_out`. With `settings.curves`, each coalition takes the blend that predicts best."""
+    predictions = predict_held_out(problem, coalitions, splits, settings, seed=seed, n_jobs=n_jobs)
+    if not settings.curves:
+        return predictions
+    x, player_of = _numeric(problem)
+    fits = CurveFits(x, problem.outputs, splits)
+    actual = problem.outputs[np.concatenate([test for _, test in splits])]
+    per_pass = max(1, _CELLS_PER_PASS // actual.size)
+    for first in range(0, len(coalitions), per_pass):
+        forests = predictions[first : first + per_pass]
+        toward_curves = fits.held_out(coalitions[first : first + per_pass, player_of]) - forests
+        forests += best_factor(toward_curves, actual - forests)[:, None, None] * toward_curves
+    return predictions
+
+
+def _numeric(problem: Problem) -> tuple[Floats, Indices]:
+    """The columns, with an indicator for each common state in place of a categorical one; and their players."""
+    if not problem.categorical.any():
+        return problem.x, problem.player_of
+    columns = []
+    for column, is_categorical in zip(problem.x.T, problem.categorical, strict=True):
+        if is_categorical:
+            counts = np.bincount(column[np.isfinite(column)].astype(np.intp))
+            column = column[:, None] == np.argsort(-counts, kind="stable")[:MOST_STATES]
+        columns.append(column.reshape(len(column), -1))
+    return np.hstack(columns, dtype=np.float64), np.repeat(problem.player_of, [part.shape[1] for part in columns])

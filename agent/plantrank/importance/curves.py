@@ -1,0 +1,136 @@
+"""An additive model: one broken line per column, fitted by ridge regression.
+
+It is what a forest lacks on slow data: it needs few independent rows, and it carries a trend a little
+past the edge of the training rows, where a forest goes flat.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from plantrank.importance.folds import Split
+from plantrank.importance.problem import Flags, Floats, Indices
+
+_PENALTIES = (1e-5, 1e-3, 1e-2, 1e-1, 1.0)  # on a curve's bends, per row
+_MOST_BENDS = 6
+_MOST_TERMS = 1000
+_CHUNK_ROWS = 4096
+_REACH = 0.25  # of a column's range: how far past it a curve goes on straight
+
+
+@dataclass(frozen=True)
+class Curves:
+    """The terms of a broken line per column. A missing value counts as the column's median."""
+
+    low: Floats
+    high: Floats
+    median: Floats
+    scale: Floats
+    bends: Floats  # (columns, bends), in scaled units
+
+    @classmethod
+    def spanning(cls, x: Floats) -> "Curves":
+        n_bends = int(np.clip(_MOST_TERMS // max(1, x.shape[1]) - 1, 0, _MOST_BENDS))
+        sample = x[:: max(1, len(x) // 20_000)]
+        sample = np.where(np.isnan(sample).all(axis=0), 0.0, sample)
+        levels = [0.0005, 0.9995, 0.5, *np.linspace(0, 1, n_bends + 2)[1:-1]]
+        low, high, median, *bends = np.nanquantile(sample, levels, axis=0).reshape(len(levels), -1)
+        spread = np.nanstd(np.clip(sample, low, high), axis=0)
+        scale = np.where(high > low, spread, 1.0)
+        return cls(low, high, median, scale, ((np.reshape(bends, (n_bends, x.shape[1])) - median) / scale).T)
+
+    def scaled(self, x: Floats) -> Floats:
+        reach = _REACH * (self.high - self.low)
+        return np.nan_to_num((np.clip(x, self.low - reach, self.high + reach) - self.median) / self.scale)
+
+    def terms(self, x: Floats) -> Floats:
+        """(rows, columns, terms): the straight line, then each bend, opening away from the median."""
+        line = self.scaled(x)[:, :, None]
+        outward = np.where(self.bends < 0, -1.0, 1.0)
+        return np.concatenate([line, np.maximum(outward * (line - self.bends), 0)], axis=2)
+
+    def design(self, x: Floats) -> Iterator[tuple[slice, Floats]]:
+        """The terms side by side, after a column of ones, a few thousand rows at a time."""
+        for first in range(0, len(x), _CHUNK_ROWS):
+            rows = slice(first, first + _CHUNK_ROWS)
+            terms = self.terms(x[rows])
+            yield rows, np.column_stack([np.ones(len(terms)), terms.reshape(len(terms), -1)])
+
+    def apply(self, x: Floats, weights: Floats) -> Floats:
+        return np.concatenate([design @ weights for _, design in self.design(x)])
+
+
+class CurveFits:
+    """Fits any subset of the columns on each split, from sums that are taken once.
+
+    The penalty is the one with which all columns together predict the test rows best.
+    """
+
+    def __init__(self, x: Floats, outputs: Floats, splits: Sequence[Split]) -> None:
+        self.curves = Curves.spanning(x)
+        self._x, self._level = x, outputs.mean(axis=0)
+        self._tests = [test for _, test in splits]
+        y, rows = outputs - self._level, np.arange(len(x))
+        self._all = self._sums(y, rows)
+        outside = (self._sums(y, np.setdiff1d(rows, train)) for train, _ in splits)
+        self._trains = [(self._all[0] - gram, self._all[1] - moment) for gram, moment in outside]
+        errors = np.zeros(len(_PENALTIES))
+        for (gram, moment), test in zip(self._trains, self._tests, strict=True):
+            weights = np.hstack([np.linalg.solve(self._ridge(gram, size), moment) for size in _PENALTIES])
+            predicted = self.curves.apply(x[test], weights).reshape(len(test), len(_PENALTIES), -1)
+            errors += ((predicted - y[test, None]) ** 2).sum(axis=(0, 2))
+        self._penalty = _PENALTIES[int(np.argmin(errors))]
+
+    def weights_on_all_rows(self) -> Floats:
+        """(terms, outputs)"""
+        weights = np.linalg.solve(self._ridge(self._all[0], self._penalty), self._all[1])
+        weights[0] += self._level
+        return weights
+
+    def held_out(self, subsets: Flags) -> Floats:
+        """`subsets` is (subsets, columns). Gives (subsets, test rows in the order of the splits, outputs)."""
+        per_column = 1 + self.curves.bends.shape[1]
+        kept = np.column_stack([np.ones(len(subsets), dtype=bool), np.repeat(subsets, per_column, axis=1)])
+        predictions = np.empty((len(subsets), sum(map(len, self._tests)), len(self._level)))
+        parts = np.split(predictions, np.cumsum([len(test) for test in self._tests])[:-1], axis=1)
+        for (gram, moment), test, part in zip(self._trains, self._tests, parts, strict=True):
+            weights = _subset_weights(self._ridge(gram, self._penalty), moment, kept)
+            predicted = self.curves.apply(self._x[test], np.hstack(list(weights)))
+            part[:] = predicted.reshape(len(test), len(subsets), -1).transpose(1, 0, 2) + self._level
+        return predictions
+
+    def _sums(self, y: Floats, rows: Indices) -> tuple[Floats, Floats]:
+        n_terms = 1 + self.curves.bends.size + self._x.shape[1]
+        gram, moment = np.zeros((n_terms, n_terms)), np.zeros((n_terms, y.shape[1]))
+        for chunk, design in self.curves.design(self._x[rows]):
+            gram += design.T @ design
+            moment += design.T @ y[rows[chunk]]
+        return gram, moment
+
+    def _ridge(self, gram: Floats, size: float) -> Floats:
+        """The constant goes free, and a straight line costs a tenth of a bend."""
+        per_term = np.tile(np.r_[0.1, np.ones(self.curves.bends.shape[1])], self._x.shape[1])
+        return gram + np.diag(np.r_[0.0, per_term] * size * gram[0, 0])
+
+
+def _subset_weights(gram: Floats, moment: Floats, kept: Flags) -> Floats:
+    """(subsets, terms, outputs). Where few terms are dropped, correcting the full fit is the smaller job."""
+    inverse = np.linalg.inv(gram)
+    full = inverse @ moment
+    weights = np.zeros((len(kept), *moment.shape))
+    for subset_idx, terms in enumerate(kept):
+        if 2 * terms.sum() < len(terms):
+            weights[subset_idx, terms] = np.linalg.solve(gram[np.ix_(terms, terms)], moment[terms])
+        else:
+            dropped = ~terms
+            correction = inverse[:, dropped] @ np.linalg.solve(inverse[np.ix_(dropped, dropped)], full[dropped])
+            weights[subset_idx, terms] = (full - correction)[terms]
+    return weights
+
+
+def best_factor(offered: Floats, wanted: Floats) -> Floats:
+    """For each of `offered` (its first axis), the multiple in [0, 1] that comes nearest to `wanted`."""
+    axes = tuple(range(1, offered.ndim))
+    size = np.maximum((offered**2).sum(axis=axes), np.finfo(float).tiny)
+    return np.clip((offered * wanted).sum(axis=axes) / size, 0, 1)
