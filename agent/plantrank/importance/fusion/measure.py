@@ -135,7 +135,7 @@ def _reasons_to_leave_out(evidence: Evidence, vectors: Floats, strategy: str | C
     """For each vector. A fault that all remaining vectors share is overlooked, so there is an answer."""
     faults = {
         f"only {strategy} was asked for": [not _takes(strategy, method) for _, method in evidence.vectors],
-        "it found no effect of any tag": ~vectors.any(axis=1),
+        "it found no effect of any tag": [not vector.any() for vector in vectors],
         "its model predicts held-out rows no better than their mean": [
             evidence.skill[model] <= 0 for model, _ in evidence.vectors
         ],
