@@ -57,6 +57,14 @@ def test_without_a_time_it_takes_the_latest_step_in_the_plants_zone(tmp_path):
     assert dump(site, "notices", "outbox") == [[], []]
 
 
+def test_a_postgresql_store_gives_the_same_result_and_mail(site, smtp_server, postgresql_url, tmp_path):
+    site.configure(store={"url": postgresql_url})
+    report = runner.run(site.config, day(4))
+    assert (report.problems, len(smtp_server.received)) == ([], 1)
+    assert report.results == runner.run(Site(tmp_path / "sqlite").config, day(4)).results != []
+    assert not (site.folder / "state" / "plantrank.db").exists()
+
+
 def unknown_target(site):
     site.configure(kpis={"energy": KPI | {"target": "enrgy"}})
 
