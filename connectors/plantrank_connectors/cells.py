@@ -39,7 +39,7 @@ def split_cells(cells: Sequence[Any], decimal: DecimalMark | None = ".") -> pa.T
 def as_text(cell: Any) -> str | None:
     if isinstance(cell, bytes):
         if cell in (b"\0", b"\1"):  # MySQL's BIT(1)
-            return str(cell[0])
+            return str(ord(cell))
         return cell.decode(errors="replace")
     return None if cell is None else str(cell)
 
