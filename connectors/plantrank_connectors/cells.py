@@ -65,7 +65,7 @@ def make_samples(tags: Sequence[str], positions: Any, times: Any, cells: pa.Tabl
 
 
 def one_tag_samples(tag: str, events: Sequence[Event]) -> Samples:
-    times, cells, good = zip(*events, strict=True) if events else ((), (), ())
+    times, cells, good = ([event[part] for event in events] for part in range(3))
     positions = np.zeros(len(events), np.int32)
     return make_samples([tag], positions, times, split_cells(cells), pa.array(good, pa.bool_()))
 
