@@ -47,8 +47,8 @@ def as_text(cell: Any) -> str | None:
 def _split_text(texts: pa.Array, decimal: DecimalMark | None) -> pa.Table:
     """As in a file, except that a point is the decimal mark unless the user says otherwise."""
     cells = read_cells(pa.chunked_array([texts]))
-    if decimal is None and len(unsure := cells.doubts.get(",", ())):
-        example = texts[int(unsure[0])].as_py()
+    if decimal is None and "," in cells.doubts:
+        example = texts[int(cells.doubts[","][0])].as_py()
         raise SourceError(f'the value {example!r} can be read two ways; set decimal to "," or "."')
     return pa.table({"value": cells.settled(decimal or "."), "text": cells.text})
 
