@@ -21,6 +21,8 @@ TWO_TAGS = {"a": {A: 1, B: 3}, "b": {A: 2, B: 4}}
         f"time,a,calibrated,b\n{A},1,2023-05-20,2\n{B},3,2023-05-20,4\n",
         f"time,a,b,a\n{A},1,2,1\n{B},3,4,3\n",
         f"Date        Time      a    b\n{A}   1    2\n{B}   3    4\n",
+        f"Tag,a,b\nUnit,t/h,kW\nMin,0,0\nMax,9,9\n{A},1,2\n{B},3,4\n",
+        f"time,a,b\n{A},1,2\n{B},3,4\nMin,1,2\nMax,3,4\n",
         f"#time,a,b\n{A},1,2\n{B},3,4\n",
     ],
 )
@@ -37,7 +39,7 @@ def test_columns_can_be_named_in_any_letter_case(tmp_path):
 
 
 def test_tag_names_stay_text(tmp_path):
-    names = ["NA", "null", "007", "None"]
+    names = ["NA", "null", "007", "None", "10-01-12", "10-01-13"]
     data = read(tmp_path, "time,tag,value\n" + "".join(f"{A},{name},1\n" for name in names))
     assert list(by_tag(data.samples)) == names
     assert list(by_tag(read(tmp_path, f"time,101,102\n{A},1,2\n").samples)) == ["101", "102"]
@@ -137,3 +139,16 @@ def test_files_without_times_keep_their_row_order(tmp_path):
 def test_files_with_and_without_times_do_not_mix(tmp_path):
     with pytest.raises(SourceError, match=r"export1\.csv has none"):
         read(tmp_path, f"time,a\n{A},1\n", "a,b\n1,2\n")
+
+
+@pytest.mark.parametrize("second", [f"time,b,a\n{B},4,3\n", f"time,b\n{B},4\n"])
+def test_joined_exports_with_other_columns_are_refused(tmp_path, second):
+    with pytest.raises(SourceError, match="line 4: a second header"):
+        read(tmp_path, f"time,a,b\n2024-01-31 09:00,1,2\n{A},1,2\n{second}")
+
+
+def test_a_state_beside_a_column_named_value_is_no_tag(tmp_path):
+    assert list(by_tag(read(tmp_path, f"time,Value,Mode\n{A},1,Run\n{B},2,Idle\n").samples)) == [
+        "Value",
+        "Mode",
+    ]

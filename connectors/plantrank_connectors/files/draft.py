@@ -1,19 +1,32 @@
 """One file, parsed once, with what it leaves open: its date order and its decimal mark."""
 
 import re
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from zoneinfo import ZoneInfo
 
 import numpy as np
+import pyarrow as pa
 
 from plantrank_connectors.errors import SourceError
 from plantrank_connectors.files import long_rows
 from plantrank_connectors.files.date_order import Readings, possible_readings
-from plantrank_connectors.files.grid import Flags, Grid, Remarks, Rows, filled, quote
+from plantrank_connectors.files.grid import (
+    SECOND_HEADER,
+    Flags,
+    Grid,
+    Remarks,
+    Rows,
+    encode_labels,
+    filled,
+    quote,
+    tidy,
+)
 from plantrank_connectors.files.layout import Field, Section, find_layout
 from plantrank_connectors.files.numbers import Cells, read_cells
 from plantrank_connectors.files.settings import FileFormat
 from plantrank_connectors.files.stamps import Stamps, read_stamps
+from plantrank_connectors.files.words import fold
 
 _MOST_UNREAD = 0.2  # of the rows; beyond it the time column is misunderstood, not blemished
 
@@ -78,15 +91,18 @@ def make_draft(grid: Grid, zone: ZoneInfo, options: FileFormat, remarks: Remarks
 def _read_section(
     section: Section, grid: Grid, zone: ZoneInfo, options: FileFormat, draft: Draft, seen: dict[str, Field]
 ) -> Block:
-    kept = np.ones(len(grid.columns[0]), bool)
-    stamps = read_stamps(section.time.column, section.time.name, zone) if section.time else None
-    values, tag_codes, good = section.values, None, None
-    if section.tag and stamps:
-        tag_codes, tags = long_rows.read_tags(section.tag, stamps)
+    values = section.values if section.tag else [one for one in section.values if _is_new(one, seen)]
+    with ThreadPoolExecutor(pa.cpu_count()) as pool:  # Arrow's kernels run outside Python's lock
+        labels = pool.submit(encode_labels, section.tag.column) if section.tag else None
+        cells = pool.map(read_cells, [one.column for one in values])
+        stamps = read_stamps(section.time.column, section.time.name, zone) if section.time else None
+    tag_codes, good = None, None
+    if labels and stamps:
+        tag_codes, tags = labels.result()
+        tag_codes = long_rows.merge_spellings(tag_codes, tags, stamps)
         kept = long_rows.without_markers(tag_codes, tags)
     else:
-        values = [one for one in values if _is_new(one, seen)]
-        tags = [one.name for one in values]
+        tags, kept = [one.name for one in values], np.ones(len(grid.columns[0]), bool)
         draft.units |= {one.name: one.unit for one in values}
     if section.time and stamps:
         kept = _timed_rows(kept, stamps, section.time, values, grid, draft.remarks)
@@ -96,7 +112,7 @@ def _read_section(
     if section.quality:
         good, codes = long_rows.judge(section.quality, kept, options.good_quality)
         draft.quality_codes += codes
-    return Block(stamps, kept, tags, [read_cells(one.column) for one in values], tag_codes, good)
+    return Block(stamps, kept, tags, list(cells), tag_codes, good)
 
 
 def _is_new(one: Field, seen: dict[str, Field]) -> bool:
@@ -114,23 +130,34 @@ def _timed_rows(
     kept: Flags, stamps: Stamps, time: Field, values: list[Field], grid: Grid, remarks: Remarks
 ) -> Flags:
     """Leaves out empty rows, repeated headers, totals, and rows whose time cannot be read."""
-    readable = stamps.readable()[stamps.codes]
+    if (known := stamps.readable()).all():
+        return kept
+    readable = known[stamps.codes]
     rows = np.flatnonzero(kept & ~readable)
     if not len(rows):
         return kept
-    has_values = np.zeros(len(rows), bool)
-    for one in values:
-        cells = one.column.take(rows)
-        has_values |= filled(cells) & np.array([str(cell).strip() != one.name for cell in cells.to_pylist()])
-    rows = rows[has_values]
-    shown = [str(cell or "").strip() for cell in stamps.cells.take(stamps.codes[rows]).to_pylist()]
-    last = np.flatnonzero(readable)[-1] if readable.any() else len(kept)
-    summary = (rows > last) & np.array([not re.search(r"\d", cell) for cell in shown], bool)
+    rows = rows[np.logical_or.reduce([filled(one.column.take(rows)) for one in values])]
+    shown = np.array([tidy(str(cell or "")) for cell in time.column.take(rows).to_pylist()], object)
+    is_header = np.array([bool(cell) and fold(cell) == fold(time.name) for cell in shown], bool)
+    _require_same_names(rows[is_header], values, grid)
+    rows, shown = rows[~is_header], shown[~is_header]
+    timed = np.flatnonzero(readable)
+    outside = (rows < timed[0]) | (rows > timed[-1]) if len(timed) else False
+    summary = outside & np.array([not re.search(r"\d", cell) for cell in shown], bool)
     if summary.any():
-        remarks.notes.append(f"{grid.lines(rows[summary])}: below the data and without a time, so left out")
+        remarks.notes.append(
+            f"{grid.lines(rows[summary])}: above or below the data, with no time, so left out"
+        )
     if len(unread := rows[~summary]):
-        fault = f"{grid.lines(unread)}: {quote(shown[0])} in column {quote(time.name)} is not a date and time"
+        fault = f"{grid.lines(unread)}: {quote(shown[~summary][0])} in column {quote(time.name)} is not a date and time"
         if not readable.any() or len(unread) > max(1, _MOST_UNREAD * np.count_nonzero(kept)):
             raise SourceError(f"{fault}; if the time is in another column, set `time_column`")
         remarks.problems.append(f"{fault}, so left out")
     return kept & readable
+
+
+def _require_same_names(headers: Rows, values: list[Field], grid: Grid) -> None:
+    """Exports that were joined into one file may have their columns in another order."""
+    for row in headers.tolist():
+        if any(not fold(one.name).endswith(fold(tidy(one.column[row].as_py()))) for one in values):
+            raise SourceError(f"line {row + grid.first_line}: {SECOND_HEADER}")

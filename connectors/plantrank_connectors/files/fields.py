@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from plantrank_connectors.errors import SourceError
 from plantrank_connectors.files import words
 from plantrank_connectors.files.dates import is_clock, is_time
-from plantrank_connectors.files.grid import Column, Grid, filled, quote, sample
+from plantrank_connectors.files.grid import Column, Grid, decoded, filled, quote, sample
 from plantrank_connectors.files.settings import FileFormat
 from plantrank_connectors.settings import nearest
 
@@ -65,7 +65,7 @@ def join_dates_and_clocks(fields: list[Field]) -> list[Field]:
         if joined and _is_time_of_day(clock) and day.mostly(_is_bare_date):
             text = pc.replace_substring_regex(day.column.cast(pa.string()), "[ T]0?0:00(:00[.0]*)?$", "")
             days = pc.fill_null_forward(pc.if_else(filled(text), text, None)).fill_null("")
-            both = pc.binary_join_element_wise(days, clock.column, " ")
+            both = pc.binary_join_element_wise(days, decoded(clock.column), " ")
             both = pc.if_else(filled(clock.column) | filled(text), both, "")
             joined[-1] = Field(day.place, day.name, None, both, sample(both))
         else:

@@ -36,7 +36,7 @@ def to_samples(
     spelled = habits.spellings(list(draft.units))
     places = {name: place for place, name in enumerate(spelled)}
     names = pa.array(spelled.values(), pa.string())
-    parts = []
+    parts: list[Samples] = []
     for block in draft.blocks:
         assert block.stamps is not None
         rows, times = _utc_rows(block, block.stamps, order, zone, draft)
@@ -50,14 +50,14 @@ def _utc_rows(
     block: Block, stamps: Stamps, order: DateOrder, zone: ZoneInfo, draft: Draft
 ) -> tuple[Rows, Times]:
     """The rows that count, tag by tag in file order, and their times."""
-    rows = np.flatnonzero(block.kept).astype(np.int32)
-    series, starts = None, np.empty(0, int)
-    if block.tag_codes is not None:
-        series = block.tag_codes[rows].astype(
-            np.min_scalar_type(len(block.tags))
-        )  # small types sort by radix
-        by_tag = np.argsort(series, kind="stable")
-        rows, series = rows[by_tag], series[by_tag]
+    if block.tag_codes is None:
+        rows, series, starts = np.flatnonzero(block.kept), None, np.empty(0, int)
+    else:
+        series = block.tag_codes.astype(np.min_scalar_type(len(block.tags)))  # small types sort by radix
+        rows = np.argsort(series, kind="stable")
+        if not block.kept.all():
+            rows = rows[block.kept[rows]]
+        series = series[rows]
         starts = np.flatnonzero(series[1:] != series[:-1]) + 1
     codes = stamps.codes[rows]
     wall = stamps.walls[order][codes]

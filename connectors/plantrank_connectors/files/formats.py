@@ -17,7 +17,7 @@ import pyarrow as pa
 from python_calamine import CalamineError
 
 from plantrank_connectors.errors import SourceError
-from plantrank_connectors.files.grid import MAX_CELLS, Column, Grid, Remarks, quote
+from plantrank_connectors.files.grid import MAX_CELLS, Column, Grid, Remarks, decoded, quote
 from plantrank_connectors.files.settings import FileFormat
 from plantrank_connectors.files.text import read_text, to_utf8, whole_lines
 from plantrank_connectors.files.workbook import read_workbook
@@ -113,13 +113,11 @@ def _read_parquet(data: bytes, remarks: Remarks) -> Grid:
             remarks.notes.append(f"column {quote(name)} holds lists or records, so it is left out")
         else:
             names.append("" if name.startswith("__index_level_") else name.strip())
-            columns.append(_plain_type(column))
+            columns.append(_plain_type(decoded(column)))
     return Grid(names, [None] * len(names), columns, favours_point=True)
 
 
 def _plain_type(column: Column) -> Column:
-    if pa.types.is_dictionary(column.type):
-        column = column.cast(column.type.value_type)
     if pa.types.is_duration(column.type):
         return pa.chunked_array([column.to_numpy() / np.timedelta64(1, "s")])
     kept = (pa.types.is_integer, pa.types.is_floating, pa.types.is_boolean, pa.types.is_timestamp)

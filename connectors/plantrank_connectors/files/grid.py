@@ -14,6 +14,7 @@ Column: TypeAlias = pa.ChunkedArray
 Flags: TypeAlias = NDArray[np.bool_]
 Rows: TypeAlias = NDArray[np.integer]
 
+SECOND_HEADER = "a second header names other columns; put each export in a file of its own"
 MAX_CELLS = 200_000_000  # of a sheet or a Parquet file
 
 _INVISIBLE = re.compile(r"\x1b\[[0-9;]*m|[\x00-\x08\x0e-\x1f\x7f\u200b\ufeff]")
@@ -32,7 +33,7 @@ class Remarks:
 class Grid:
     names: list[str] | None  # None: the file has no header. "": that column has no name.
     units: list[str | None]
-    columns: list[Column]  # text as found, or Parquet's own types
+    columns: list[Column]  # text as found (a dictionary where it repeats), or Parquet's own types
     first_line: int = 1  # the line of the first row, for messages
     favours_point: bool = False  # no program that writes decimal commas uses this file's separator
 
@@ -58,12 +59,18 @@ def tidy(text: str) -> str:
 
 
 def is_text(column: Column) -> bool:
-    return bool(pa.types.is_string(column.type))
+    return bool(pa.types.is_string(column.type) or pa.types.is_dictionary(column.type))
+
+
+def decoded(column: Column) -> Column:
+    return column.cast(column.type.value_type) if pa.types.is_dictionary(column.type) else column
 
 
 def encode(column: Column) -> tuple[Rows, pa.Array]:
     """Each row's position among the column's distinct cells, and those, in order of appearance."""
-    encoded = pc.dictionary_encode(column, null_encoding="encode").combine_chunks()
+    if not pa.types.is_dictionary(column.type):
+        column = pc.dictionary_encode(column, null_encoding="encode")
+    encoded = column.combine_chunks()
     return encoded.indices.to_numpy(), encoded.dictionary
 
 
@@ -76,6 +83,7 @@ def encode_labels(column: Column) -> tuple[Rows, list[str]]:
 
 
 def filled(column: Column) -> Flags:
+    column = decoded(column)
     present = pc.not_equal(pc.utf8_trim_whitespace(column), "") if is_text(column) else column.is_valid()
     return np.asarray(present.fill_null(False).to_numpy(), bool)
 

@@ -20,6 +20,7 @@ class Header:
     units: list[str | None]
     body: int  # the first row below it
     usual_length: int  # of a row of data, in cells
+    repeating: frozenset[int] = frozenset()  # columns of a few times or words, again and again
 
 
 @dataclass(frozen=True)
@@ -57,7 +58,10 @@ def find_header(head: list[list[str]], *, spaced: bool = False) -> Header:
         return Header(None, [], start, length)
     top = max(candidates, key=lambda place: _merit(rows, place, start, used, time_columns))
     body = next((place for place in range(top + 1, start) if has_numbers(rows[place])), start)
-    return Header(_names(rows, top, time_columns), _units(rows[top + 1 : body]), body, length)
+    repeating = frozenset(
+        column for column in used - number_columns if len({row.cell(column) for row in data}) * 2 <= len(data)
+    )
+    return Header(_names(rows, top, time_columns), _units(rows[top + 1 : body]), body, length, repeating)
 
 
 def _classify(head: list[list[str]]) -> list[_Row]:

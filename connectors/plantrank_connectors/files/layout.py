@@ -5,7 +5,6 @@ from zoneinfo import ZoneInfo
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from plantrank_connectors.errors import SourceError
 from plantrank_connectors.files import words
@@ -80,7 +79,9 @@ def _require_header(grid: Grid, options: FileFormat) -> None:
 
 def _holds_times(one: Field) -> bool:
     """A number is a time only under a name that says so: 45,000 may be a day in 2023, or running hours."""
-    if pa.types.is_timestamp(one.column.type) or one.mostly(is_time):
+    if words.key(one.name) in words.TAG:
+        return False
+    if pa.types.is_timestamp(one.column.type) or sum(map(is_time, one.cells)) * 4 > len(one.cells):
         return True
     if not one.cells or not (words.names_time(one.name) or (one.place == 0 and not one.name)):
         return False
@@ -148,7 +149,7 @@ def _long(time: Field, rest: list[Field], given: dict[str, Field]) -> Section | 
     if tag is None and value is not None:
         tag = first_called(others, words.LOOSE_TAG)
     if tag is None and len(labels) == 1:
-        alone = value is not None and len(others) == 1
+        alone = value is not None and len(others) == 1 and labels[0].place < value.place
         tag = labels[0] if alone or ((value or len(others) == 2) and _repeats(time)) else None
     others = [one for one in others if one is not tag]
     if tag is not None and value is None:
@@ -161,7 +162,7 @@ def _long(time: Field, rest: list[Field], given: dict[str, Field]) -> Section | 
 
 
 def _n_distinct(one: Field) -> int:
-    return int(pc.count_distinct(one.column).as_py())
+    return len(one.column.unique())
 
 
 def _repeats(time: Field) -> bool:

@@ -4,6 +4,7 @@ import re
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from plantrank_connectors.errors import SourceError
 from plantrank_connectors.files import words
@@ -19,9 +20,8 @@ _MARKER = re.compile(r"\$RT_[A-Z_]+\$")  # WinCC's rows for a stop, a lost conne
 _WINCC_UNITS_A_DAY = 1e6
 
 
-def read_tags(tag: Field, stamps: Stamps) -> tuple[Rows, list[str]]:
-    """Each row's tag. "FLOW" is "Flow" typed differently, unless the two ever share a time."""
-    codes, tags = encode_labels(tag.column)
+def merge_spellings(codes: Rows, tags: list[str], stamps: Stamps) -> Rows:
+    """Each row's tag, where "FLOW" is "Flow" typed differently, unless the two ever share a time."""
     alike: dict[str, list[int]] = {}
     for code, name in enumerate(tags):
         alike.setdefault(words.fold(name), []).append(code)
@@ -30,11 +30,12 @@ def read_tags(tag: Field, stamps: Stamps) -> tuple[Rows, list[str]]:
         if len(np.unique(np.concatenate(times))) == sum(map(len, times)):
             usual = group[int(np.argmax([len(one) for one in times]))]
             codes = np.where(np.isin(codes, group), usual, codes)
-    return codes, tags
+    return codes
 
 
 def without_markers(codes: Rows, tags: list[str]) -> Flags:
-    return np.array([not _MARKER.fullmatch(tag) for tag in tags])[codes]
+    is_tag = np.array([not _MARKER.fullmatch(tag) for tag in tags])
+    return np.ones(len(codes), bool) if is_tag.all() else is_tag[codes]
 
 
 def tagged_rows(kept: Flags, codes: Rows, tags: list[str], grid: Grid, remarks: Remarks) -> Flags:
@@ -47,11 +48,13 @@ def tagged_rows(kept: Flags, codes: Rows, tags: list[str], grid: Grid, remarks: 
 
 
 def units_of_tags(kept: Flags, codes: Rows, tags: list[str], unit: Field | None) -> dict[str, str | None]:
+    if unit is None:
+        return {tags[code]: None for code in pc.unique(pa.array(codes).filter(kept)).sort().to_pylist()}
     rows = np.flatnonzero(kept)
     last_row = np.full(len(tags), -1)
     last_row[codes[rows]] = rows
     return {
-        tag: (str(unit.column[row].as_py() or "").strip() or None) if unit else None
+        tag: str(unit.column[row].as_py() or "").strip() or None
         for tag, row in zip(tags, last_row.tolist(), strict=True)
         if row >= 0
     }

@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from plantrank_connectors.files.grid import Column, Rows, is_text, tidy
+from plantrank_connectors.files.grid import Column, Rows, decoded, is_text, tidy
 
 _PLAIN = r"^[+-]?([0-9]+[.,]?[0-9]*|[.,][0-9]+)([eE][+-]?[0-9]+)?$"
 _DOUBTFUL = r"^[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}$"
@@ -87,7 +87,7 @@ def read_cells(column: Column) -> Cells:
     proofs: Counter[str] = Counter()
     doubts: dict[str, list[Rows]] = {}
     values, texts, start = [], [], 0
-    for chunk in column.chunks:
+    for chunk in decoded(column).chunks:
         part = _read_clean(chunk) or _read_mixed(chunk)
         values += part.value.chunks
         texts += part.text.chunks

@@ -68,7 +68,8 @@ def _parse(path: Path, zone: ZoneInfo, options: FileFormat) -> Draft | None:
 def _join_samples(
     drafts: dict[str, Draft], habits: Habits, zone: ZoneInfo, options: FileFormat
 ) -> tuple[Samples, tuple[TagInfo, ...]]:
-    parts, tags = [], []
+    parts: list[Samples] = []
+    tags: list[TagInfo] = []
     pa.default_memory_pool().release_unused()  # the files' text
     for name, draft in drafts.items():
         with about(name):

@@ -7,14 +7,13 @@ import re
 from itertools import islice
 
 import charset_normalizer
-import clevercsv
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
 from plantrank_connectors.errors import SourceError
-from plantrank_connectors.files.grid import Column, Grid, Remarks, name_lines
+from plantrank_connectors.files.grid import SECOND_HEADER, Column, Grid, Remarks, decoded, name_lines, tidy
 from plantrank_connectors.files.header import HEAD_ROWS, Header, find_header, fit
 from plantrank_connectors.files.settings import FileFormat
 
@@ -22,7 +21,7 @@ from plantrank_connectors.files.settings import FileFormat
 _ENCODINGS = ["utf_16", "utf_8", "cp1252"]
 _SEPARATORS = ",;\t|"
 _SAMPLE_BYTES = 8 << 20
-_BLOCK_BYTES = 4 << 20
+_BLOCK_BYTES = 1 << 20
 _LONGEST_LINE = 500_000
 _SNIFFED_LINES = 6  # from each end of the head
 _SHORT_BY_HABIT = 5  # this many short rows: the program leaves out empty cells at a row's end
@@ -54,6 +53,8 @@ def whole_lines(data: bytes) -> bytes:
 
 def read_text(text: bytes, options: FileFormat, remarks: Remarks) -> Grid:
     """`text` is in UTF-8."""
+    if b"\0" in text[:2]:
+        raise SourceError('this is not text, or it needs `encoding`, such as "utf-16-le"')
     separator = options.separator or _find_separator(_first_lines(text))
     spaced = separator == " "
     if spaced:  # columns are lined up with runs of spaces
@@ -88,9 +89,13 @@ def _find_separator(head: list[str]) -> str:
         return " "
     lines = [line for line in lines if signed(line)]
     shown = lines[:_SNIFFED_LINES] + lines[_SNIFFED_LINES:][-_SNIFFED_LINES:]
-    everywhere = [sign for sign in _SEPARATORS if sign != "," and all(sign in line for line in shown)]
-    candidates = everywhere or list(_SEPARATORS)
-    dialect = clevercsv.Sniffer().sniff("\n".join(shown), delimiters=candidates) if shown else None
+    present = [sign for sign in _SEPARATORS if any(sign in line for line in shown)] or [","]
+    candidates = [sign for sign in present if sign != "," and all(sign in line for line in shown)] or present
+    if len(candidates) == 1:
+        return candidates[0]
+    import clevercsv  # slow to import
+
+    dialect = clevercsv.Sniffer().sniff("\n".join(shown), delimiters=candidates)
     return (dialect and dialect.delimiter) or candidates[0]
 
 
@@ -107,7 +112,7 @@ def _read_body(
     n_named = max((place + 1 for place, name in enumerate(names) if name), default=header.usual_length)
     if offset == len(text):
         return [pa.chunked_array([], pa.string())] * n_named
-    table, odd = _parse(pa.py_buffer(text)[offset:], separator, header.usual_length)
+    table, odd = _parse(pa.py_buffer(text)[offset:], separator, header)
     if text.find(b'"', offset) >= 0:
         _refuse_open_quote(table, odd, separator, first_line)
     width = max(n_named, header.usual_length)
@@ -131,9 +136,12 @@ def _split(line: str, separator: str) -> list[str]:
     return next(csv.reader(io.StringIO(line, newline=""), delimiter=separator, skipinitialspace=True), [])
 
 
-def _parse(body: pa.Buffer, separator: str, length: int) -> tuple[pa.Table, dict[int, str]]:
+def _parse(body: pa.Buffer, separator: str, header: Header) -> tuple[pa.Table, dict[int, str]]:
     """The rows of the usual length, as text, and the other rows by their position."""
-    names = [str(place) for place in range(length)]
+    types = {
+        str(place): pa.dictionary(pa.int32(), pa.string()) if place in header.repeating else pa.string()
+        for place in range(header.usual_length)
+    }
     odd: dict[int, str] = {}
 
     def set_aside(row: pyarrow.csv.InvalidRow) -> str:
@@ -143,14 +151,16 @@ def _parse(body: pa.Buffer, separator: str, length: int) -> tuple[pa.Table, dict
     def read(*, careful: bool) -> pa.Table:
         return pyarrow.csv.read_csv(
             pa.BufferReader(body),
-            pyarrow.csv.ReadOptions(column_names=names, block_size=_BLOCK_BYTES, use_threads=not careful),
+            pyarrow.csv.ReadOptions(
+                column_names=list(types), block_size=_BLOCK_BYTES, use_threads=not careful
+            ),
             pyarrow.csv.ParseOptions(
                 delimiter=separator,
                 ignore_empty_lines=False,
                 newlines_in_values=careful,
                 invalid_row_handler=set_aside if careful else None,
             ),
-            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False),
+            pyarrow.csv.ConvertOptions(column_types=types, check_utf8=False),
         )
 
     try:
@@ -164,9 +174,9 @@ def _refuse_open_quote(table: pa.Table, odd: dict[int, str], separator: str, fir
     swallowed = f"[\r\n](?:[^\r\n]*\\x{ord(separator):02x}){{{min(max(table.num_columns - 1, 1), 3)}}}"
     rows = [place for place, line in odd.items() if re.search(swallowed, line)]
     for column in table.columns:
-        letters = (bytes(chunk.buffers()[2] or b"") for chunk in column.chunks)
+        letters = (bytes(getattr(chunk, "dictionary", chunk).buffers()[2] or b"") for chunk in column.chunks)
         if any(b"\n" in block or b"\r" in block for block in letters):
-            rows += np.flatnonzero(pc.match_substring_regex(column, swallowed))[:1].tolist()
+            rows += np.flatnonzero(pc.match_substring_regex(decoded(column), swallowed))[:1].tolist()
     if rows:
         raise SourceError(f"line {min(rows) + first_line}: a quotation mark is opened and not closed")
 
@@ -180,6 +190,11 @@ def _mend(
     remarks: Remarks,
 ) -> dict[int, list[str]]:
     """The odd rows whose cells can still be trusted to stand under the right names."""
+    names = [name for name in header.names or () if name]
+    for place, cells in rows.items():
+        found = [tidy(cell) for cell in cells if cell.strip()]
+        if len(found) > 1 and found[:1] == names[:1] and found != names:
+            raise SourceError(f"line {place + first_line}: {SECOND_HEADER}")
     rows = {place: cells for place, cells in rows.items() if re.search(r"\d", "".join(cells))}
     long = [place for place, cells in rows.items() if "".join(cells[n_named:]).strip()]
     short = [place for place, cells in rows.items() if len(cells) < min(n_named, header.usual_length)]
@@ -202,5 +217,5 @@ def _insert(columns: list[Column], rows: dict[int, list[str]]) -> list[Column]:
     merged = []
     for place, column in enumerate(columns):
         cells = pa.array([row[place] if place < len(row) else "" for row in rows.values()], pa.string())
-        merged.append(pa.chunked_array([*column.chunks, cells]).take(order))
+        merged.append(pa.chunked_array([*decoded(column).chunks, cells]).take(order))
     return merged

@@ -2,6 +2,7 @@
 
 import io
 from datetime import date, time, timedelta
+from functools import partial
 
 import pyarrow as pa
 from python_calamine import CalamineSheet, CalamineWorkbook, SheetVisibleEnum
@@ -17,19 +18,20 @@ from plantrank_connectors.settings import nearest
 def read_workbook(data: bytes, options: FileFormat, remarks: Remarks) -> Grid:
     """The named sheet, or else the first visible one that holds a table."""
     book = CalamineWorkbook.from_filelike(io.BytesIO(data))
+    open_sheet = partial(book.get_sheet_by_name, load_merged_cells=False)
     if options.sheet is not None:
         closest = nearest(options.sheet, book.sheet_names)
         if closest.casefold() != options.sheet.casefold():
             raise SourceError(f"there is no sheet {options.sheet!r}; the nearest is {quote(closest)}")
-        return _read_sheet(book.get_sheet_by_name(closest))
+        return _read_sheet(open_sheet(closest))
     visible = [sheet.name for sheet in book.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible]
-    tables = [name for name in visible if _holds_table(book.get_sheet_by_name(name))]
+    tables = [name for name in visible if _holds_table(open_sheet(name))]
     if len(tables) > 1:
         remarks.problems.append(
             f"only the sheet {quote(tables[0])} is read, not {', '.join(map(quote, tables[1:]))}; "
             "set `sheet` to choose"
         )
-    return _read_sheet(book.get_sheet_by_name((tables or book.sheet_names)[0]))
+    return _read_sheet(open_sheet((tables or book.sheet_names)[0]))
 
 
 def _holds_table(sheet: CalamineSheet) -> bool:
