@@ -9,7 +9,9 @@ import sqlalchemy as sa
 
 from plantrank.service.drafting_source import _public
 from plantrank_connectors.secrets import database_url
+from tests.support.pi_web_api import PiWebApi, Point, serve_pi, timed_value
 from tests.support.small_plant import small_plant
+from tests.support.sources import load_ignition
 
 
 @pytest.fixture(autouse=True)
@@ -76,6 +78,41 @@ def test_odd_names_stay_names(cli):
     (kpi,) = draft["kpis"].values()
     assert kpi["target"] == names["Power"] and list(kpi["groups"].values()) == [["Feed", "벨트.PV"]]
     assert set(draft) == {"timezone", "state_dir", "sources", "kpis", "tags"}
+
+
+@pytest.mark.parametrize(
+    ("plant", "message"),
+    [
+        (small_plant().head(20), "20 usable rows; 50 are needed"),
+        (small_plant().tail(99)[["Power"]], "no tag is left"),
+        (small_plant().tail(99).assign(Power=1.0), "Power never changes"),
+    ],
+)
+def test_data_that_no_run_could_rank_is_refused(cli, plant, message):
+    plant.to_csv("plant.csv")
+    done = cli("init", "plant.csv", "--target", "Power")
+    assert (done.status, done.out) == (1, "") and message in done.err
+
+
+def test_ignitions_tables_are_recognised(cli, tmp_path):
+    plant = small_plant()[["Power", "Feed"]].tail(99).tz_localize("UTC")
+    rows = [(n, time, float(value), 192) for n in (0, 1) for time, value in plant.iloc[:, n].items()]
+    load_ignition(
+        f"sqlite:///{tmp_path}/plant.db", [(0, "kiln/power", 1, None), (1, "kiln/feed", 1, None)], rows
+    )
+    draft = drafted(cli("init", "plant.db", "--target", "kiln/power"))
+    assert draft["sources"]["historian"] == {"type": "ignition", "url": "sqlite:///plant.db"}
+
+
+def test_a_mock_pi_server_with_a_login(cli, monkeypatch):
+    plant = small_plant()[["Power", "Feed"]].tail(99).tz_localize("UTC")
+    api = PiWebApi({tag: Point([timed_value(*item) for item in plant[tag].items()]) for tag in plant})
+    api.require_login("reader", "hunter2")
+    monkeypatch.setenv("PI_PASSWORD", "hunter2")
+    with serve_pi(api):
+        login = ("--username", "reader", "--password-env", "PI_PASSWORD")
+        assert cli("init", api.url, "--target", "Power", *login, "-o", "plant.toml").status == 0
+        assert cli("check").status == 0
 
 
 def test_it_never_overwrites(cli, tmp_path):

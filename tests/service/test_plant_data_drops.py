@@ -106,6 +106,12 @@ def test_with_only_broken_files_their_problem_is_the_error(tmp_path):
         synced(tmp_path)
 
 
+def test_a_row_dated_in_the_future_hides_no_lag(tmp_path):
+    drop(tmp_path, "good.csv", ROWS)
+    drop(tmp_path, "mistyped.csv", days(0, 1).shift(freq=timedelta(days=25_000)))
+    assert synced(tmp_path).extent("k") == (day(0), day(12) - HOUR)
+
+
 def test_a_missing_folder_is_named(tmp_path):
     with pytest.raises(SourceError, match="no file matches"):
         synced(tmp_path)

@@ -17,7 +17,7 @@ from plantrank.service.plant_data import PlantData
 from plantrank.service.plant_data_latest import latest_window_end, local_time
 from plantrank.service.tag_selection_names import TagNames
 from plantrank.table.prepare import prepare
-from plantrank.table.rows import model_rows, window_for_rows
+from plantrank.table.rows import ModelRows, model_rows, window_for_rows
 from plantrank.table.table import Table, TagFacts
 from plantrank_connectors.durations import format_duration
 from plantrank_connectors.errors import SourceError
@@ -99,7 +99,9 @@ def _check_window(
             remarks[fault.tag].append(f"Instrument fault: {fault.problem.replace('_', ' ')}.")
     for tag, reason in rows.left_out.items() if len(rows.target) else ():
         remarks[tag].append(f"Left out: {reason}.")
-    trouble = _trouble(prepared.table, len(rows.target), rows.target.nunique(), len(rows.columns_of))
+    trouble, enough = why_unusable(rows, window.target), window_for_rows(prepared.table, MIN_ROWS)
+    if len(rows.target) < MIN_ROWS and enough and enough > settings.window:
+        trouble = f'{trouble}, which takes window = "{format_duration(enough)}"'
     usable = f"{len(rows.target):,} of {count(len(window.frame), 'row')} are usable"
     if stopped := int((~window.running).sum()):
         usable += f" ({stopped:,} are not running)"
@@ -115,15 +117,13 @@ def _check_window(
         yield Verdict("warning", subject, freshness.describe(), [advice])
 
 
-def _trouble(history: Table, n_rows: int, n_values: int, n_tags: int) -> str | None:
-    if n_rows < MIN_ROWS:
-        enough = window_for_rows(history, MIN_ROWS)
-        return f"{MIN_ROWS} are needed" + (
-            f', which takes window = "{format_duration(enough)}"' if enough else ""
-        )
-    if n_values < 2:
-        return f"{history.target} never changes"
-    return None if n_tags else "no tag is left to explain it with"
+def why_unusable(rows: ModelRows, target: str) -> str | None:
+    """What would keep a run from ranking these rows."""
+    if len(rows.target) < MIN_ROWS:
+        return f"{MIN_ROWS} are needed"
+    if rows.target.nunique() < 2:
+        return f"{target} never changes"
+    return None if rows.columns_of else f"no tag is left to explain {target} with"
 
 
 def _tag_lines(table: Table, remarks: Mapping[str, list[str]]) -> list[str]:

@@ -10,6 +10,7 @@ from zoneinfo import ZoneInfo
 
 from plantrank.config.plant import Config, parse_config
 from plantrank.errors import DataError, UsageError
+from plantrank.service.checking import why_unusable
 from plantrank.service.drafting_advice import (
     ECHO,
     USUAL_WINDOW,
@@ -25,9 +26,11 @@ from plantrank.service.plant_data import PlantData
 from plantrank.service.plant_data_latest import latest_window_end, local_time
 from plantrank.service.tag_selection_names import TagNames
 from plantrank.table.prepare import prepare
+from plantrank.table.rows import model_rows
 from plantrank.table.table import Table
 from plantrank_connectors.durations import format_duration
 from plantrank_connectors.errors import SourceError
+from plantrank_reports.formats import count
 
 _KPI = "draft"
 _SURVEYED = 3 * USUAL_WINDOW
@@ -82,6 +85,9 @@ def draft_config(
             table = prepare(trial.latest(len(table.frame) * trial.config().kpis[_KPI].interval)[0]).table
         except UsageError as error:
             raise UsageError(str(error).replace(f"KPI {_KPI!r}, tags", "--tags")) from None
+    rows = model_rows(table)
+    if reason := why_unusable(rows, table.target):
+        raise DataError(f"the latest data has {count(len(rows.target), 'usable row')}; {reason}")
     links = correlations(table)
     echoes = [tag for tag, link in links.get(table.target, {}).items() if link > ECHO and tag != table.target]
     grouped = links.index.difference([table.target, *echoes], sort=False)

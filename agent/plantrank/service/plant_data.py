@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import replace
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import TypeVar
 
 from plantrank.config.plant import Config
@@ -14,7 +14,8 @@ from plantrank.service.tag_selection import Selection, searched_sources, select_
 from plantrank.service.tag_selection_names import TagNames
 from plantrank.store.cache import SampleCache
 from plantrank.store.cache_folder import CacheFolder, DamagedCacheError
-from plantrank.store.cache_spans import Span, as_time, micros, without
+from plantrank.store.cache_series import times
+from plantrank.store.cache_spans import DAY, Span, as_time, micros, without
 from plantrank.store.cache_tables import TableCache
 from plantrank.store.cache_writer import CacheWriter, writing
 from plantrank.table.table import Table, check_size
@@ -103,7 +104,7 @@ class PlantData:
             inputs = selection.spec.raw_tags([self._config.kpis[kpi].target])
             sources = {selection.addresses[name][0].source for name in inputs}
             return [
-                self._extents.get((kpi, source)) or cache.extent(source, tags)
+                self._extents.get((kpi, source)) or _cached_extent(cache, source, tags)
                 for source, tags in selection.by_source().items()
                 if source in sources
             ]
@@ -190,6 +191,15 @@ class PlantData:
 
     def _searched(self, cache: SampleCache, kpi: str) -> set[str]:
         return searched_sources(self._config, kpi, self._tag_names(cache))
+
+
+def _cached_extent(cache: SampleCache, source: str, tags: list[str]) -> Span | None:
+    """One mistyped year in a file must not hide that the files have stopped coming."""
+    extent, now = cache.extent(source, tags), micros(datetime.now(UTC))
+    if extent is None or not extent[0] < now < extent[1] - DAY:
+        return extent
+    latest = cache.read(source, tags, (now, now + 1)).values()
+    return extent[0], max(int(times(series)[-1]) for series in latest if series.num_rows)
 
 
 def _require_whole(cache: SampleCache, tables: KpiTables, start: datetime, end: datetime) -> None:

@@ -44,6 +44,8 @@ def _cells(column: pd.Series) -> pa.Array:
 def _cell(text: str) -> str:
     """Semicolons are quoted too, since many spreadsheets split on them."""
     written = io.StringIO()
-    quoting = csv.QUOTE_ALL if ";" in text else csv.QUOTE_MINIMAL
-    csv.writer(written, lineterminator="", quoting=quoting).writerow([safe_cell(plain(text))])
+    writer = csv.writer(
+        written, lineterminator="", quoting=csv.QUOTE_ALL if ";" in text else csv.QUOTE_MINIMAL
+    )
+    writer.writerow([safe_cell(plain(text))])
     return written.getvalue()

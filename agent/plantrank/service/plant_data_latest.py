@@ -16,10 +16,8 @@ def latest_window_end(config: Config, kpi: str, data: PlantData) -> datetime:
     if extent is None:
         raise DataError(f"{settings.target} has no samples")
     first, last = extent
-    if first < (now := datetime.now(UTC)):  # then a sample dated in the future is a stray
-        last = min(last, now)
     last_row_end = clock.shift(clock.floor(last, settings.interval), settings.interval)
-    on_step = clock.floor(last_row_end, settings.step)
+    on_step = min(due, clock.floor(last_row_end, settings.step))
     return on_step if clock.shift(on_step, settings.window, -1) >= first else last_row_end
 
 

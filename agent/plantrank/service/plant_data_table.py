@@ -30,7 +30,7 @@ from plantrank.table.joining import join_tables
 from plantrank.table.table import COUNT_FIELDS, Table
 from plantrank_connectors.samples import TagInfo
 
-SAMPLES_AT_ONCE = 4_000_000  # a week with more is built a few columns at a time
+SAMPLES_AT_ONCE = 2_500_000  # a week with more is built a few columns at a time
 
 _LOOK_AHEAD = timedelta(days=1)  # a counter's or a linear tag's last rows need its next sample
 
@@ -140,13 +140,16 @@ class KpiTables:
     ) -> Iterator[tuple[TableSpec, dict[str, Series]]]:
         """The first part has the target and the running filter."""
         whole = self.selection.spec
-        spec, series_of = replace(whole, columns=()), {}
-        for column in whole.columns:
-            if sum(series.num_rows for series in series_of.values()) > SAMPLES_AT_ONCE:
+        spec = replace(whole, columns=whole.columns[:1])
+        series_of = self._read(needed_tags(spec), start, until)
+        for column in whole.columns[1:]:
+            own = self._read(whole.raw_tags([column]), start, until)
+            if sum(series.num_rows for series in (series_of | own).values()) > SAMPLES_AT_ONCE:
                 yield spec, series_of
-                spec, series_of = replace(whole, target=None, columns=(), running=()), {}
+                series_of.clear()
+                spec = replace(whole, target=None, columns=(), running=())
             spec = replace(spec, columns=(*spec.columns, column))
-            series_of |= self._read([tag for tag in needed_tags(spec) if tag not in series_of], start, until)
+            series_of |= own
         yield spec, series_of
 
     def _read(self, names: Sequence[str], start: datetime, until: datetime) -> dict[str, Series]:
