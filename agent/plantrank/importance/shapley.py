@@ -30,8 +30,8 @@ class ShapleyImportance(Importance):
     explained: float
     alone: Floats
     unique: Floats
-    raw_blocks: Floats  # (blocks, players), before the adjustment to `explained`; their mean is the value
-    within_blocks: Floats  # the same, scored after subtracting each block's mean
+    # (blocks, players): scored after subtracting each block's mean, and not adjusted to `explained`
+    within_blocks: Floats
     predictions: Floats  # (held-out rows, outputs) of the full model
 
 
@@ -64,7 +64,6 @@ def measure_shapley(
         explained=float(worth[0]),
         alone=alone,
         unique=unique,
-        raw_blocks=estimator.raw_values(game.worth.by_block).T,
         within_blocks=estimator.raw_values(game.within_blocks.by_block).T,
         predictions=game.predictions,
     )

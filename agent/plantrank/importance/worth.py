@@ -29,8 +29,13 @@ class Worth:
 
     @property
     def by_block(self) -> Floats:
-        """(coalitions, blocks), scaled so that the mean over blocks is `overall`."""
-        return ratio(self.removed, self.total.mean())
+        """(coalitions, blocks), whose mean is `overall`.
+
+        The ratio is linearised: a block where the target swings widely has more error to remove, which
+        alone says nothing about the share.
+        """
+        overall = self.overall[:, None]
+        return overall + ratio(self.removed - overall * self.total, self.total.mean())
 
 
 @dataclass(frozen=True)
