@@ -145,9 +145,7 @@ def _timed_rows(
     outside = (rows < timed[0]) | (rows > timed[-1]) if len(timed) else False
     summary = outside & np.array([not re.search(r"\d", cell) for cell in shown], bool)
     if summary.any():
-        remarks.notes.append(
-            f"{grid.lines(rows[summary])}: above or below the data, with no time, so left out"
-        )
+        remarks.notes.append(f"{grid.lines(rows[summary])}: a title or total, so left out")
     if len(unread := rows[~summary]):
         fault = f"{grid.lines(unread)}: {quote(shown[~summary][0])} in column {quote(time.name)} is not a date and time"
         if not readable.any() or len(unread) > max(1, _MOST_UNREAD * np.count_nonzero(kept)):
@@ -158,6 +156,8 @@ def _timed_rows(
 
 def _require_same_names(headers: Rows, values: list[Field], grid: Grid) -> None:
     """Exports that were joined into one file may have their columns in another order."""
-    for row in headers.tolist():
-        if any(not fold(one.name).endswith(fold(tidy(one.column[row].as_py()))) for one in values):
+    names = grid.names or []
+    for row in headers.tolist() if names else ():
+        pairs = ((names[one.place], tidy(one.column[row].as_py())) for one in values)
+        if any(not fold(name).endswith(fold(cell)) for name, cell in pairs):  # a name may carry its group's
             raise SourceError(f"line {row + grid.first_line}: {SECOND_HEADER}")

@@ -79,7 +79,7 @@ def _require_header(grid: Grid, options: FileFormat) -> None:
 
 def _holds_times(one: Field) -> bool:
     """A number is a time only under a name that says so: 45,000 may be a day in 2023, or running hours."""
-    if words.key(one.name) in words.TAG:
+    if words.key(one.name) in words.TAG and ":" not in "".join(one.cells):  # tags such as 10-01-12
         return False
     if pa.types.is_timestamp(one.column.type) or sum(map(is_time, one.cells)) * 4 > len(one.cells):
         return True
