@@ -147,7 +147,8 @@ def _timed_rows(
     if summary.any():
         remarks.notes.append(f"{grid.lines(rows[summary])}: a title or total, so left out")
     if len(unread := rows[~summary]):
-        fault = f"{grid.lines(unread)}: {quote(shown[~summary][0])} in column {quote(time.name)} is not a date and time"
+        cell = quote(shown[~summary][0])
+        fault = f"{grid.lines(unread)}: {cell} in column {quote(time.name)} is not a date and time"
         if not readable.any() or len(unread) > max(1, _MOST_UNREAD * np.count_nonzero(kept)):
             raise SourceError(f"{fault}; if the time is in another column, set `time_column`")
         remarks.problems.append(f"{fault}, so left out")
