@@ -18,6 +18,7 @@ from plantrank.config.kpi import KpiSettings
 from plantrank.errors import DataError
 from plantrank.findings.departure import MIN_HISTORY
 from plantrank.findings.life import Moment
+from plantrank.findings.reference import TIME_OF_DAY
 from plantrank.findings.wording import Wording
 from plantrank.table.prepare import prepare
 from plantrank.table.table import Table
@@ -66,12 +67,12 @@ def _difference(expectation: Expectation) -> Difference:
     before = reference.baseline
     sample = before.x[np.random.default_rng(0).permutation(len(before.x))[:20_000]]
     moved = reference.model.parts(after.x).mean(axis=0) - reference.model.parts(sample).mean(axis=0)
-    by_player = pd.Series(moved).groupby([column.player for column in reference.columns]).sum()
+    by_player = pd.Series(moved).groupby([column.player for column in reference.columns]).sum().drop(TIME_OF_DAY)
     unexplained = after.residual.mean()
     return Difference(
         before=before.actual.mean(),
         after=after.actual.mean(),
         by_player=by_player.sort_values(key=abs, ascending=False).to_dict(),
-        other=after.actual.mean() - before.actual.mean() - moved.sum() - unexplained,
+        other=after.actual.mean() - before.actual.mean() - by_player.sum() - unexplained,
         unexplained=unexplained,
     )

@@ -6,13 +6,14 @@ move together, as they do in the data.
 """
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import pandas as pd
 
 from plantrank.analysis.players import Players
 from plantrank.findings.shares import Shares
-from plantrank.importance.kpi_model import fit_kpi_model
+from plantrank.importance.kpi_model import fit_kpi_model, forest_prediction
 from plantrank.importance.numbers import as_number, as_numbers, common_states, numeric_columns
 from plantrank.importance.problem import Flags, Floats, Indices, is_state
 from plantrank.table.table import Table
@@ -55,7 +56,9 @@ def effect_curves(table: Table, players: Players, shares: Shares) -> dict[str, E
     if not ladders:
         return {}
     moved = [rows for ladder in ladders.values() for rows in (ladder.lower, ladder.upper)]
-    predicted = np.split(fit_kpi_model(x, y).predict(np.vstack(moved)), np.cumsum([len(rows) for rows in moved]))
+    # Curves would take a state's share of time past 0 and 1.
+    predict = partial(forest_prediction, x, y) if is_state(players.target) else fit_kpi_model(x, y).predict
+    predicted = np.split(predict(np.vstack(moved)), np.cumsum([len(rows) for rows in moved]))
     return {
         player: _accumulate(ladder, predicted[2 * idx + 1] - predicted[2 * idx], float(y.mean()))
         for idx, (player, ladder) in enumerate(ladders.items())

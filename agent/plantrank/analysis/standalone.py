@@ -18,7 +18,7 @@ from plantrank.table.prepare import Prepared, prepare
 from plantrank.table.table import Table
 from plantrank_reports.result import Finding, Result, Span
 
-_NO_BASELINE = "This is one period on its own. `plantrank compare` and scheduled runs also judge drift."
+_NO_BASELINE = "This is one period on its own. Scheduled runs and plantrank compare also judge drift."
 
 
 def analyze_table(table: Table, settings: MethodSettings, clock: Clock, n_jobs: int = -1, extras: FusionExtras | None = None) -> Result:

@@ -6,7 +6,7 @@ from scipy.sparse.csgraph import connected_components
 
 from plantrank.analysis.measures import Measurer
 from plantrank.analysis.players import Players
-from plantrank_reports.formats import listing
+from plantrank_reports.formats import listing, percent
 from plantrank.importance.problem import is_state
 from plantrank.table.table import Table
 from plantrank_reports.result import Halves, Suspect
@@ -69,7 +69,7 @@ def _consequence(table: Table, tags: list[str], r2: float) -> Suspect:
     follows, it = ("follows", "it") if len(tags) == 1 else ("follow", "them")
     message = (
         f"{names} {follows} {kpi} so closely that one may be computed from the other, or be its result. "
-        f"Without {it}, the other tags explain {max(r2, 0):.0%} of the variation. "
+        f"Without {it}, the other tags explain {percent(max(r2, 0))} of the variation. "
         f'For a result, set role = "consequence" or exclude {it}; for a true driver, set role to '
         f'"adjustable" or "disturbance".'
     )
@@ -80,6 +80,6 @@ def _duplicate(table: Table, tags: list[str], r2: float) -> Suspect:
     labels = [table.tags[tag].label for tag in tags]
     message = (
         f"{listing(labels)} carry nearly the same information, so they split one share. With only {labels[0]} "
-        f"kept, the model explains {max(r2, 0):.0%} of the variation. Put them in a group, or keep one."
+        f"kept, the model explains {percent(max(r2, 0))} of the variation. Put them in a group, or keep one."
     )
     return Suspect(kind="duplicate", tags=tags, r2_without=r2, message=message)

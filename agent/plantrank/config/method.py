@@ -18,6 +18,9 @@ Strategy = Literal[
     "majority_vote",
     "rate_kendall",
     "rate_spearman",
+    "permutation",
+    "shap",
+    "integrated_gradients",
 ]
 
 

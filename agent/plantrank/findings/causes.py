@@ -32,7 +32,8 @@ def changed_effects(
     directions, owners = reference.directions.at(stretch.x), reference.directions.players
     suspected = np.isin(owners, list(suspects))
     found: dict[int, tuple[float, int]] = {}
-    slopes, left = np.zeros(0), stretch.residual
+    residual = left = reference.off_curves(stretch)
+    slopes = np.zeros(0)
     for _ in range(min(_MOST_CHANGES, len(owners))):
         blocks = slope_blocks(directions, left)
         test = departure(Estimate.of(blocks), reference.slope_history)
@@ -43,8 +44,8 @@ def changed_effects(
         best = int(np.argmax(sure * suspected if (sure * suspected).any() else sure))
         found[best] = (float(sure[best]), _first_row(directions[:, best], left))
         chosen = directions[:, list(found)]
-        slopes = np.linalg.lstsq(within_blocks(chosen), within_blocks(stretch.residual[:, None])[:, 0])[0]
-        left = stretch.residual - chosen @ slopes
+        slopes = np.linalg.lstsq(within_blocks(chosen), within_blocks(residual[:, None])[:, 0])[0]
+        left = residual - chosen @ slopes
     changes = {}
     for player in dict.fromkeys(owners[list(found)]):
         own = owners[list(found)] == player

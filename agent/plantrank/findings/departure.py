@@ -68,7 +68,8 @@ def departure(now: Estimate, history: Estimate) -> Departure:
     change = np.where(testable, now.mean - normal, 0.0)
     if not testable.any():
         return Departure(normal, change, np.zeros_like(change))
-    understated = max(1.0, float(np.median(between[testable] / within[testable])))
+    typical_ratio = special.chdtri(n - 1, 0.5) / (n - 1)  # of a variance from n windows to the true one
+    understated = max(1.0, float(np.median((between / typical_ratio)[testable] / within[testable])))
     borrowed = _BORROWED_DOF * min(testable.sum(), 4)
     usual = ((n - 1) * between + borrowed * understated * within) / (n - 1 + borrowed)
     usual = np.maximum(usual, _LEAST_OF_SPREAD * between)

@@ -13,6 +13,8 @@ from plantrank.importance.kpi_model import KpiModel, fit_kpi_model
 from plantrank.importance.numbers import Column, as_numbers, numeric_columns
 from plantrank.importance.problem import Flags, Floats
 
+TIME_OF_DAY = "(time of day)"  # a player of this model alone: a daily cycle is no shift, and no tag's doing
+_HOUR_COLUMNS = (f"{TIME_OF_DAY} sine", f"{TIME_OF_DAY} cosine")
 _MARGIN = 0.1  # of a column's range in the baseline: conditions this near it still count as covered
 _INFLUENTIAL = 0.1  # of the KPI's standard deviation
 _SAMPLE_ROWS = 5000
@@ -46,6 +48,7 @@ class Reference:
     def __init__(
         self, frame: pd.DataFrame, y: Floats, players: Mapping[str, Sequence[str]], windows: Sequence[slice]
     ) -> None:
+        frame, players = _with_hours(frame), {**players, TIME_OF_DAY: _HOUR_COLUMNS}
         self.columns: list[Column] = [
             column for column in numeric_columns(frame, players) if not _only_rises(frame, column)
         ]
@@ -59,17 +62,22 @@ class Reference:
         self.usual_directions = self.directions.at(sample).mean(axis=0)
         self.baseline = Stretch(frame.index, x, y, self.model.held_out, self._covers(x))
         self._windows = windows
+        self.window_rows = int(np.median([rows.stop - rows.start for rows in windows] or len(x)))
 
     def see(self, frame: pd.DataFrame, y: Floats) -> Stretch:
-        x = as_numbers(frame, self.columns)
+        x = as_numbers(_with_hours(frame), self.columns)
         return Stretch(frame.index, x, y, self.model.predict(x), self._covers(x))
+
+    def off_curves(self, stretch: Stretch) -> Floats:
+        """The residual that slopes are taken on. One set of curves serves all windows, so its error cancels."""
+        return stretch.actual - self.model.smooth(stretch.x)
 
     @cached_property
     def slope_history(self) -> Estimate:
         """How the residual leaned on each direction in each of the baseline's windows."""
         windows = [self.baseline.take(rows).judged_rows() for rows in self._windows]
         return Estimate.stack(
-            [Estimate.of(slope_blocks(self.directions.at(window.x), window.residual)) for window in windows]
+            [Estimate.of(slope_blocks(self.directions.at(window.x), self.off_curves(window))) for window in windows]
         )
 
     @cached_property
@@ -88,6 +96,11 @@ class Reference:
         margin = _MARGIN * (curves.high - curves.low)
         inside = (x >= curves.low - margin) & (x <= curves.high + margin)
         return inside[:, self._influential].all(axis=1)
+
+
+def _with_hours(frame: pd.DataFrame) -> pd.DataFrame:
+    angle = (frame.index.hour + frame.index.minute / 60).to_numpy() * np.pi / 12
+    return pd.concat([frame, pd.DataFrame(np.column_stack([np.sin(angle), np.cos(angle)]), frame.index, _HOUR_COLUMNS)], axis=1)
 
 
 def _only_rises(frame: pd.DataFrame, column: Column) -> bool:

@@ -8,6 +8,7 @@ import numpy as np
 from plantrank.findings.causes import changed_effects
 from plantrank.findings.departure import MIN_HISTORY, Estimate, departure, onset, threshold
 from plantrank.findings.reference import Reference, Stretch
+from plantrank.findings.slopes import MIN_ROWS
 from plantrank.importance.folds import MIN_BLOCKS
 from plantrank.importance.problem import Floats
 from plantrank_reports.result import Shift
@@ -30,10 +31,10 @@ def find_shift(reference: Reference, stretch: Stretch, span: timedelta, alerts_p
     usual = reference.baseline.judged_rows().residual
     strengths, changes = [], []
     for part in _SPANS:
-        recent = stretch.take(slice(-max(2 * MIN_BLOCKS, round(part * len(stretch.judged))), None))
-        judged = recent.judged_rows()
+        wanted = max(MIN_ROWS, round(part * max(len(stretch.judged), reference.window_rows)))
+        judged = stretch.take(slice(-wanted, None)).judged_rows()
         n_rows = len(judged.actual)
-        if n_rows < max(MIN_BLOCKS, len(recent.actual) / 2) or len(usual) < MIN_HISTORY * n_rows:
+        if n_rows < max(MIN_ROWS, wanted / 2) or len(usual) < MIN_HISTORY * n_rows:
             continue
         least_z = threshold(_BUDGET * alerts_per_year, span * part, len(_SPANS))
         strength, change = _strength(reference, judged, usual, least_z)

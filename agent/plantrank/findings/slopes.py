@@ -13,7 +13,7 @@ from plantrank.importance.kpi_model import KpiModel
 from plantrank.importance.numbers import Column
 from plantrank.importance.problem import Flags, Floats, Indices
 
-_MIN_ROWS = 4 * MIN_BLOCKS
+MIN_ROWS = 4 * MIN_BLOCKS
 _MIN_MOVING_BLOCKS = 5  # a setpoint that stepped twice says nothing sure about its slope
 
 
@@ -46,10 +46,10 @@ def within_blocks(values: Floats) -> Floats:
 
 def slope_blocks(directions: Floats, residual: Floats) -> Floats:
     """(blocks, directions): values whose mean is the residual's slope. NaN where it barely moved."""
-    if len(residual) < _MIN_ROWS:
+    if len(residual) < MIN_ROWS:
         return np.full((MIN_BLOCKS, directions.shape[1]), np.nan)
     moves, left = within_blocks(directions), within_blocks(residual[:, None])
-    left = np.clip(left, *np.quantile(left, [0.005, 0.995]))  # one spike must not decide a slope
+    left = np.clip(left, *np.quantile(left, [0.03, 0.97]))  # a few spikes must not decide a slope
     starts = block_starts(len(residual))
     squares, products = np.add.reduceat(moves**2, starts), np.add.reduceat(moves * left, starts)
     total = squares.sum(axis=0)

@@ -51,7 +51,7 @@ class Wording:
         who = listing(labels) if len(tags) <= _MOST_NAMES else f"{len(tags)} tags"
         advice = "They failed together, so check what they share: power, sampling, or the link to the historian."
         if self.target in tags:
-            advice += " If the plant was stopped instead, give this KPI a `running` filter."
+            advice += " If the plant was stopped instead, give this KPI a running filter."
         return Words(f"{who} failed together.", f"{listing(labels)} {seen} {when}. {kept_out}", advice)
 
     def shift(self, shift: Shift, began: datetime | None) -> Words:

@@ -10,6 +10,8 @@ from plantrank.importance.forest import ForestSettings, predict_held_out
 from plantrank.importance.numbers import MOST_STATES
 from plantrank.importance.problem import Flags, Floats, Indices, Problem
 
+# Any two slow series correlate by chance, so the curves learn mostly from what moves within blocks.
+_SLOW_WEIGHT = 0.1
 _CELLS_PER_PASS = 2**22
 
 
@@ -21,7 +23,7 @@ def predict_coalitions(
     if not settings.curves:
         return predictions
     x, player_of = _numeric(problem)
-    fits = CurveFits(x, problem.outputs, splits)
+    fits = CurveFits(x, problem.outputs, splits, _SLOW_WEIGHT)
     actual = problem.outputs[np.concatenate([test for _, test in splits])]
     per_pass = max(1, _CELLS_PER_PASS // actual.size)
     for first in range(0, len(coalitions), per_pass):

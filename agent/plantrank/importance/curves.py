@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from plantrank.importance.folds import Split
+from plantrank.importance.folds import Split, block_of_rows
 from plantrank.importance.problem import Flags, Floats, Indices
 
 _PENALTIES = (1e-5, 1e-3, 1e-2, 1e-1, 1.0)  # on a curve's bends, per row
@@ -40,6 +40,10 @@ class Curves:
         scale = np.where(high > low, spread, 1.0)
         return cls(low, high, median, scale, ((np.reshape(bends, (n_bends, x.shape[1])) - median) / scale).T)
 
+    @property
+    def n_terms(self) -> int:
+        return 1 + len(self.bends) + self.bends.size
+
     def scaled(self, x: Floats) -> Floats:
         reach = _REACH * (self.high - self.low)
         return np.nan_to_num((np.clip(x, self.low - reach, self.high + reach) - self.median) / self.scale)
@@ -52,10 +56,10 @@ class Curves:
 
     def design(self, x: Floats) -> Iterator[tuple[slice, Floats]]:
         """The terms side by side, after a column of ones, a few thousand rows at a time."""
-        for first in range(0, len(x), _CHUNK_ROWS):
+        for first in range(0, max(1, len(x)), _CHUNK_ROWS):
             rows = slice(first, first + _CHUNK_ROWS)
             terms = self.terms(x[rows])
-            yield rows, np.column_stack([np.ones(len(terms)), terms.reshape(len(terms), -1)])
+            yield rows, np.column_stack([np.ones(len(terms)), terms.reshape(len(terms), self.n_terms - 1)])
 
     def apply(self, x: Floats, weights: Floats) -> Floats:
         return np.concatenate([design @ weights for _, design in self.design(x)])
@@ -67,14 +71,15 @@ class CurveFits:
     The penalty is the one with which all columns together predict the test rows best.
     """
 
-    def __init__(self, x: Floats, outputs: Floats, splits: Sequence[Split]) -> None:
+    def __init__(self, x: Floats, outputs: Floats, splits: Sequence[Split], slow_weight: float = 1) -> None:
         self.curves = Curves.spanning(x)
         self._x, self._level = x, outputs.mean(axis=0)
         self._tests = [test for _, test in splits]
         y, rows = outputs - self._level, np.arange(len(x))
-        self._all = self._sums(y, rows)
+        products, by_block = self._sums(y, rows)
+        self._all = self._equations(products, by_block, slow_weight)
         outside = (self._sums(y, np.setdiff1d(rows, train)) for train, _ in splits)
-        self._trains = [(self._all[0] - gram, self._all[1] - moment) for gram, moment in outside]
+        self._trains = [self._equations(products - part[0], by_block - part[1], slow_weight) for part in outside]
         errors = np.zeros(len(_PENALTIES))
         for (gram, moment), test in zip(self._trains, self._tests, strict=True):
             weights = np.hstack([np.linalg.solve(self._ridge(gram, size), moment) for size in _PENALTIES])
@@ -101,12 +106,21 @@ class CurveFits:
         return predictions
 
     def _sums(self, y: Floats, rows: Indices) -> tuple[Floats, Floats]:
-        n_terms = 1 + self.curves.bends.size + self._x.shape[1]
-        gram, moment = np.zeros((n_terms, n_terms)), np.zeros((n_terms, y.shape[1]))
+        """Of the terms and outputs side by side: their products, and their sums by block."""
+        width, blocks = self.curves.n_terms + y.shape[1], block_of_rows(len(y))
+        products, by_block = np.zeros((width, width)), np.zeros((blocks[-1] + 1, width))
         for chunk, design in self.curves.design(self._x[rows]):
-            gram += design.T @ design
-            moment += design.T @ y[rows[chunk]]
-        return gram, moment
+            both, block = np.hstack([design, y[rows[chunk]]]), blocks[rows[chunk]]
+            products += both.T @ both
+            starts = np.flatnonzero(np.diff(block, prepend=-1))
+            by_block[block[starts]] += np.add.reduceat(both, starts)
+        return products, by_block
+
+    def _equations(self, products: Floats, by_block: Floats, slow_weight: float) -> tuple[Floats, Floats]:
+        """The normal equations, in which differences between blocks count only `slow_weight`."""
+        counts, n_terms = np.maximum(by_block[:, :1], 1), self.curves.n_terms
+        weighted = products - (1 - slow_weight) * by_block.T @ (by_block / counts)
+        return weighted[:n_terms, :n_terms], weighted[:n_terms, n_terms:]
 
     def _ridge(self, gram: Floats, size: float) -> Floats:
         """The constant goes free, and a straight line costs a tenth of a bend."""

@@ -32,14 +32,17 @@ class KpiModel:
         return np.einsum("rct,ct->rc", terms, self.weights[1:].reshape(terms.shape[1:]))
 
     def predict(self, x: Floats) -> Floats:
-        prediction = self.curves.apply(x, self.weights)
-        if not self.forest_weight:
-            return prediction
-        n_train = len(self.forest_x)
-        rows = np.arange(n_train + len(x))
-        y = np.concatenate([self.forest_y, np.zeros(len(x))])
-        rest = _forest(np.vstack([self.forest_x, x]), y, [(rows[:n_train], rows[n_train:])])
-        return prediction + self.forest_weight * rest
+        rest = forest_prediction(self.forest_x, self.forest_y, x) if self.forest_weight else 0.0
+        return self.smooth(x) + self.forest_weight * rest
+
+    def smooth(self, x: Floats) -> Floats:
+        """The prediction of the curves alone."""
+        return self.curves.apply(x, self.weights)
+
+
+def forest_prediction(x: Floats, y: Floats, new_x: Floats) -> Floats:
+    rows = np.arange(len(x) + len(new_x))
+    return _forest(np.vstack([x, new_x]), np.r_[y, np.zeros(len(new_x))], [(rows[: len(x)], rows[len(x) :])])
 
 
 def fit_kpi_model(x: Floats, y: Floats) -> KpiModel:
