@@ -15,7 +15,9 @@ def frame_of(n_rows=600, seed=0):
     rng = np.random.default_rng(seed)
     frame = pd.DataFrame({tag: wandering(rng, n_rows, 0.7) for tag in ("strong", "weak", "idle")})
     frame["mode"] = rng.choice(["low", "high"], n_rows)
-    frame["kpi"] = 50 + 3 * frame.strong - 1.5 * frame.weak + 2 * (frame["mode"] == "high") + rng.normal(size=n_rows) / 2
+    frame["kpi"] = (
+        50 + 3 * frame.strong - 1.5 * frame.weak + 2 * (frame["mode"] == "high") + rng.normal(size=n_rows) / 2
+    )
     return frame
 
 
@@ -35,7 +37,9 @@ def test_the_result_has_the_fixed_fields_and_its_shares_add_up():
 def test_every_measure_runs_with_groups_and_repeats():
     measures = ["asvim", "svim", "pvim", "ivim", "boruta"]
     result = plantrank.analyze(frame_of(300), "kpi", measures, groups={"pair": ["strong", "idle"]}, repeats=2)
-    assert {measure: next(iter(scores)) for measure, scores in result.measures.items()} == dict.fromkeys(measures, "pair")
+    assert {measure: next(iter(scores)) for measure, scores in result.measures.items()} == dict.fromkeys(
+        measures, "pair"
+    )
     assert len(set(result.runs["svim"]["pair"])) == 2
     assert sum(score.value for score in result.measures["svim"].values()) == pytest.approx(result.explained)
     assert result.boruta["pair"].verdict == "confirmed"
@@ -110,7 +114,9 @@ def test_a_users_model_and_strategy_reach_the_fusion():
     def first_vector(vectors, weights=None):
         return np.asarray(vectors)[0]
 
-    result = plantrank.analyze(frame_of(300), "kpi", ["fused"], models={"mine": KNeighborsRegressor()}, fusion=first_vector)
+    result = plantrank.analyze(
+        frame_of(300), "kpi", ["fused"], models={"mine": KNeighborsRegressor()}, fusion=first_vector
+    )
     assert "mine" in result.fusion.skill
     assert result.fusion.strategy == "first_vector"
 

@@ -46,7 +46,14 @@ def cases(first_seed, years, plants):
             yield Case(next(seeds), rho, HISTORIES[idx % 3], STEADY_DAYS)
         for change in CHANGES:
             for idx in range(plants):
-                yield Case(next(seeds), rho, HISTORIES[idx % 2], WINDOW + GRACE, change, n_tags=None if idx else WIDE_TAGS)
+                yield Case(
+                    next(seeds),
+                    rho,
+                    HISTORIES[idx % 2],
+                    WINDOW + GRACE,
+                    change,
+                    n_tags=None if idx else WIDE_TAGS,
+                )
             for _ in range(plants // 5):
                 yield Case(next(seeds), rho, HISTORIES[1], SPREAD + WINDOW + GRACE, change, SPREAD)
 
@@ -56,7 +63,9 @@ def follow(case):
     kept = ROOT / ".benchmarks" / "findings" / f"{'-'.join(map(str, astuple(case)))}.json"
     if not kept.exists():
         first = case.history + WINDOW
-        plant = simulate_plant(case.seed, case.autocorrelation, first + case.days, case.n_tags, case.change, first, case.spread)
+        plant = simulate_plant(
+            case.seed, case.autocorrelation, first + case.days, case.n_tags, case.change, first, case.spread
+        )
         with tempfile.TemporaryDirectory() as folder:
             plant.frame.reset_index().to_parquet(Path(folder) / "plant.parquet")
             settings = {
@@ -73,7 +82,9 @@ def follow(case):
 
 
 def _summary(result, changed):
-    drifting = {tag for found in result.active_findings if found.kind == "ranking_drift" for tag in found.tags}
+    drifting = {
+        tag for found in result.active_findings if found.kind == "ranking_drift" for tag in found.tags
+    }
     baseline = result.baseline
     return {
         "status": result.ranking_status,
@@ -96,7 +107,9 @@ def share(flags):
 
 
 def print_steady(runs):
-    print("| Autocorrelation | KPI-years | New findings, and a year | Kinds | Judged | NDCG < 0.9 | Tau < 0.8 |")
+    print(
+        "| Autocorrelation | KPI-years | New findings, and a year | Kinds | Judged | NDCG < 0.9 | Tau < 0.8 |"
+    )
     for rho in AUTOCORRELATIONS:
         plants = [windows for case, windows in runs if case.autocorrelation == rho and not case.change]
         windows = [window for plant in plants for window in plant]
@@ -106,7 +119,9 @@ def print_steady(runs):
             f"{rate(sum(_episodes(plant, rule) for plant in plants), years)}, {np.mean([w[rule] for w in windows]):.0%} of windows"
             for rule in ("ndcg", "tau")
         ]
-        print(f"| {rho} | {years:.1f} | {rate(kinds.total(), years)} | {dict(kinds)} | {judged:.1%} | {' | '.join(simple)} |")
+        print(
+            f"| {rho} | {years:.1f} | {rate(kinds.total(), years)} | {dict(kinds)} | {judged:.1%} | {' | '.join(simple)} |"
+        )
 
 
 def _episodes(windows, rule):
@@ -115,12 +130,23 @@ def _episodes(windows, rule):
 
 
 def print_changes(runs, spread):
-    print("| Autocorrelation | Change | Named | Median delay | A wrong tag too | Second finding | NDCG < 0.9 | Tau < 0.8 |")
+    print(
+        "| Autocorrelation | Change | Named | Median delay | A wrong tag too | Second finding | NDCG < 0.9 | Tau < 0.8 |"
+    )
     for rho in AUTOCORRELATIONS:
         for kinds in ([] if spread else [(change,) for change in CHANGES]) + [CHANGES]:
-            plants = [w[1:] for c, w in runs if (c.autocorrelation, c.spread) == (rho, spread) and c.change in kinds]
-            seen = {key: [any(window[key] for window in plant) for plant in plants] for key in ("right", "wrong", "ndcg", "tau")}
-            delays = [1 + [w["right"] for w in plant].index(True) for plant, hit in zip(plants, seen["right"], strict=True) if hit]
+            plants = [
+                w[1:] for c, w in runs if (c.autocorrelation, c.spread) == (rho, spread) and c.change in kinds
+            ]
+            seen = {
+                key: [any(window[key] for window in plant) for plant in plants]
+                for key in ("right", "wrong", "ndcg", "tau")
+            }
+            delays = [
+                1 + [w["right"] for w in plant].index(True)
+                for plant, hit in zip(plants, seen["right"], strict=True)
+                if hit
+            ]
             doubled = sum(sum(len(window["new"]) for window in plant) > 1 for plant in plants)
             print(
                 f"| {rho} | {'all' if kinds == CHANGES else kinds[0]} | {share(seen['right'])} | {np.median(delays or np.nan):g} d "

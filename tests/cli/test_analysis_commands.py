@@ -33,7 +33,11 @@ def test_analyze_prints_one_json_line_and_writes_the_report(cli, folder):
         "--group", "both=tag0,tag1", "--report", folder / "out" / "report.html", "--json",
     )  # fmt: skip
     (result,) = map(json.loads, finished.out.splitlines())
-    assert (finished.status, result["start"], result["end"]) == (0, "2021-01-04T00:00:00Z", "2021-01-30T00:00:00Z")
+    assert (finished.status, result["start"], result["end"]) == (
+        0,
+        "2021-01-04T00:00:00Z",
+        "2021-01-30T00:00:00Z",
+    )
     assert [next(iter(scores)) for scores in result["measures"].values()] == ["both", "both"]
     assert not {"tag2", "setpoint"} & set(result["tags"])
     assert "both" in (folder / "out" / "report.html").read_text(encoding="utf-8")
@@ -57,13 +61,17 @@ def test_a_wrong_call_is_status_2(cli, folder, options, said):
 
 def test_compare_explains_the_level_and_the_ranking_and_stores_nothing(cli, folder):
     periods = ["--before", "2021-01-04", "2021-01-22", "--after", "2021-01-22", "2021-01-30"]
-    finished = cli("compare", "-c", folder / "plant.toml", *periods, "--json", "--report", folder / "compared.html")
+    finished = cli(
+        "compare", "-c", folder / "plant.toml", *periods, "--json", "--report", folder / "compared.html"
+    )
     before, after = map(json.loads, finished.out.splitlines())
     assert [(finding["kind"], finding["tags"]) for finding in after["findings"]] == [
         ("kpi_shift", ["kpi"]),
         ("ranking_drift", ["tag4"]),
     ]
-    assert after["baseline"]["scores"]["tag0"]["value"] == pytest.approx(before["measures"]["asvim"]["tag0"]["value"])
+    assert after["baseline"]["scores"]["tag0"]["value"] == pytest.approx(
+        before["measures"]["asvim"]["tag0"]["value"]
+    )
     difference = after["difference"]
     parts = sum(difference["by_player"].values()) + difference["other"] + difference["unexplained"]
     assert parts == pytest.approx(after["target_mean"] - before["target_mean"])
@@ -73,7 +81,17 @@ def test_compare_explains_the_level_and_the_ranking_and_stores_nothing(cli, fold
 
 
 def test_compare_refuses_a_period_with_no_data(cli, folder):
-    finished = cli("compare", "-c", folder / "plant.toml", "--before", "2019-01-01", "2019-02-01", "--after", "2021-01-22", "2021-01-30")
+    finished = cli(
+        "compare",
+        "-c",
+        folder / "plant.toml",
+        "--before",
+        "2019-01-01",
+        "2019-02-01",
+        "--after",
+        "2021-01-22",
+        "2021-01-30",
+    )
     assert finished.status == 1
     assert "the first period cannot be compared" in finished.err
 
@@ -98,5 +116,7 @@ def test_the_demo_leaves_a_users_config_alone(cli, folder):
 
 
 def test_help_loads_no_heavy_library():
-    program = "import sys, plantrank.cli.app; print(sorted({'numpy', 'pydantic', 'sqlalchemy'} & set(sys.modules)))"
+    program = (
+        "import sys, plantrank.cli.app; print(sorted({'numpy', 'pydantic', 'sqlalchemy'} & set(sys.modules)))"
+    )
     assert subprocess.check_output([sys.executable, "-c", program], text=True).strip() == "[]"

@@ -33,7 +33,12 @@ def load(tmp_path):
 def test_defaults(load, tmp_path):
     config = load(SMALLEST)
     kpi = config.kpis["energy"]
-    assert (kpi.tags, kpi.measures, kpi.schedule, kpi.fusion) == (("*",), ("asvim", "fused"), "0 6 * * *", "weighted")
+    assert (kpi.tags, kpi.measures, kpi.schedule, kpi.fusion) == (
+        ("*",),
+        ("asvim", "fused"),
+        "0 6 * * *",
+        "weighted",
+    )
     assert kpi.step == timedelta(days=1)
     assert config.state_path == tmp_path / "state"
 
@@ -46,7 +51,10 @@ def test_a_byte_order_mark_and_a_lone_name_for_a_list_are_fine(load):
     ("text", "said"),
     [
         (SMALLEST + 'windw = "7d"', ["kpis.energy", "'windw'", "'window'"]),
-        (SMALLEST + 'measures = ["asvm"]', ["kpis.energy.measures", "'asvm'", "nearest valid value is 'asvim'"]),
+        (
+            SMALLEST + 'measures = ["asvm"]',
+            ["kpis.energy.measures", "'asvm'", "nearest valid value is 'asvim'"],
+        ),
         (SMALLEST + 'interval = "15m"', ["kpis.energy.interval", "15min"]),
         (SMALLEST + "interval = 15", ["kpis.energy.interval", "not a duration"]),
         (SMALLEST + 'window = "0d"', ["kpis.energy.window", "longer than zero"]),
@@ -81,8 +89,12 @@ def test_a_duration_reads_back_as_written(seconds):
 
 def test_days_follow_the_wall_clock_and_hours_do_not():
     after_the_short_day = BERLIN.utc("2026-03-30")
-    assert after_the_short_day - BERLIN.shift(after_the_short_day, parse_duration("1d"), -1) == timedelta(hours=23)
-    assert after_the_short_day - BERLIN.shift(after_the_short_day, parse_duration("24h"), -1) == timedelta(hours=24)
+    assert after_the_short_day - BERLIN.shift(after_the_short_day, parse_duration("1d"), -1) == timedelta(
+        hours=23
+    )
+    assert after_the_short_day - BERLIN.shift(after_the_short_day, parse_duration("24h"), -1) == timedelta(
+        hours=24
+    )
 
 
 @given(

@@ -11,7 +11,9 @@ from tests.support.watching import CLOCK
 
 
 def days_of(memory, first_sample, before, **settings):
-    calendar = BaselineCalendar(KpiSettings.model_validate({"target": "kpi", "window": "28d"} | settings), CLOCK)
+    calendar = BaselineCalendar(
+        KpiSettings.model_validate({"target": "kpi", "window": "28d"} | settings), CLOCK
+    )
     spans = calendar.windows(memory, day(first_sample), day(before))
     return [((span.start - START).days, (span.end - START).days) for span in spans]
 
@@ -47,7 +49,13 @@ def test_a_configured_baseline_holds_until_a_rebaseline_and_again_once_it_is_edi
     assert days_of(accepted, 0, 330, baseline=period | {"to": day(28)}) == [(0, 28)]
 
 
-@given(st.integers(0, 500), st.integers(0, 500), st.integers(0, 900), st.sampled_from(["1d", "14d", "90d"]), st.booleans())
+@given(
+    st.integers(0, 500),
+    st.integers(0, 500),
+    st.integers(0, 900),
+    st.sampled_from(["1d", "14d", "90d"]),
+    st.booleans(),
+)
 def test_windows_overlap_neither_each_other_nor_the_one_judged(first, anchor, later, window, configured):
     settings = {"baseline": {"from": day(100), "to": day(700)}} if configured else {}
     spans = days_of(BaselineMemory(anchor=day(anchor)), first, anchor + later, window=window, **settings)

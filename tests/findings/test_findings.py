@@ -54,7 +54,11 @@ def test_a_new_driver_is_named_alone_and_is_new_once_then_open_then_resolved():
     (finding,) = new_findings(results)
     assert (finding.kind, finding.tags) == ("ranking_drift", ["c"])
     (move,) = finding.moves
-    assert (move.cause, move.old_rank > move.new_rank, move.new_share > move.old_share + 0.05) == ("effect", True, True)
+    assert (move.cause, move.old_rank > move.new_rank, move.new_share > move.old_share + 0.05) == (
+        "effect",
+        True,
+        True,
+    )
     assert abs(finding.began - day(38)) < pd.Timedelta("1D")
     assert states(results) == ["new", *["open"] * (len(states(results)) - 2), "resolved"]
     assert len({found.id for result in results for found in result.findings}) == 1
@@ -129,7 +133,9 @@ def test_editing_the_tags_is_no_drift_and_keeps_an_open_finding():
     late = frame.assign(new=frame.b.where(frame.index >= day(39)) + frame.d / 10).drop(columns="linked")
     watcher.configure(late, window="5d")
     results = follow(watcher, 45, 51)
-    assert {(found.id, found.state, *found.tags) for result in results for found in result.findings} == {(finding.id, "open", "c")}
+    assert {(found.id, found.state, *found.tags) for result in results for found in result.findings} == {
+        (finding.id, "open", "c")
+    }
 
 
 def test_acknowledging_silences_and_rebaselining_accepts():

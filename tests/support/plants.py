@@ -66,7 +66,8 @@ def simulate_plant(seed, autocorrelation, days, n_tags=None, change=None, change
     kpi += 0.24 * rng.standard_t(4, n_rows) + 0.24 * wandering(rng, n_rows, autocorrelation)
 
     frame = pd.DataFrame(
-        {f"tag{idx}": 100 + 8 * z[idx] for idx in range(n_free)} | {"setpoint": 50 + 5 * setpoint, "kpi": 40 + 3 * kpi},
+        {f"tag{idx}": 100 + 8 * z[idx] for idx in range(n_free)}
+        | {"setpoint": 50 + 5 * setpoint, "kpi": 40 + 3 * kpi},
         pd.date_range(START, periods=n_rows, freq="15min", name="time"),
     )
     flows = ["kpi", *frame.columns[: round(0.7 * n_free)]]

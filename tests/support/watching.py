@@ -27,10 +27,14 @@ class Watcher:
 
     def configure(self, frame, **settings):
         """As an edit of the config does: the memory stays."""
-        self.settings = KpiSettings.model_validate({"target": "kpi", "window": "14d", "measures": ["asvim"]} | settings)
+        self.settings = KpiSettings.model_validate(
+            {"target": "kpi", "window": "14d", "measures": ["asvim"]} | settings
+        )
         table = table_from_frame(frame, self.settings.target)
         first = frame.index[0].to_pydatetime()
-        self._watch = Watch("kpi", self.settings, CLOCK, first, table.between, lambda jobs: [*map(self._measure, jobs)])
+        self._watch = Watch(
+            "kpi", self.settings, CLOCK, first, table.between, lambda jobs: [*map(self._measure, jobs)]
+        )
 
     def run(self, end):
         window = self._watch.window(end, self.memory.response if self.memory else "plain")

@@ -50,4 +50,6 @@ def analyze(
     table = table_from_frame(frame, target)
     zone = getattr(frame.index, "tz", None)
     clock = Clock(zone if isinstance(zone, ZoneInfo) else ZoneInfo("UTC"))
-    return analyze_table(table, settings, clock, n_jobs, FusionExtras(models, methods, fusion if callable(fusion) else None))
+    return analyze_table(
+        table, settings, clock, n_jobs, FusionExtras(models, methods, fusion if callable(fusion) else None)
+    )

@@ -30,27 +30,39 @@ _FALSE_ALERTS = 0.1  # per comparison
 
 
 def compare_periods(
-    kpi: str, settings: KpiSettings, clock: Clock, periods: tuple[Span, Span], tables: tuple[Table, Table],
+    kpi: str,
+    settings: KpiSettings,
+    clock: Clock,
+    periods: tuple[Span, Span],
+    tables: tuple[Table, Table],
     measure_all: MeasureAll,
 ) -> tuple[Result, Result]:
     """The second result has the first as its baseline. Each table may begin before its period."""
     check_groups(tables[0], settings.groups)
     (before, after), (earlier, later) = periods, map(prepare, tables)
-    first_job, first = measure_best(Job(earlier.table.between(before.start, before.end), settings), measure_all)
+    first_job, first = measure_best(
+        Job(earlier.table.between(before.start, before.end), settings), measure_all
+    )
     job = replace(first_job, table=later.table.between(after.start, after.end))
     second = measure_all([job])[0]
     for name, measurement in (("first", first), ("second", second)):
         if measurement.unusable:
             raise DataError(f"the {name} period cannot be compared: {measurement.unusable}")
 
-    normal = Normal(first_job.table, _parts(first_job.table, before, after), settings, measure_all, whole=first)
+    normal = Normal(
+        first_job.table, _parts(first_job.table, before, after), settings, measure_all, whole=first
+    )
     moment = Moment(kpi, after, timedelta(0), Wording(settings.target, job.table.tags, clock.zone.key))
-    judge = Judge(job, second, normal, settings, moment, masked_shares(later, job.table), _ONE_LOOK, _FALSE_ALERTS)
+    judge = Judge(
+        job, second, normal, settings, moment, masked_shares(later, job.table), _ONE_LOOK, _FALSE_ALERTS
+    )
     result, changes = judge.verdict([], clock)
     findings = faults_within(later, tables[1], after, clock)
     findings += [tracked.finding.model_copy(update={"raised": None}) for tracked in changes]
     expectation = normal.expect(job.table, job.response)
-    result = result.model_copy(update={"findings": findings, "difference": expectation and _difference(expectation)})
+    result = result.model_copy(
+        update={"findings": findings, "difference": expectation and _difference(expectation)}
+    )
     return describe(kpi, first_job, first, before, clock), result
 
 
@@ -67,7 +79,9 @@ def _difference(expectation: Expectation) -> Difference:
     before = reference.baseline
     sample = before.x[np.random.default_rng(0).permutation(len(before.x))[:20_000]]
     moved = reference.model.parts(after.x).mean(axis=0) - reference.model.parts(sample).mean(axis=0)
-    by_player = pd.Series(moved).groupby([column.player for column in reference.columns]).sum().drop(TIME_OF_DAY)
+    by_player = (
+        pd.Series(moved).groupby([column.player for column in reference.columns]).sum().drop(TIME_OF_DAY)
+    )
     unexplained = after.residual.mean()
     return Difference(
         before=before.actual.mean(),

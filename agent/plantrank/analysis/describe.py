@@ -10,10 +10,10 @@ import pandas as pd
 from plantrank.analysis.effects import told_state
 from plantrank.analysis.measurement import VERSION, Job, Measurement
 from plantrank.analysis.measures import FORESTS, ranked_scores
-from plantrank.findings.shares import Shares, kendall_tau, ndcg, usual_shares
-from plantrank.findings.instrument import table_span
 from plantrank.config.clock import Clock
 from plantrank.config.delivery import KpiDelivery
+from plantrank.findings.instrument import table_span
+from plantrank.findings.shares import Shares, kendall_tau, ndcg, usual_shares
 from plantrank.importance.numbers import as_number
 from plantrank.importance.problem import Floats, Indices, is_state
 from plantrank.table.table import Table
@@ -21,8 +21,18 @@ from plantrank_reports.result import WEAK_R2, Finding, Player, Result, Span, Tag
 
 _TRACE_POINTS = 336
 _MEASURED = (
-    "rows", "r2", "explained", "measures", "measure_r2", "halves", "runs", "boruta", "fusion", "collinearity",
-    "effects", "suspects",
+    "rows",
+    "r2",
+    "explained",
+    "measures",
+    "measure_r2",
+    "halves",
+    "runs",
+    "boruta",
+    "fusion",
+    "collinearity",
+    "effects",
+    "suspects",
 )
 
 
@@ -77,13 +87,20 @@ def _why_weak(table: Table, measurement: Measurement) -> str:
 
 def _health(table: Table, measurement: Measurement) -> dict[str, TagHealth]:
     coverage = table.frame[table.running].notna().mean().fillna(0.0)
-    samples, bad = (None if counts is None else counts.sum() for counts in (table.sample_counts, table.bad_counts))
+    samples, bad = (
+        None if counts is None else counts.sum() for counts in (table.sample_counts, table.bad_counts)
+    )
     return {
         tag: TagHealth(
-            label=facts.label, unit=facts.unit, role=facts.role, kind=facts.kind, coverage=coverage[tag],
+            label=facts.label,
+            unit=facts.unit,
+            role=facts.role,
+            kind=facts.kind,
+            coverage=coverage[tag],
             samples=None if samples is None else int(samples[tag]),
             bad_samples=None if bad is None else int(bad[tag]),
-            left_out=measurement.left_out.get(tag), notes=list(facts.notes),
+            left_out=measurement.left_out.get(tag),
+            notes=list(facts.notes),
         )
         for tag, facts in table.tags.items()
         if tag in table.frame
@@ -98,7 +115,12 @@ def _stops(table: Table) -> list[Span]:
 
 
 def trace_of(
-    table: Table, tag: str, state: str | None = None, *, running_only: bool = False, expected: pd.Series | None = None
+    table: Table,
+    tag: str,
+    state: str | None = None,
+    *,
+    running_only: bool = False,
+    expected: pd.Series | None = None,
 ) -> Trace | None:
     """The tag averaged down to a few hundred points; where it has `expected` values, over the same rows."""
     column = table.frame[tag]
@@ -110,7 +132,10 @@ def trace_of(
     if expected is None:
         return Trace(tag=tag, times=times, values=_listed(_averages(values, starts)))
     # The gap between the lines is the mean residual, even where only some of a point's rows were judged.
-    actual, gap = _averages(values, starts), _averages(expected.reindex(column.index).to_numpy() - values, starts)
+    actual, gap = (
+        _averages(values, starts),
+        _averages(expected.reindex(column.index).to_numpy() - values, starts),
+    )
     return Trace(tag=tag, times=times, values=_listed(actual), expected=_listed(actual + gap))
 
 

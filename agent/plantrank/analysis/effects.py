@@ -13,6 +13,7 @@ import pandas as pd
 
 from plantrank.analysis.players import Players
 from plantrank.findings.shares import Shares
+from plantrank.importance.curves import SLOW_WEIGHT
 from plantrank.importance.kpi_model import fit_kpi_model, forest_prediction
 from plantrank.importance.numbers import as_number, as_numbers, common_states, numeric_columns
 from plantrank.importance.problem import Flags, Floats, Indices, is_state
@@ -23,7 +24,7 @@ _LEADERS = 6
 _LEAST_SHARE = 0.02
 _BANDS = 12
 _MOST_STATES = 8
-_ROWS = 600
+_ROWS = 400
 
 
 def told_state(target: pd.Series) -> str | None:
@@ -57,7 +58,11 @@ def effect_curves(table: Table, players: Players, shares: Shares) -> dict[str, E
         return {}
     moved = [rows for ladder in ladders.values() for rows in (ladder.lower, ladder.upper)]
     # Curves would take a state's share of time past 0 and 1.
-    predict = partial(forest_prediction, x, y) if is_state(players.target) else fit_kpi_model(x, y).predict
+    predict = (
+        partial(forest_prediction, x, y)
+        if is_state(players.target)
+        else fit_kpi_model(x, y, SLOW_WEIGHT).predict
+    )
     predicted = np.split(predict(np.vstack(moved)), np.cumsum([len(rows) for rows in moved]))
     return {
         player: _accumulate(ladder, predicted[2 * idx + 1] - predicted[2 * idx], float(y.mean()))
@@ -81,22 +86,28 @@ def _ladder(values: pd.Series, x: Floats, y: Floats, own: Flags) -> _Ladder | No
     usable = np.flatnonzero(np.isfinite(positions) & np.isfinite(x[:, own]).all(axis=1))
     if len(rungs) < 2 or len(usable) < 2 * len(rungs):
         return None
-    # What the player's columns typically are at each rung.
-    nearest = np.argsort(np.abs(positions[usable] - np.arange(len(rungs))[:, None]), axis=1, kind="stable")
-    counts = np.maximum(1, np.bincount(np.round(positions[usable]).astype(int), minlength=len(rungs)) // 4)
-    typical = np.array([x[usable[rows[:count]]][:, own].mean(axis=0) for rows, count in zip(nearest, counts, strict=True)])
-    if own.sum() == 1 and not is_state(values):
-        typical = np.array(rungs)[:, None]
+    alone = own.sum() == 1 and not is_state(values)
+    typical = (
+        np.array(rungs)[:, None] if alone else _typical(x[usable][:, own], positions[usable], len(rungs))
+    )
     rows = np.random.default_rng(0).permutation(usable)[:_ROWS]
     # A row that sits on a rung steps both ways; one between two rungs steps once.
-    band = np.concatenate([np.floor(positions[rows]), np.ceil(positions[rows]) - 1]).astype(np.intp)
-    steps = np.unique(np.column_stack([np.tile(rows, 2), band])[(band >= 0) & (band < len(rungs) - 1)], axis=0)
-    rows, band = steps.T
+    on_a_rung = rows[positions[rows] % 1 == 0]
+    band = np.r_[np.floor(positions[rows]), positions[on_a_rung] - 1].astype(np.intp)
+    on_the_ladder = (band >= 0) & (band < len(rungs) - 1)
+    rows, band = np.r_[rows, on_a_rung][on_the_ladder], band[on_the_ladder]
     rise, along = typical[band + 1] - typical[band], (positions[rows] - band)[:, None]
     lower, upper = x[rows], x[rows]
     lower[:, own] -= along * rise
     upper[:, own] += (1 - along) * rise
     return _Ladder(str(values.name), rungs, positions, band, lower, upper)
+
+
+def _typical(columns: Floats, positions: Floats, n_rungs: int) -> Floats:
+    """(rungs, columns): the mean of the rows nearest to each rung."""
+    nearest = np.argsort(np.abs(positions - np.arange(n_rungs)[:, None]), axis=1, kind="stable")
+    counts = np.maximum(1, np.bincount(np.round(positions).astype(int), minlength=n_rungs) // 4)
+    return np.array([columns[rows[:count]].mean(axis=0) for rows, count in zip(nearest, counts, strict=True)])
 
 
 def _number_rungs(values: pd.Series) -> tuple[list[float], Floats]:
@@ -109,7 +120,9 @@ def _state_rungs(values: pd.Series, y: Floats) -> tuple[list[str], Floats]:
     """States in the order of the KPI's mean in them, so that neighbours are alike."""
     inside = {state: as_number(values, state) == 1 for state in common_states(values)[:_MOST_STATES]}
     states = sorted(inside, key=lambda state: y[inside[state]].mean())
-    return states, np.select([inside[state] for state in states], list(np.arange(len(states), dtype=float)), np.nan)
+    return states, np.select(
+        [inside[state] for state in states], list(np.arange(len(states), dtype=float)), np.nan
+    )
 
 
 def _accumulate(ladder: _Ladder, rises: Floats, kpi_mean: float) -> Effect:
@@ -123,6 +136,8 @@ def _accumulate(ladder: _Ladder, rises: Floats, kpi_mean: float) -> Effect:
     if isinstance(ladder.rungs[0], str):
         return effect
     quarter = max(1, len(positions) // 4)
-    low_x, high_x = np.interp(positions[[quarter - 1, -quarter]], np.arange(n_rungs), np.array(ladder.rungs)).tolist()
+    low_x, high_x = np.interp(
+        positions[[quarter - 1, -quarter]], np.arange(n_rungs), np.array(ladder.rungs)
+    ).tolist()
     low_y, high_y = float(at_rows[:quarter].mean() + offset), float(at_rows[-quarter:].mean() + offset)
     return effect.model_copy(update={"low_x": low_x, "high_x": high_x, "low_y": low_y, "high_y": high_y})

@@ -63,33 +63,53 @@ class Judge:
     @property
     def _measure(self) -> Measure | None:
         """The one that drift runs on: as configured, or else the other if only its model can be trusted."""
-        order: tuple[Measure, ...] = ("fused", "asvim") if self.settings.drift_on == "fused" else ("asvim", "fused")
+        order: tuple[Measure, ...] = (
+            ("fused", "asvim") if self.settings.drift_on == "fused" else ("asvim", "fused")
+        )
         return next((name for name in order if self.measurement.trusted_shares(name)), None)
 
-    def _shifts(self, known: list[Tracked], expectation: Expectation | None, times: pd.Index) -> list[Tracked]:
+    def _shifts(
+        self, known: list[Tracked], expectation: Expectation | None, times: pd.Index
+    ) -> list[Tracked]:
         if expectation is None:
             return follow_shift(known, None, times, self.moment)
         signal = find_shift(expectation.reference, expectation.stretch, self.span, self.false_alerts)
         moment = replace(self.moment, wording=replace(self.moment.wording, state=expectation.state))
         return follow_shift(known, signal, times, moment)
 
-    def _movers(self, expectation: Expectation | None, known: list[Tracked], shifted: bool) -> dict[str, Mover] | None:
+    def _movers(
+        self, expectation: Expectation | None, known: list[Tracked], shifted: bool
+    ) -> dict[str, Mover] | None:
         if not (self.normal and expectation and self._measure):
             return None
         history = self.normal.history(self.job.response, self._measure)
         if len(history) < MIN_HISTORY:
             return None
-        test = DriftTest(history, self.normal.usual(self.job.response, self._measure), expectation.reference, self.span, self.false_alerts)
+        test = DriftTest(
+            history,
+            self.normal.usual(self.job.response, self._measure),
+            expectation.reference,
+            self.span,
+            self.false_alerts,
+        )
         return test.movers(
             self.measurement.shares[self._measure],
             expectation.stretch,
-            faulty=[player for player, tags in self.measurement.players.items() if self.masked[tags].max() > _FAULTY],
+            faulty=[
+                player
+                for player, tags in self.measurement.players.items()
+                if self.masked[tags].max() > _FAULTY
+            ],
             upset=shifted or bool(self.masked.max() > _FAULTY),
             named=[player for tracked in known for player in tracked.finding.tags],
         )
 
     def _is_watched(self, player: str) -> bool:
-        return player in self.measurement.players or player in self.measurement.left_out or player in self.settings.groups
+        return (
+            player in self.measurement.players
+            or player in self.measurement.left_out
+            or player in self.settings.groups
+        )
 
     def _baseline(self, expectation: Expectation | None, drifts: list[Finding]) -> Baseline | None:
         if self.normal is None:
@@ -120,7 +140,9 @@ class Judge:
         return bool(np.all(change * [move.new_share - move.old_share for move in moves] > 0))
 
     def _why_no_baseline(self) -> str:
-        usable = len(self.normal.history(self.job.response, self._measure)) if self.normal and self._measure else 0
+        usable = (
+            len(self.normal.history(self.job.response, self._measure)) if self.normal and self._measure else 0
+        )
         return (
             f"Drift is judged against {MIN_HISTORY} earlier windows that do not overlap, each with enough data and "
             f"a model that can be trusted. There are {usable} so far."

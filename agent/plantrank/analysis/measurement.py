@@ -22,7 +22,15 @@ from plantrank.table.rows import window_for_rows
 from plantrank.table.table import Table
 from plantrank_connectors.durations import format_duration
 from plantrank_reports.result import (
-    SHAPLEY_MEASURES, WEAK_R2, BorutaVerdict, Collinearity, Effect, FusionDetail, Halves, Score, Suspect,
+    SHAPLEY_MEASURES,
+    WEAK_R2,
+    BorutaVerdict,
+    Collinearity,
+    Effect,
+    FusionDetail,
+    Halves,
+    Score,
+    Suspect,
 )
 
 MIN_ROWS = 50
@@ -76,7 +84,11 @@ class Measurement(BaseModel):
 
 def measure(job: Job, n_jobs: int) -> Measurement:
     players = choose_players(job.table, job.settings.groups, job.response)
-    found: dict[str, Any] = {"rows": len(players.target), "players": players.tags, "left_out": players.left_out}
+    found: dict[str, Any] = {
+        "rows": len(players.target),
+        "players": players.tags,
+        "left_out": players.left_out,
+    }
     if unusable := _unusable(job.table, players):
         return Measurement(unusable=unusable, **found)
     with threadpool_limits(1):  # sums in another order would give other last digits
@@ -122,13 +134,17 @@ def _shares(runs: dict[str, list[Any]], players: list[str]) -> dict[str, Shares]
 def _ranking(job: Job, runs: dict[str, list[Any]], players: list[str]) -> dict[str, Any]:
     asked = {name: runs[name] for name in job.settings.measures}
     shapley = next(runs[name] for name in SHAPLEY_MEASURES if name in runs)
-    alone, unique = (np.median([getattr(run, half) for run in runs["asvim"]], axis=0) for half in ("alone", "unique"))
+    alone, unique = (
+        np.median([getattr(run, half) for run in runs["asvim"]], axis=0) for half in ("alone", "unique")
+    )
     found: dict[str, Any] = {
         "r2": np.median([run.r2 for run in shapley]),
         "explained": np.median([run.explained for run in shapley]),
         "measures": {name: scores(name, repeats, players) for name, repeats in asked.items()},
         "measure_r2": {name: np.median([run.r2 for run in repeats]) for name, repeats in asked.items()},
-        "halves": {player: Halves(alone=alone[idx], unique=unique[idx]) for idx, player in enumerate(players)},
+        "halves": {
+            player: Halves(alone=alone[idx], unique=unique[idx]) for idx, player in enumerate(players)
+        },
     }
     if job.settings.repeats > 1:
         found["runs"] = {
@@ -158,7 +174,9 @@ def _insight(job: Job, players: Players, measurer: Measurer, found: dict[str, An
         insight["effects"] = effect_curves(job.table, players, trusted[0])
     if found["r2"] < WEAK_R2 and job.settings.preset == "plant":
         others = (response for response in RESPONSES if response != job.response)
-        insight["better_response"] = next((other for other in others if _works(job, other, measurer.n_jobs)), None)
+        insight["better_response"] = next(
+            (other for other in others if _works(job, other, measurer.n_jobs)), None
+        )
     return insight
 
 

@@ -35,11 +35,16 @@ class Measurer:
     extras: FusionExtras = field(default_factory=FusionExtras)
 
     def repeated(self, measure: Measure) -> list[Importance]:
-        return [self._once(measure, self.settings.random_state + repeat) for repeat in range(self.settings.repeats)]
+        return [
+            self._once(measure, self.settings.random_state + repeat)
+            for repeat in range(self.settings.repeats)
+        ]
 
     def r2_of(self, coalitions: Flags) -> Floats:
         seed, forest = self.settings.random_state, FORESTS[self.settings.preset]
-        return held_out_r2(self.problem, coalitions, self._splits(seed), forest, seed=seed, n_jobs=self.n_jobs)
+        return held_out_r2(
+            self.problem, coalitions, self._splits(seed), forest, seed=seed, n_jobs=self.n_jobs
+        )
 
     def _splits(self, seed: int) -> list[Split]:
         n_rows = len(self.problem.y)
@@ -52,14 +57,21 @@ class Measurer:
         if measure == "asvim":
             return measure_shapley(problem, "approximate", *refits, shrink=settings.preset == "plant", **run)
         if measure == "svim":
-            return measure_svim(problem, *refits, shrink=settings.preset == "plant", budget=settings.budget, **run)
+            return measure_svim(
+                problem, *refits, shrink=settings.preset == "plant", budget=settings.budget, **run
+            )
         if measure == "fused":
             # The other measures import scikit-learn and shap, which takes seconds.
             from plantrank.importance.fusion.measure import measure_fused
 
             return measure_fused(
-                problem, preset=settings.preset, strategy=self.extras.strategy or settings.fusion,
-                rows=settings.fusion_rows, models=self.extras.models, methods=self.extras.methods, **run,
+                problem,
+                preset=settings.preset,
+                strategy=self.extras.strategy or settings.fusion,
+                rows=settings.fusion_rows,
+                models=self.extras.models,
+                methods=self.extras.methods,
+                **run,
             )
         from plantrank.importance.boruta import measure_boruta
         from plantrank.importance.ivim import measure_ivim
@@ -71,7 +83,9 @@ class Measurer:
 
 def scores(measure: str, runs: Sequence[Importance], players: Sequence[str]) -> dict[str, Score]:
     """Medians over the repeats, best first."""
-    values, low, high = (np.median([getattr(run, part) for run in runs], axis=0) for part in ("values", "low", "high"))
+    values, low, high = (
+        np.median([getattr(run, part) for run in runs], axis=0) for part in ("values", "low", "high")
+    )
     if len(runs) > 1 and measure in (*SHAPLEY_MEASURES, "fused") and np.abs(values).sum():
         # Medians do not add up as each run does: spread the difference so that shares still do.
         missing = np.median([run.values.sum() for run in runs]) - values.sum()
@@ -83,7 +97,10 @@ def ranked_scores(players: Sequence[str], values: Floats, low: Floats, high: Flo
     rank = ranks(values)
     return {
         players[idx]: Score(
-            value=values[idx], low=min(low[idx], values[idx]), high=max(high[idx], values[idx]), rank=rank[idx]
+            value=values[idx],
+            low=min(low[idx], values[idx]),
+            high=max(high[idx], values[idx]),
+            rank=rank[idx],
         )
         for idx in np.argsort(rank)
     }

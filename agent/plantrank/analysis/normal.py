@@ -38,7 +38,14 @@ class Expectation:
 class Normal:
     """Remembers what it has worked out, since a backfill asks the same of it day after day."""
 
-    def __init__(self, table: Table, spans: Sequence[Span], settings: MethodSettings, measure_all: MeasureAll, whole: Measurement | None = None) -> None:
+    def __init__(
+        self,
+        table: Table,
+        spans: Sequence[Span],
+        settings: MethodSettings,
+        measure_all: MeasureAll,
+        whole: Measurement | None = None,
+    ) -> None:
         inside = np.zeros(len(table.frame), dtype=bool)
         for span in spans:
             inside[_rows(table.frame.index, span)] = True
@@ -78,7 +85,8 @@ class Normal:
 
     def _measure(self, response: Response, measure: Measure, latest: int | None) -> list[Measurement]:
         settings = MethodSettings.model_validate(
-            self._settings.model_dump(include=set(MethodSettings.model_fields)) | {"measures": [measure], "repeats": 1}
+            self._settings.model_dump(include=set(MethodSettings.model_fields))
+            | {"measures": [measure], "repeats": 1}
         )
         tables = [self._table.between(span.start, span.end) for span in self._full_spans()[-(latest or 0) :]]
         return self._measure_all([Job(table, settings, response, shares_only=True) for table in tables])
@@ -105,7 +113,9 @@ class Normal:
         times = players.frame.index
         windows = [_rows(times, span) for span in self._full_spans()]
         with threadpool_limits(1):
-            return Reference(players.frame, as_number(players.target, told_state(players.target)), columns, windows)
+            return Reference(
+                players.frame, as_number(players.target, told_state(players.target)), columns, windows
+            )
 
 
 def _rows(times: pd.Index, span: Span) -> slice:

@@ -28,7 +28,10 @@ class Players:
     @property
     def columns(self) -> dict[str, list[str]]:
         """By player."""
-        return {player: [name for tag in tags for name in self.columns_of[tag]] for player, tags in self.tags.items()}
+        return {
+            player: [name for tag in tags for name in self.columns_of[tag]]
+            for player, tags in self.tags.items()
+        }
 
     def problem(self) -> Problem:
         return make_problem(self.frame, self.target, self.columns)
@@ -55,4 +58,6 @@ def check_groups(table: Table, groups: Mapping[str, Sequence[str]]) -> None:
             raise UsageError(f"the group {group!r} has the name of a tag; give it another")
         for tag in members:
             if tag not in table.tags:
-                raise UsageError(f"the group {group!r} has no tag {tag!r}; the nearest is {nearest(tag, table.tags)!r}")
+                raise UsageError(
+                    f"the group {group!r} has no tag {tag!r}; the nearest is {nearest(tag, table.tags)!r}"
+                )

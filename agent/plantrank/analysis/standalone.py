@@ -21,17 +21,24 @@ from plantrank_reports.result import Finding, Result, Span
 _NO_BASELINE = "This is one period on its own. Scheduled runs and plantrank compare also judge drift."
 
 
-def analyze_table(table: Table, settings: MethodSettings, clock: Clock, n_jobs: int = -1, extras: FusionExtras | None = None) -> Result:
+def analyze_table(
+    table: Table, settings: MethodSettings, clock: Clock, n_jobs: int = -1, extras: FusionExtras | None = None
+) -> Result:
     check_groups(table, settings.groups)
     # The papers take their rows as they come.
     prepared = Prepared(table, ()) if settings.preset == "paper" else prepare(table)
-    job, measurement = measure_best(Job(prepared.table, settings, extras=extras or FusionExtras()), lambda jobs: [measure(job, n_jobs) for job in jobs])
+    job, measurement = measure_best(
+        Job(prepared.table, settings, extras=extras or FusionExtras()),
+        lambda jobs: [measure(job, n_jobs) for job in jobs],
+    )
     if measurement.unusable and (not measurement.rows or CONSTANT_TARGET in measurement.unusable):
         raise DataError(measurement.unusable)
     span = table_span(table, slice(0, len(table.frame))) if table.interval and len(table.frame) else None
     result = describe(table.target, job, measurement, span, clock)
     reason = _NO_BASELINE if result.ranking_status == "no_baseline" else result.reason
-    return result.model_copy(update={"reason": reason, "findings": faults_within(prepared, table, span, clock)})
+    return result.model_copy(
+        update={"reason": reason, "findings": faults_within(prepared, table, span, clock)}
+    )
 
 
 def measure_best(job: Job, measure_all: MeasureAll) -> tuple[Job, Measurement]:
@@ -49,4 +56,7 @@ def faults_within(prepared: Prepared, raw: Table, span: Span | None, clock: Cloc
     if span is None:
         return untimed_faults(prepared, wording)
     followed = follow_instruments([], prepared, span.start, Moment(raw.target, span, timedelta(0), wording))
-    return [with_trace(one.finding, raw.between(span.start, span.end)).model_copy(update={"raised": None}) for one in followed]
+    return [
+        with_trace(one.finding, raw.between(span.start, span.end)).model_copy(update={"raised": None})
+        for one in followed
+    ]

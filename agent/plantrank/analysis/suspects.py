@@ -6,9 +6,9 @@ from scipy.sparse.csgraph import connected_components
 
 from plantrank.analysis.measures import Measurer
 from plantrank.analysis.players import Players
-from plantrank_reports.formats import listing, percent
 from plantrank.importance.problem import is_state
 from plantrank.table.table import Table
+from plantrank_reports.formats import listing, percent
 from plantrank_reports.result import Halves, Suspect
 
 _COPY_CORRELATION = 0.97
@@ -28,11 +28,14 @@ def copies_of_target(table: Table, players: Players) -> list[str]:
     return [tag for tag in undecided if tag in inputs or likeness.get(tag, 0) >= _COPY_CORRELATION]
 
 
-def find_suspects(table: Table, players: Players, halves: dict[str, Halves], measurer: Measurer) -> list[Suspect]:
+def find_suspects(
+    table: Table, players: Players, halves: dict[str, Halves], measurer: Measurer
+) -> list[Suspect]:
     single = [player for player, tags in players.tags.items() if tags == [player]]
     copies = copies_of_target(table, players)
     strong = [
-        tag for tag in single
+        tag
+        for tag in single
         if tag in copies or (halves[tag].alone >= _EXPLAINS_NEARLY_ALL and table.tags[tag].role is None)
     ]
     duplicates = _duplicates(players, sorted(single, key=lambda tag: -halves[tag].alone))

@@ -54,7 +54,9 @@ def habits_start(start: datetime, settings: KpiSettings, clock: Clock) -> dateti
     return clock.shift(start, settings.window, -max(_HABIT_WINDOWS, -(-least // settings.window)))
 
 
-def remembered(memory: Memory | None, span: Span, accepted: datetime | None, calendar: BaselineCalendar) -> Memory:
+def remembered(
+    memory: Memory | None, span: Span, accepted: datetime | None, calendar: BaselineCalendar
+) -> Memory:
     """The memory to judge `span` with. After `rebaseline`, normal begins when the last change was raised."""
     memory = memory or Memory(baseline=BaselineMemory(anchor=span.start))
     if accepted is None or accepted == memory.baseline.rebaselined:
@@ -63,7 +65,9 @@ def remembered(memory: Memory | None, span: Span, accepted: datetime | None, cal
     anchor = max((tracked.finding.raised or accepted for tracked in changes), default=accepted)
     return Memory(
         baseline=BaselineMemory(anchor=anchor, rebaselined=accepted, overrides=calendar.configured_key),
-        findings=[resolved(one, "It was accepted as normal.") if one in changes else one for one in memory.findings],
+        findings=[
+            resolved(one, "It was accepted as normal.") if one in changes else one for one in memory.findings
+        ],
         end=memory.end,
     )
 
@@ -72,8 +76,13 @@ class Watch:
     """`table_of(start, end)` gives the KPI's table, and `measure_all` measures jobs; neither may change meanwhile."""
 
     def __init__(
-        self, kpi: str, settings: KpiSettings, clock: Clock, first_sample: datetime,
-        table_of: Callable[[datetime, datetime], Table], measure_all: MeasureAll,
+        self,
+        kpi: str,
+        settings: KpiSettings,
+        clock: Clock,
+        first_sample: datetime,
+        table_of: Callable[[datetime, datetime], Table],
+        measure_all: MeasureAll,
     ) -> None:
         self._kpi, self._settings, self._clock = kpi, settings, clock
         self._first_sample = clock.floor(first_sample, settings.interval)
@@ -86,7 +95,9 @@ class Watch:
         raw = self._table_of(habits_start(span.start, self._settings, self._clock), end)
         check_groups(raw, self._settings.groups)
         prepared = prepare(raw)
-        return Window(span, raw, prepared, Job(prepared.table.between(span.start, end), self._settings, response))
+        return Window(
+            span, raw, prepared, Job(prepared.table.between(span.start, end), self._settings, response)
+        )
 
     def judge(
         self, window: Window, measurement: Measurement, memory: Memory, acknowledged: Collection[str]
@@ -97,14 +108,25 @@ class Watch:
         job, measurement = self._settle_response(window.job, measurement, memory.response, normal)
         table, since = window.prepared.table, min(memory.end or window.span.start, window.span.end)
         ran_for = int(table.between(since, window.span.end).running.sum()) * self._settings.interval
-        moment = Moment(self._kpi, window.span, ran_for, Wording(table.target, table.tags, self._clock.zone.key))
+        moment = Moment(
+            self._kpi, window.span, ran_for, Wording(table.target, table.tags, self._clock.zone.key)
+        )
 
         closed = [tracked for tracked in memory.findings if tracked.finding.state == "resolved"]
         known = [tracked for tracked in memory.findings if tracked not in closed]
         faults = [tracked for tracked in known if tracked.finding.kind == "instrument"]
         faults = follow_instruments(faults, window.prepared, max(since, window.span.start), moment)
         settings, masked = self._settings, masked_shares(window.prepared, job.table)
-        judge = Judge(job, measurement, normal, settings, moment, masked, settings.window, settings.false_alerts_per_year)
+        judge = Judge(
+            job,
+            measurement,
+            normal,
+            settings,
+            moment,
+            masked,
+            settings.window,
+            settings.false_alerts_per_year,
+        )
         result, changes = judge.verdict(known, self._clock)
 
         lasting = [tracked for tracked in faults + changes if tracked.finding.state != "resolved"]
@@ -112,7 +134,9 @@ class Watch:
         baseline = memory.baseline.with_trouble(window.span) if troubled else memory.baseline
         raw = window.raw.between(window.span.start, window.span.end)
         findings = [
-            with_trace(tracked.finding, raw).model_copy(update={"acknowledged": tracked.finding.id in acknowledged})
+            with_trace(tracked.finding, raw).model_copy(
+                update={"acknowledged": tracked.finding.id in acknowledged}
+            )
             for tracked in faults + changes + closed
         ]
         return (

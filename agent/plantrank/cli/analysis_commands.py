@@ -20,7 +20,9 @@ if TYPE_CHECKING:
 
 app = typer.Typer()
 
-ReportOption = Annotated[Path | None, typer.Option(help="Also write the HTML report here.", metavar="OUT.html")]
+ReportOption = Annotated[
+    Path | None, typer.Option(help="Also write the HTML report here.", metavar="OUT.html")
+]
 _DEMO_DAYS = 6
 
 
@@ -33,7 +35,9 @@ def demo(folder: Annotated[Path, typer.Argument(metavar="[DIR]")] = Path("plantr
     from plantrank.service.state import place_compile_cache
 
     today = datetime.now(UTC).replace(hour=0, minute=0, second=0, microsecond=0)
-    typer.echo("Simulating a furnace, then judging its last days. The first run also compiles the forests.", err=True)
+    typer.echo(
+        "Simulating a furnace, then judging its last days. The first run also compiles the forests.", err=True
+    )
     with window_progress() as progress:
         config_path = write_demo(folder, today)
         config = load_config(config_path)
@@ -53,12 +57,24 @@ def demo(folder: Annotated[Path, typer.Argument(metavar="[DIR]")] = Path("plantr
 def analyze(
     files: Annotated[list[Path], typer.Argument(help="Files, folders or patterns.", metavar="FILE...")],
     target: Annotated[str, typer.Option(help="The KPI's tag.", metavar="TAG")],
-    exclude: Annotated[list[str] | None, typer.Option(help="A tag or a pattern; may be repeated.", metavar="TAG")] = None,
-    measures: Annotated[str, typer.Option(help="Of asvim, svim, pvim, ivim, boruta, fused.", metavar="A,B")] = "asvim,fused",
-    preset: Annotated[str, typer.Option(help='"paper" does as the papers do.', metavar="plant|paper")] = "plant",
-    group: Annotated[list[str] | None, typer.Option(help="Tags to rank as one; may be repeated.", metavar="NAME=A,B")] = None,
-    fusion: Annotated[str, typer.Option(help="How the fused measure combines its vectors.", metavar="STRATEGY")] = "weighted",
-    fusion_rows: Annotated[str, typer.Option(help="The rows that it explains.", metavar="held_out|training")] = "held_out",
+    exclude: Annotated[
+        list[str] | None, typer.Option(help="A tag or a pattern; may be repeated.", metavar="TAG")
+    ] = None,
+    measures: Annotated[
+        str, typer.Option(help="Of asvim, svim, pvim, ivim, boruta, fused.", metavar="A,B")
+    ] = "asvim,fused",
+    preset: Annotated[
+        str, typer.Option(help='"paper" does as the papers do.', metavar="plant|paper")
+    ] = "plant",
+    group: Annotated[
+        list[str] | None, typer.Option(help="Tags to rank as one; may be repeated.", metavar="NAME=A,B")
+    ] = None,
+    fusion: Annotated[
+        str, typer.Option(help="How the fused measure combines its vectors.", metavar="STRATEGY")
+    ] = "weighted",
+    fusion_rows: Annotated[
+        str, typer.Option(help="The rows that it explains.", metavar="held_out|training")
+    ] = "held_out",
     repeats: Annotated[int, typer.Option(help="Runs to take the medians of.", metavar="N")] = 1,
     budget: Annotated[int | None, typer.Option(help="Coalitions for a sampled svim.", metavar="N")] = None,
     random_state: Annotated[int, typer.Option(help="The seed.", metavar="N")] = 0,
@@ -74,8 +90,14 @@ def analyze(
     from plantrank.config.method import MethodSettings
 
     given = {
-        "measures": _split(measures.lower()), "preset": preset, "groups": dict(map(_parse_group, group or ())),
-        "fusion": fusion, "fusion_rows": fusion_rows, "repeats": repeats, "budget": budget, "random_state": random_state,
+        "measures": _split(measures.lower()),
+        "preset": preset,
+        "groups": dict(map(_parse_group, group or ())),
+        "fusion": fusion,
+        "fusion_rows": fusion_rows,
+        "repeats": repeats,
+        "budget": budget,
+        "random_state": random_state,
     }
     settings, clock = validated(MethodSettings, given, ""), clock_for(timezone)
     _check_writable(report)

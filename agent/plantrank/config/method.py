@@ -41,5 +41,7 @@ class MethodSettings(Settings):
         for group, tags in groups.items():
             for tag in tags:
                 if group_of.setdefault(tag, group) != group:
-                    raise ValueError(f"{tag!r} is in both {group_of[tag]!r} and {group!r}; a tag can be in one group")
+                    raise ValueError(
+                        f"{tag!r} is in both {group_of[tag]!r} and {group!r}; a tag can be in one group"
+                    )
         return groups

@@ -32,7 +32,12 @@ def write_demo(folder: Path, end: datetime) -> Path:
 
 def write_historian(url: sa.URL | str, frame: pd.DataFrame) -> None:
     """A row per sample, as historians keep them."""
-    rows = frame.rename_axis("ts").reset_index().melt("ts", var_name="tag", value_name="val").assign(quality=_GOOD)
+    rows = (
+        frame.rename_axis("ts")
+        .reset_index()
+        .melt("ts", var_name="tag", value_name="val")
+        .assign(quality=_GOOD)
+    )
     engine = sa.create_engine(url, poolclass=sa.NullPool)
     with engine.begin() as connection:
         rows.to_sql("history", connection, index=False)

@@ -14,7 +14,15 @@ FROZEN_SENSOR = "electrode_resistance"
 # In days before the end.
 CHANGE_BEGINS, SHUTDOWN, FREEZE_BEGINS = 12.0, (9.4, 7.9), 1.7
 
-_STOPS_WITH_THE_FURNACE = ["furnace_load", "specific_energy", "lime", "charcoal", "coke", "anthracite", TARGET]
+_STOPS_WITH_THE_FURNACE = [
+    "furnace_load",
+    "specific_energy",
+    "lime",
+    "charcoal",
+    "coke",
+    "anthracite",
+    TARGET,
+]
 
 
 def wandering(rng: np.random.Generator, n_rows: int, autocorrelation: float) -> NDArray[np.float64]:
@@ -31,13 +39,17 @@ def simulate_furnace(end: datetime, seed: int = 0) -> pd.DataFrame:
 
     def mixed(autocorrelation: float, *linked: tuple[float, NDArray[np.float64]]) -> NDArray[np.float64]:
         own = np.sqrt(1 - sum(weight**2 for weight, _ in linked))
-        return own * wandering(rng, n_rows, autocorrelation) + sum(weight * series for weight, series in linked)
+        return own * wandering(rng, n_rows, autocorrelation) + sum(
+            weight * series for weight, series in linked
+        )
 
     load = mixed(0.93, (0.3, np.sqrt(2) * np.cos(2 * np.pi * days_left)))  # power is cheaper at night
     lime, coke, resistance = mixed(0.85, (0.85, load)), mixed(0.9, (0.6, load)), mixed(0.9, (-0.4, load))
     charcoal, energy, underburnt, overburnt = mixed(0.92, (0.2, load)), mixed(0.9), mixed(0.94), mixed(0.92)
     anthracite = mixed(0.92, (-0.5, charcoal))
-    harm = np.where(days_left <= CHANGE_BEGINS, 0.36, 0.03)  # a new lime quarry: overburnt lime starts to matter
+    harm = np.where(
+        days_left <= CHANGE_BEGINS, 0.36, 0.03
+    )  # a new lime quarry: overburnt lime starts to matter
     production = (
         7.5 + 0.42 * np.tanh(0.8 * load) / 0.8 + 0.16 * lime + 0.2 * charcoal + 0.05 * coke - 0.17 * energy
         - 0.09 * np.maximum(underburnt, 0) - harm * overburnt + 0.1 * mixed(0.6) + 0.06 * rng.standard_t(5, n_rows)

@@ -15,11 +15,11 @@ from scipy import special
 from plantrank.importance.problem import Floats
 
 MIN_HISTORY = 4
-HOLD = 0.45  # an open finding lasts while its strength stays above this; it was raised at 1
+HOLD = 0.5  # an open finding lasts while its strength stays above this; it was raised at 1
 _BORROWED_DOF = 6  # what each of a few values' block errors add to the degrees of freedom between windows
 _MOST_DOF = 36  # more history never makes a plant's tails normal
 _LEAST_OF_SPREAD = 0.6  # chance rarely inflates the spread between windows by more than the inverse of this
-_LOOKS_PER_SPAN = 2  # overlapping windows give about this many independent chances per span
+_LOOKS_PER_SPAN = 5  # overlapping windows give about this many independent chances per span
 _YEAR = timedelta(days=365)
 
 

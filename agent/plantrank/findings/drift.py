@@ -17,7 +17,7 @@ from plantrank.findings.shares import Shares, ranks, usual_shares
 from plantrank_reports.result import Move
 
 MATTERS = 0.05  # of the KPI's variation
-_EFFECT_BUDGET, _SHARE_BUDGET = 0.4, 0.1  # of the false alerts; the rest is for shifts and instruments
+_EFFECT_BUDGET, _SHARE_BUDGET = 0.4, 0.05  # of the false alerts; the rest is for shifts and instruments
 _MOVEMENT_Z = 3.0
 
 
@@ -46,7 +46,9 @@ class DriftTest:
         """
         players = now.players
         old, new = usual_shares(self.usual, players)[0], np.array(now.values)
-        share = departure(now.estimate_for(players), Estimate.stack([w.estimate_for(players) for w in self.history]))
+        share = departure(
+            now.estimate_for(players), Estimate.stack([w.estimate_for(players) for w in self.history])
+        )
         share_z = share.z / threshold(_SHARE_BUDGET * self.alerts_per_year, self.span, len(players))
         effect_z = threshold(_EFFECT_BUDGET * self.alerts_per_year, self.span, len(players))
         judged = stretch.judged_rows()
@@ -57,7 +59,11 @@ class DriftTest:
 
         movers = {}
         for idx, player in enumerate(players):
-            if player in faulty or np.isnan(old[idx]) or sum(player in window.players for window in self.history) < MIN_HISTORY:
+            if (
+                player in faulty
+                or np.isnan(old[idx])
+                or sum(player in window.players for window in self.history) < MIN_HISTORY
+            ):
                 continue
             moved, way = abs(new[idx] - old[idx]) / MATTERS, np.sign(new[idx] - old[idx])
             by_effect = min(moved, _effect_strength(effects.get(player), way, effect_z))
@@ -69,8 +75,12 @@ class DriftTest:
                 cause = "movement" if way * movement.get(player, 0) >= _MOVEMENT_Z else "unclear"
                 began = self._share_onset(now, player)
             move = Move(
-                player=player, cause=cause, old_share=old[idx], new_share=new[idx],
-                old_rank=old_ranks[idx], new_rank=new_ranks[idx],
+                player=player,
+                cause=cause,
+                old_share=old[idx],
+                new_share=new[idx],
+                old_rank=old_ranks[idx],
+                new_rank=new_ranks[idx],
             )
             movers[player] = Mover(move, float(max(by_effect, by_share)), float(began))
         return _without_bystanders(movers, upset)
@@ -100,6 +110,8 @@ def _without_bystanders(movers: dict[str, Mover], upset: bool) -> dict[str, Move
     if not upset and not any(m.strength >= HOLD and m.move.cause != "unclear" for m in movers.values()):
         return movers
     return {
-        player: Mover(mover.move, min(mover.strength, HOLD), mover.began) if mover.move.cause == "unclear" else mover
+        player: Mover(mover.move, min(mover.strength, HOLD), mover.began)
+        if mover.move.cause == "unclear"
+        else mover
         for player, mover in movers.items()
     }

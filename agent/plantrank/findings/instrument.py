@@ -1,94 +1,145 @@
 """Instrument findings: tags that fail together are one finding, which lasts until all of them read again."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from itertools import groupby
 
 from plantrank.findings.life import Moment, Tracked, resolved, updated
 from plantrank.findings.wording import Wording
+from plantrank.table.instruments import Problem
 from plantrank.table.prepare import Prepared
 from plantrank.table.table import Table
 from plantrank_reports.result import Fault, Finding, Span
 
 TOGETHER = timedelta(hours=2)  # faults that begin this close have one cause
 RECOVERY = timedelta(hours=12)  # of good readings; a tag that fails again sooner has the same fault
+_MOST_STRETCHES = 50
 
 
 @dataclass(frozen=True)
 class _Episode:
     tag: str
-    problem: str
+    problem: Problem
     span: Span
 
 
-def follow_instruments(known: list[Tracked], prepared: Prepared, since: datetime, moment: Moment) -> list[Tracked]:
+@dataclass
+class _Case:
+    """A finding in the making: one that was open already, or a new one."""
+
+    tracked: Tracked | None
+    problem: Problem
+    latest: dict[str, Span] = field(default_factory=dict)  # each tag's latest fault
+    stretches: list[Span] = field(default_factory=list)
+
+    def add(self, episode: _Episode) -> None:
+        self.latest[episode.tag] = episode.span
+        self.stretches.append(episode.span)
+
+    def continued_by(self, episode: _Episode, prepared: Prepared) -> bool:
+        """A finding that nobody has seen yet takes in all its tags' faults."""
+        last = self.latest.get(episode.tag)
+        return last is not None and not (
+            self.tracked and _recovered(prepared, self.problem, episode.tag, last.end, episode.span.start)
+        )
+
+
+def follow_instruments(
+    known: list[Tracked], prepared: Prepared, since: datetime, moment: Moment
+) -> list[Tracked]:
     """`since` is how far earlier runs have looked: a fault that was over by then is old news."""
-    episodes = sorted(_episodes(prepared, since), key=lambda episode: (episode.span.start, episode.tag))
-    together = max(TOGETHER, 2 * (prepared.table.interval or TOGETHER))
-    findings: list[tuple[Tracked | None, dict[str, Span], str]] = [
-        (tracked, dict(tracked.spans), tracked.finding.fault.problem if tracked.finding.fault else "bad")
+    cases = [
+        _Case(tracked, fault.problem, dict(tracked.spans), list(fault.spans))
         for tracked in known
+        if (fault := tracked.finding.fault)
     ]
-    for episode in episodes:
-        spans = next((spans for _, spans, _ in findings if _continues(episode, spans, prepared)), None)
-        if spans is None:
-            spans = next((spans for _, spans, _ in findings if _begins_with(episode, spans, together)), None)
-        if spans is None:
-            findings.append((None, spans := {}, episode.problem))
-        spans[episode.tag] = Span(start=spans.get(episode.tag, episode.span).start, end=episode.span.end)
-    return [_follow(tracked, spans, problem, prepared, moment) for tracked, spans, problem in findings]
+    for outage in _outages(prepared, since):
+        owners = [next((case for case in cases if case.continued_by(one, prepared)), None) for one in outage]
+        # Tags that fail beside a known fault join it, unless they outnumber it: then they are news.
+        old = [owner for owner in owners if owner]
+        if 2 * len(old) >= len(outage):
+            home = old[0]
+        else:
+            cases.append(home := _Case(None, outage[owners.index(None)].problem))
+        for episode, owner in zip(outage, owners, strict=True):
+            (owner or home).add(episode)
+    return [_follow(case, prepared, moment) for case in cases]
 
 
 def untimed_faults(prepared: Prepared, wording: Wording) -> list[Finding]:
     """For rows with no times: a finding for each set of tags that fail in the same row."""
     findings = []
-    faults = sorted(prepared.faults, key=lambda fault: (fault.rows.start, fault.tag))
-    for first, group in groupby(faults, key=lambda fault: fault.rows.start):
+    for first, group in groupby(prepared.faults, key=lambda fault: fault.rows.start):
         together = list(group)
         tags, last = [fault.tag for fault in together], max(fault.rows.stop for fault in together)
         words = wording.instrument(tags, together[0].problem, f"from row {first + 1:,} to row {last:,}")
-        findings.append(Finding(id=f"row-{first + 1}", kind="instrument", tags=tags, state="new", **words.fields))
+        findings.append(
+            Finding(id=f"row-{first + 1}", kind="instrument", tags=tags, state="new", **words.fields)
+        )
     return findings
 
 
 def table_span(table: Table, rows: slice) -> Span:
     times = table.frame.index
-    return Span(start=times[rows.start].to_pydatetime(), end=(times[rows.stop - 1] + table.interval).to_pydatetime())
+    return Span(
+        start=times[rows.start].to_pydatetime(), end=(times[rows.stop - 1] + table.interval).to_pydatetime()
+    )
 
 
-def _episodes(prepared: Prepared, since: datetime) -> list[_Episode]:
-    spans = [(fault, table_span(prepared.table, fault.rows)) for fault in prepared.faults]
-    return [_Episode(fault.tag, fault.problem, span) for fault, span in spans if fault.ongoing or span.end > since]
+def _outages(prepared: Prepared, since: datetime) -> Iterator[list[_Episode]]:
+    """Faults that began together, in time order."""
+    together = max(TOGETHER, 2 * (prepared.table.interval or TOGETHER))
+    outage: list[_Episode] = []
+    for fault in prepared.faults:
+        span = table_span(prepared.table, fault.rows)
+        if not (fault.ongoing or span.end > since):
+            continue
+        if outage and span.start - outage[0].span.start > together:
+            yield outage
+            outage = []
+        outage.append(_Episode(fault.tag, fault.problem, span))
+    if outage:
+        yield outage
 
 
-def _continues(episode: _Episode, spans: dict[str, Span], prepared: Prepared) -> bool:
-    last = spans.get(episode.tag)
-    return last is not None and not _recovered(prepared, episode.tag, last.end, episode.span.start)
-
-
-def _begins_with(episode: _Episode, spans: dict[str, Span], together: timedelta) -> bool:
-    return any(abs(episode.span.start - span.start) <= together for span in spans.values())
-
-
-def _recovered(prepared: Prepared, tag: str, start: datetime, end: datetime) -> bool:
-    """The tag gave changing values for long enough, while the plant ran."""
+def _recovered(prepared: Prepared, problem: Problem, tag: str, start: datetime, end: datetime) -> bool:
+    """The tag gave values for long enough while the plant ran. A frozen one's must also have changed."""
     table = prepared.table.between(start, max(start, end))
     values = table.frame[tag][table.running].dropna()
-    return len(values) * (table.interval or RECOVERY) >= RECOVERY and values.nunique() > 1
+    if table.tags[tag].kind == "lab":
+        return not values.empty
+    alive = problem != "frozen" or values.nunique() > 1
+    return alive and len(values) * (table.interval or RECOVERY) >= RECOVERY
 
 
-def _follow(tracked: Tracked | None, spans: dict[str, Span], problem: str, prepared: Prepared, moment: Moment) -> Tracked:
-    watched = {tag: span for tag, span in spans.items() if tag in prepared.table.frame}
-    failing = {tag: span for tag, span in watched.items() if not _recovered(prepared, tag, span.end, moment.window.end)}
-    if tracked and not failing:
-        return resolved(tracked, "The readings are back." if watched else "It is no longer among this KPI's tags.")
-    shown = failing if tracked else spans
-    span = Span(start=min(span.start for span in shown.values()), end=max(span.end for span in shown.values()))
-    fault = Fault.model_validate({"problem": problem, "spans": [span]})
+def _follow(case: _Case, prepared: Prepared, moment: Moment) -> Tracked:
+    watched = {tag: span for tag, span in case.latest.items() if tag in prepared.table.frame}
+    failing = {
+        tag: span
+        for tag, span in watched.items()
+        if not _recovered(prepared, case.problem, tag, span.end, moment.window.end)
+    }
+    if case.tracked and not failing:
+        return resolved(
+            case.tracked, "The readings are back." if watched else "It is no longer among this KPI's tags."
+        )
+    shown = failing if case.tracked else case.latest
+    fault = Fault(problem=case.problem, spans=_merged(case.stretches)[-_MOST_STRETCHES:])
     ongoing = any(one.ongoing and one.tag in shown for one in prepared.faults)
-    words = moment.wording.instrument(list(shown), problem, moment.wording.during(span, ongoing))
-    if tracked:
-        tracked = updated(tracked, words, tags=list(shown), fault=fault)
+    words = moment.wording.instrument(list(shown), case.problem, moment.wording.during(fault.spans, ongoing))
+    if case.tracked:
+        tracked = updated(case.tracked, words, tags=list(shown), fault=fault)
     else:
-        tracked = moment.new("instrument", list(shown), words, fault=fault, began=span.start)
+        tracked = moment.new("instrument", list(shown), words, fault=fault, began=fault.spans[0].start)
     return Tracked(finding=tracked.finding, spans=shown)
+
+
+def _merged(spans: list[Span]) -> list[Span]:
+    merged: list[Span] = []
+    for span in sorted(spans, key=lambda span: span.start):
+        if merged and span.start <= merged[-1].end:
+            merged[-1] = Span(start=merged[-1].start, end=max(merged[-1].end, span.end))
+        else:
+            merged.append(span)
+    return merged

@@ -44,7 +44,11 @@ class Moment:
         # An instrument finding is one of several that a window can raise; the others are one of a kind.
         identity = f"{self.kpi}\n{kind}\n{self.window.end.isoformat()}\n{facts['began'] if kind == 'instrument' else ''}"
         fields = {"id": sha256(identity.encode()).hexdigest()[:8], "raised": self.window.end, **facts}
-        return Tracked(finding=Finding.model_validate({"kind": kind, "tags": tags, "state": "new", **words.fields, **fields}))
+        return Tracked(
+            finding=Finding.model_validate(
+                {"kind": kind, "tags": tags, "state": "new", **words.fields, **fields}
+            )
+        )
 
 
 def updated(tracked: Tracked, words: Words | None = None, **facts: object) -> Tracked:
@@ -67,7 +71,9 @@ def _time_at(times: pd.Index, fraction: float) -> datetime:
     return times[min(len(times) - 1, round(fraction * len(times)))].to_pydatetime()
 
 
-def follow_shift(known: list[Tracked], signal: ShiftSignal | None, times: pd.Index, moment: Moment) -> list[Tracked]:
+def follow_shift(
+    known: list[Tracked], signal: ShiftSignal | None, times: pd.Index, moment: Moment
+) -> list[Tracked]:
     """`signal` is None where the window could not be judged, which resolves nothing."""
     if signal is None:
         return [updated(tracked) for tracked in known]
@@ -86,12 +92,18 @@ def follow_shift(known: list[Tracked], signal: ShiftSignal | None, times: pd.Ind
     if abs(signal.strength) >= 1 and not continues:
         began = _time_at(times, signal.began)
         words = moment.wording.shift(signal.shift, began)
-        followed.append(moment.new("kpi_shift", [moment.wording.target], words, shift=signal.shift, began=began))
+        followed.append(
+            moment.new("kpi_shift", [moment.wording.target], words, shift=signal.shift, began=began)
+        )
     return followed
 
 
 def follow_drift(
-    known: list[Tracked], movers: dict[str, Mover] | None, times: pd.Index, moment: Moment, watched: Callable[[str], bool]
+    known: list[Tracked],
+    movers: dict[str, Mover] | None,
+    times: pd.Index,
+    moment: Moment,
+    watched: Callable[[str], bool],
 ) -> list[Tracked]:
     """`movers` is None where the window could not be judged, and lacks the players that could not be."""
     if movers is None:
@@ -108,24 +120,37 @@ def follow_drift(
         fresh.sort(key=lambda mover: -mover.strength)
         moves, began = [mover.move for mover in fresh], _time_at(times, fresh[0].began)
         words = moment.wording.drift(moves, began)
-        followed.append(moment.new("ranking_drift", [move.player for move in moves], words, moves=moves, began=began))
+        followed.append(
+            moment.new("ranking_drift", [move.player for move in moves], words, moves=moves, began=began)
+        )
     return followed
 
 
 def _follow_one_drift(
-    tracked: Tracked, movers: dict[str, Mover], joining: list[Mover], moment: Moment, watched: Callable[[str], bool]
+    tracked: Tracked,
+    movers: dict[str, Mover],
+    joining: list[Mover],
+    moment: Moment,
+    watched: Callable[[str], bool],
 ) -> Tracked:
     players = [player for player in tracked.finding.tags if watched(player)]
-    held = {player: movers[player].move for player in players if player in movers and movers[player].strength >= HOLD}
+    held = {
+        player: movers[player].move
+        for player in players
+        if player in movers and movers[player].strength >= HOLD
+    }
     if held or joining:
         # A player keeps the cause that raised it: on a weak day the evidence for it may not show.
         moves = [
             held[move.player].model_copy(update={"cause": move.cause})
-            if move.player in held and move.cause != "unclear" else held.get(move.player, move)
+            if move.player in held and move.cause != "unclear"
+            else held.get(move.player, move)
             for move in tracked.finding.moves
         ] + [mover.move for mover in joining]
         words = moment.wording.drift(moves, tracked.finding.began)
-        return Tracked(finding=updated(tracked, words, moves=moves, tags=[move.player for move in moves]).finding)
+        return Tracked(
+            finding=updated(tracked, words, moves=moves, tags=[move.player for move in moves]).finding
+        )
     if not players:
         return resolved(tracked, "It is no longer among this KPI's tags.")
     if any(player not in movers for player in players):

@@ -36,7 +36,9 @@ class Stretch:
         return self.actual - self.expected
 
     def take(self, rows: slice | Flags) -> "Stretch":
-        return Stretch(self.times[rows], self.x[rows], self.actual[rows], self.expected[rows], self.judged[rows])
+        return Stretch(
+            self.times[rows], self.x[rows], self.actual[rows], self.expected[rows], self.judged[rows]
+        )
 
     def judged_rows(self) -> "Stretch":
         return self.take(self.judged)
@@ -77,7 +79,10 @@ class Reference:
         """How the residual leaned on each direction in each of the baseline's windows."""
         windows = [self.baseline.take(rows).judged_rows() for rows in self._windows]
         return Estimate.stack(
-            [Estimate.of(slope_blocks(self.directions.at(window.x), self.off_curves(window))) for window in windows]
+            [
+                Estimate.of(slope_blocks(self.directions.at(window.x), self.off_curves(window)))
+                for window in windows
+            ]
         )
 
     @cached_property
@@ -100,7 +105,10 @@ class Reference:
 
 def _with_hours(frame: pd.DataFrame) -> pd.DataFrame:
     angle = (frame.index.hour + frame.index.minute / 60).to_numpy() * np.pi / 12
-    return pd.concat([frame, pd.DataFrame(np.column_stack([np.sin(angle), np.cos(angle)]), frame.index, _HOUR_COLUMNS)], axis=1)
+    return pd.concat(
+        [frame, pd.DataFrame(np.column_stack([np.sin(angle), np.cos(angle)]), frame.index, _HOUR_COLUMNS)],
+        axis=1,
+    )
 
 
 def _only_rises(frame: pd.DataFrame, column: Column) -> bool:

@@ -14,7 +14,7 @@ from plantrank.importance.problem import Floats
 from plantrank_reports.result import Shift
 
 _SPANS = (1 / 7, 1 / 2, 1)  # the window's last part: a large shift shows soon, and a small one in the end
-_BUDGET = 0.1  # of the false alerts
+_BUDGET = 0.25  # of the false alerts
 _MATTERS_OF_ERROR, _MATTERS_OF_SPREAD = 0.3, 0.05  # of the model's typical error; of the KPI's own spread
 _EFFECT_Z = 2.0
 
@@ -26,7 +26,9 @@ class ShiftSignal:
     began: float  # as a fraction of the window's rows
 
 
-def find_shift(reference: Reference, stretch: Stretch, span: timedelta, alerts_per_year: float) -> ShiftSignal | None:
+def find_shift(
+    reference: Reference, stretch: Stretch, span: timedelta, alerts_per_year: float
+) -> ShiftSignal | None:
     """The surest shift that is still going on. None where too few recent rows can be judged."""
     usual = reference.baseline.judged_rows().residual
     strengths, changes = [], []
@@ -47,7 +49,9 @@ def find_shift(reference: Reference, stretch: Stretch, span: timedelta, alerts_p
     judged = stretch.judged_rows()
     first = min(onset(judged.residual, 0.0), len(judged.actual) - MIN_BLOCKS)
     shift = Shift(
-        actual=judged.actual[first:].mean(), expected=judged.expected[first:].mean(), judged=stretch.judged.mean()
+        actual=judged.actual[first:].mean(),
+        expected=judged.expected[first:].mean(),
+        judged=stretch.judged.mean(),
     )
     strength = float(max(strengths, key=abs))
     if strength * (shift.actual - shift.expected) < 0:

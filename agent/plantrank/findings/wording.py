@@ -12,10 +12,22 @@ from plantrank_reports.result import Move, Shift, Span
 _MOST_NAMES = 3
 # What happened, what was seen, and what to check.
 _FAULTS = {
-    "frozen": ("froze", "stayed at one value", "Check the sensor and its link to the historian. If it is often switched off, set check_frozen = false for it."),
-    "vanished": ("stopped reporting", "gave no values", "Check the data feed, and whether a tag was renamed."),
+    "frozen": (
+        "froze",
+        "stayed at one value",
+        "Check the sensor and its link to the historian. If it is often switched off, set check_frozen = false for it.",
+    ),
+    "vanished": (
+        "stopped reporting",
+        "gave no values",
+        "Check the data feed, and whether a tag was renamed.",
+    ),
     "bad": ("went bad", "gave only bad values", "Check the transmitter and its interface's status."),
-    "out_of_range": ("left the allowed range", "read outside min and max", "Check the calibration and the scaling."),
+    "out_of_range": (
+        "left the allowed range",
+        "read outside min and max",
+        "Check the calibration and the scaling.",
+    ),
 }
 
 
@@ -38,18 +50,21 @@ class Wording:
     zone: str
     state: str | None = None  # of a categorical KPI: the one whose share of time is watched
 
-    def during(self, span: Span, ongoing: bool) -> str:
-        start = moment(span.start, self.zone)
-        return f"from {start} on" if ongoing else f"from {start} to {moment(span.end, self.zone)}"
+    def during(self, spans: Sequence[Span], ongoing: bool) -> str:
+        start, end = moment(spans[0].start, self.zone), moment(spans[-1].end, self.zone)
+        when = f"from {start} on" if ongoing else f"from {start} to {end}"
+        return when if len(spans) == 1 else f"in {len(spans)} stretches {when}"
 
     def instrument(self, tags: Sequence[str], problem: str, when: str) -> Words:
         happened, seen, advice = _FAULTS[problem]
         labels = [self._label(tag) for tag in tags]
-        kept_out = "That stretch is kept out of the analysis."
+        kept_out = "Those readings are kept out of the analysis."
         if len(tags) == 1:
             return Words(f"{labels[0]} {happened}.", f"It {seen} {when}. {kept_out}", advice)
         who = listing(labels) if len(tags) <= _MOST_NAMES else f"{len(tags)} tags"
-        advice = "They failed together, so check what they share: power, sampling, or the link to the historian."
+        advice = (
+            "They failed together, so check what they share: power, sampling, or the link to the historian."
+        )
         if self.target in tags:
             advice += " If the plant was stopped instead, give this KPI a running filter."
         return Words(f"{who} failed together.", f"{listing(labels)} {seen} {when}. {kept_out}", advice)
@@ -59,7 +74,9 @@ class Wording:
         size, way = abs(shift.actual - shift.expected), shift.actual > shift.expected
         if self.state is None:
             actual, expected = numbers([shift.actual, shift.expected])
-            headline = f"{kpi} is {with_unit(number(size), unit)} {'higher' if way else 'lower'} than expected."
+            headline = (
+                f"{kpi} is {with_unit(number(size), unit)} {'higher' if way else 'lower'} than expected."
+            )
             detail = f"Lately it averaged {actual}; under these conditions the baseline predicts {expected}."
         else:
             headline = f"{kpi} is {self.state} {'more' if way else 'less'} often than expected."
@@ -68,7 +85,9 @@ class Wording:
                 f"predicts {percent(shift.expected)}."
             )
         if shift.judged < 0.9:
-            detail += f" This rests on the {percent(shift.judged)} of rows whose conditions the baseline covers."
+            detail += (
+                f" This rests on the {percent(shift.judged)} of rows whose conditions the baseline covers."
+            )
         advice = (
             "Check whether its instrument was recalibrated, or something changed that no tag measures: "
             "equipment, tuning or raw material."

@@ -4,26 +4,30 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from plantrank.importance.curves import CurveFits, best_factor
+from plantrank.importance.curves import SLOW_WEIGHT, CurveFits, best_factor
 from plantrank.importance.folds import Split
 from plantrank.importance.forest import ForestSettings, predict_held_out
 from plantrank.importance.numbers import MOST_STATES
 from plantrank.importance.problem import Flags, Floats, Indices, Problem
 
-# Any two slow series correlate by chance, so the curves learn mostly from what moves within blocks.
-_SLOW_WEIGHT = 0.1
 _CELLS_PER_PASS = 2**22
 
 
 def predict_coalitions(
-    problem: Problem, coalitions: Flags, splits: Sequence[Split], settings: ForestSettings, *, seed: int, n_jobs: int
+    problem: Problem,
+    coalitions: Flags,
+    splits: Sequence[Split],
+    settings: ForestSettings,
+    *,
+    seed: int,
+    n_jobs: int,
 ) -> Floats:
     """As `predict_held_out`. With `settings.curves`, each coalition takes the blend that predicts best."""
     predictions = predict_held_out(problem, coalitions, splits, settings, seed=seed, n_jobs=n_jobs)
     if not settings.curves:
         return predictions
     x, player_of = _numeric(problem)
-    fits = CurveFits(x, problem.outputs, splits, _SLOW_WEIGHT)
+    fits = CurveFits(x, problem.outputs, splits, SLOW_WEIGHT)
     actual = problem.outputs[np.concatenate([test for _, test in splits])]
     per_pass = max(1, _CELLS_PER_PASS // actual.size)
     for first in range(0, len(coalitions), per_pass):
@@ -43,4 +47,6 @@ def _numeric(problem: Problem) -> tuple[Floats, Indices]:
             counts = np.bincount(column[np.isfinite(column)].astype(np.intp))
             column = column[:, None] == np.argsort(-counts, kind="stable")[:MOST_STATES]
         columns.append(column.reshape(len(column), -1))
-    return np.hstack(columns, dtype=np.float64), np.repeat(problem.player_of, [part.shape[1] for part in columns])
+    return np.hstack(columns, dtype=np.float64), np.repeat(
+        problem.player_of, [part.shape[1] for part in columns]
+    )

@@ -12,6 +12,10 @@ import numpy as np
 from plantrank.importance.folds import Split, block_of_rows
 from plantrank.importance.problem import Flags, Floats, Indices
 
+# Over one window any two slow series correlate by chance, so there the curves learn mostly from what
+# moves within blocks. Over a baseline's many windows, slow differences count in full.
+SLOW_WEIGHT = 0.1
+
 _PENALTIES = (1e-5, 1e-3, 1e-2, 1e-1, 1.0)  # on a curve's bends, per row
 _MOST_BENDS = 6
 _MOST_TERMS = 1000
@@ -71,7 +75,7 @@ class CurveFits:
     The penalty is the one with which all columns together predict the test rows best.
     """
 
-    def __init__(self, x: Floats, outputs: Floats, splits: Sequence[Split], slow_weight: float = 1) -> None:
+    def __init__(self, x: Floats, outputs: Floats, splits: Sequence[Split], slow_weight: float) -> None:
         self.curves = Curves.spanning(x)
         self._x, self._level = x, outputs.mean(axis=0)
         self._tests = [test for _, test in splits]
@@ -79,7 +83,9 @@ class CurveFits:
         products, by_block = self._sums(y, rows)
         self._all = self._equations(products, by_block, slow_weight)
         outside = (self._sums(y, np.setdiff1d(rows, train)) for train, _ in splits)
-        self._trains = [self._equations(products - part[0], by_block - part[1], slow_weight) for part in outside]
+        self._trains = [
+            self._equations(products - part[0], by_block - part[1], slow_weight) for part in outside
+        ]
         errors = np.zeros(len(_PENALTIES))
         for (gram, moment), test in zip(self._trains, self._tests, strict=True):
             weights = np.hstack([np.linalg.solve(self._ridge(gram, size), moment) for size in _PENALTIES])
@@ -138,7 +144,9 @@ def _subset_weights(gram: Floats, moment: Floats, kept: Flags) -> Floats:
             weights[subset_idx, terms] = np.linalg.solve(gram[np.ix_(terms, terms)], moment[terms])
         else:
             dropped = ~terms
-            correction = inverse[:, dropped] @ np.linalg.solve(inverse[np.ix_(dropped, dropped)], full[dropped])
+            correction = inverse[:, dropped] @ np.linalg.solve(
+                inverse[np.ix_(dropped, dropped)], full[dropped]
+            )
             weights[subset_idx, terms] = (full - correction)[terms]
     return weights
 

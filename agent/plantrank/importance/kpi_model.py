@@ -45,10 +45,10 @@ def forest_prediction(x: Floats, y: Floats, new_x: Floats) -> Floats:
     return _forest(np.vstack([x, new_x]), np.r_[y, np.zeros(len(new_x))], [(rows[: len(x)], rows[len(x) :])])
 
 
-def fit_kpi_model(x: Floats, y: Floats) -> KpiModel:
+def fit_kpi_model(x: Floats, y: Floats, slow_weight: float = 1.0) -> KpiModel:
     """`x` is numeric, in time order, and may have missing values or no columns."""
     folds = blocked_folds(len(y))
-    fits = CurveFits(x, y[:, None], folds)
+    fits = CurveFits(x, y[:, None], folds, slow_weight)
     curves, weights = fits.curves, fits.weights_on_all_rows()[:, 0]
     held_out = fits.held_out(np.ones((1, x.shape[1]), dtype=bool))[0, :, 0]
     left = y - curves.apply(x, weights)

@@ -40,7 +40,11 @@ def evaluate(
         return
     extent = data.extent(kpi)
     watch = Watch(
-        kpi, config.kpis[kpi], config.clock, extent[0] if extent else ends[0], partial(data.table, kpi),
+        kpi,
+        config.kpis[kpi],
+        config.clock,
+        extent[0] if extent else ends[0],
+        partial(data.table, kpi),
         lambda jobs: list(_measurements(jobs, store, executor)),
     )
     memory = _stored_memory(store, kpi, ends[0])
@@ -68,7 +72,11 @@ def compare(config: Config, kpi: str, before: Span, after: Span) -> tuple[Result
         tables.append(data.table(kpi, start, period.end))
     with open_executor(config) as executor:
         return compare_periods(
-            kpi, settings, config.clock, (before, after), (tables[0], tables[1]),
+            kpi,
+            settings,
+            config.clock,
+            (before, after),
+            (tables[0], tables[1]),
             lambda jobs: list(executor.map(measure, jobs)),
         )
 
@@ -81,7 +89,9 @@ def _stored_memory(store: Store, kpi: str, end: datetime) -> Memory | None:
 def _memory_for(config: Config, kpi: str, end: datetime, previous: Memory | None, store: Store) -> Memory:
     settings, clock = config.kpis[kpi], config.clock
     accepted = store.rebaselined_at(kpi, end)
-    return remembered(previous, window_ending(end, settings, clock), accepted, BaselineCalendar(settings, clock))
+    return remembered(
+        previous, window_ending(end, settings, clock), accepted, BaselineCalendar(settings, clock)
+    )
 
 
 def _measurements(jobs: Iterable[Job], store: Store, executor: Executor) -> Iterator[Measurement]:

@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 from plantrank.config.tags import TagKind, TagSettings
 from plantrank.table.arrays import Flags, Floats, Integers
 from plantrank.table.table import MAX_STATES
+from plantrank_connectors.files.words import fold
 from plantrank_connectors.samples import Samples
 
 LARGEST_VALUE = 1e15
@@ -135,10 +136,10 @@ def state_name(number: float) -> str:
 
 
 def merge_spellings(names: Sequence[str]) -> tuple[tuple[str, ...], dict[str, int]]:
-    """The states in alphabetical order, whatever the letter case, and each name's position among them."""
-    spelling = {name.casefold(): name for name in sorted(names, reverse=True)}
+    """The states in alphabetical order, however each was typed, and each name's position among them."""
+    spelling = {fold(name): name for name in sorted(names, reverse=True)}
     position = {folded: code for code, folded in enumerate(sorted(spelling))}
-    return tuple(spelling[folded] for folded in position), {name: position[name.casefold()] for name in names}
+    return tuple(spelling[folded] for folded in position), {name: position[fold(name)] for name in names}
 
 
 def _sentinel_notes(numbers: Floats) -> tuple[str, ...]:

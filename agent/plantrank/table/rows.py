@@ -119,19 +119,21 @@ def _target(table: Table) -> pd.Series:
 
 
 def _reason_to_leave_out(table: Table, tag: str, rows: Integers, keep_all: bool) -> str | None:
-    facts, column = table.tags[tag], table.frame[tag].iloc[rows[rows >= 0]].dropna()
+    facts, cells = table.tags[tag], table.frame[tag].array[rows[rows >= 0]]
+    column = np.where(cells.codes < 0, np.nan, cells.codes) if facts.kind == "state" else np.asarray(cells)
+    column = column[~np.isnan(column)]
     if facts.free_text:
         return f"it has over {MAX_STATES:,} different texts, so it is free text or an ID"
-    n_states = column.nunique() if facts.kind == "state" else 0
+    n_states = len(np.unique(column)) if facts.kind == "state" else 0
     if n_states > min(MAX_MODEL_STATES, max(len(column) / 2, FEW_STATES)):
         return f"it has {n_states:,} different texts, so it is free text or an ID"
     if keep_all:
         return None
-    if column.empty:
+    if not len(column):
         return "it has no usable value"
     if len(column) < MIN_COVERAGE * len(rows):
         return f"it has a value in only {len(column) / len(rows):.0%} of the rows"
-    if (column == column.iloc[0]).all():
+    if (column == column[0]).all():
         return "it never changes"
     return None
 
