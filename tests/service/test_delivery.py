@@ -10,8 +10,10 @@ from plantrank.errors import PlantrankError, UsageError
 from plantrank.service.audience import all_recipients, audience_of
 from plantrank.service.delivery import deliver
 from plantrank.service.mail import check_mail_server
+from plantrank.service.receipt import Receipt
 from plantrank.service.report_files import report_path
 from plantrank.service.state import write_whole
+from plantrank.store.database import StoreError
 from plantrank.store.outbox import Outbox
 from plantrank.store.store import open_store
 from tests.support.results import DAY, END, HOSTILE_NAMES, make_finding, make_result
@@ -135,11 +137,25 @@ def test_a_kill_between_acceptance_and_its_record_repeats_the_same_message(offic
 
     office.judge()
     with monkeypatch.context() as patch, pytest.raises(SystemExit):
-        patch.setattr(Outbox, "record_delivery", killed)
+        patch.setattr(Receipt, "keep", killed)
         office.deliver()
     office.deliver()
     first, second = smtp_server.messages_to(ANN)
     assert first["Message-ID"] == second["Message-ID"] != smtp_server.messages_to(BOB)[0]["Message-ID"]
+
+
+def test_a_store_that_fails_just_after_an_acceptance_repeats_nothing(office, smtp_server, monkeypatch):
+    def full(*_):
+        raise StoreError("database or disk is full")
+
+    office.judge()
+    with monkeypatch.context() as patch:
+        patch.setattr(Outbox, "record_delivery", full)
+        for _ in range(2):
+            with pytest.raises(StoreError):
+                office.deliver()
+    office.deliver()
+    assert ([reader for reader, _ in smtp_server.received], office.letters()) == ([ANN, BOB], [])
 
 
 def test_a_store_that_cannot_record_a_delivery_sends_nothing(office, smtp_server):

@@ -13,7 +13,7 @@ import pytest
 from plantrank.service import runner
 from plantrank.service.report_files import folder_name
 from plantrank.service.state import place_compile_cache, working_store
-from plantrank.store.store import open_store, utc_now
+from plantrank.store.store import Store, open_store, utc_now
 from tests.support.needs import free_port
 from tests.support.small_site import KPI, SimulatedClock, Site, day, text_of
 
@@ -186,6 +186,23 @@ def test_late_samples_are_recomputed_and_what_they_uncover_is_told_once(site, sm
     assert "air" in alert["Subject"]
     assert len(smtp_server.messages_to(DAILY)) == 4
     assert "frozen" in (site.folder / "state/reports/energy/2024-01-09T000000Z.html").read_text()
+
+
+def test_a_kill_while_windows_are_judged_again_loses_no_report(site, monkeypatch):
+    def save_and_die(*arguments, save=Store.save, **options):
+        save(*arguments, **options)
+        raise SystemExit
+
+    for number in (8, 9):
+        runner.run(site.config, day(number))
+    site.set("air = 21.5", 6)
+    with monkeypatch.context() as patch, pytest.raises(SystemExit):
+        patch.setattr(Store, "save", save_and_die)
+        runner.run(site.config, day(9), refresh=True)
+    runner.run(site.config, day(9))
+    first, second = sorted((site.folder / "state/reports/energy").iterdir())
+    assert (first.name, second.name) == ("2024-01-09T000000Z.html", "2024-01-10T000000Z.html")
+    assert "frozen" in first.read_text()
 
 
 def test_new_settings_change_a_window_that_is_asked_for_again(site):

@@ -14,6 +14,7 @@ from plantrank.service.cron import latest_fire, next_fire
 from plantrank.service.rounds import Event
 from plantrank.service.schedule import Schedule
 from plantrank.service.state import working_store
+from plantrank.store.database import Database, StoreError
 from plantrank.store.store import open_store
 from tests.support.small_site import KPI, SimulatedClock, Site, day, text_of
 
@@ -183,6 +184,21 @@ def test_a_failed_run_is_retried_with_growing_waits_and_told_once(service, smtp_
     service.site.sql("ALTER TABLE history RENAME energy TO power")
     service.live(200)
     assert (service.days(), len(service.rounds), len(smtp_server.messages_to(ALERTS))) == ([6], 10, 1)
+
+
+def test_a_store_that_cannot_be_written_is_told_once_without_the_outbox(service, smtp_server, monkeypatch):
+    def full(_):
+        raise StoreError("database or disk is full")
+
+    for number in (5, 6):
+        with monkeypatch.context() as patch:
+            patch.setattr(Database, "writing", full)
+            service.at(number)
+            assert len(smtp_server.messages_to(ALERTS)) == number - 5  # the first retry may cure it
+            service.live(10)
+        service.live(10)
+    assert service.days() == [5, 6]
+    assert ["disk is full" in text_of(alert) for alert in smtp_server.messages_to(ALERTS)] == [True, True]
 
 
 def test_mail_is_retried_without_judging_again(service, smtp_server):

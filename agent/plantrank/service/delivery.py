@@ -2,14 +2,19 @@
 
 import logging
 from collections import defaultdict
+from collections.abc import Sequence
+from datetime import datetime
+from pathlib import Path
 
 from plantrank.config.plant import Config
 from plantrank.service.audience import WEBHOOK, all_recipients
 from plantrank.service.digests import compose
 from plantrank.service.mail import ChannelError, RejectedError, build_message, send_message
+from plantrank.service.receipt import Receipt
 from plantrank.service.webhooks import build_post, send_post
 from plantrank.store.outbox import Letter, Notice
 from plantrank.store.store import Store
+from plantrank_reports.digest import Digest
 
 log = logging.getLogger(__name__)
 
@@ -17,7 +22,13 @@ log = logging.getLogger(__name__)
 def deliver(config: Config, store: Store) -> list[str]:
     """Gives a line for each thing that kept a message back. One recipient never holds up another."""
     recipients = all_recipients(config)
-    return _write_letters(config, store, recipients) + _send_letters(config, store, recipients)
+    if not recipients:
+        return []
+    receipt = Receipt(config.state_path)
+    for letter in filter(receipt.is_for, store.outbox.letters(recipients)):
+        store.outbox.record_delivery(letter)
+    receipt.clear()
+    return _write_letters(config, store, recipients) + _send_letters(config, store, recipients, receipt)
 
 
 def _write_letters(config: Config, store: Store, recipients: set[str]) -> list[str]:
@@ -35,15 +46,18 @@ def _write_letters(config: Config, store: Store, recipients: set[str]) -> list[s
 
 def _content(config: Config, store: Store, recipient: str, notices: list[Notice]) -> bytes | None:
     composed = compose(config, store, notices)
-    if composed is None:
-        return None
-    digest, reports = composed
+    return composed and build_letter(config, recipient, *composed, store.now())
+
+
+def build_letter(
+    config: Config, recipient: str, digest: Digest, reports: Sequence[Path], now: datetime
+) -> bytes:
     if config.email and not recipient.startswith(WEBHOOK):
-        return build_message(config.email, recipient, digest, reports, store.now())
+        return build_message(config.email, recipient, digest, reports, now)
     return build_post(digest)
 
 
-def _send_letters(config: Config, store: Store, recipients: set[str]) -> list[str]:
+def _send_letters(config: Config, store: Store, recipients: set[str], receipt: Receipt) -> list[str]:
     held_up: dict[str, str] = {}  # why, by recipient or for all "email": later letters wait their turn
     problems = defaultdict(list)
     for letter in store.outbox.letters(recipients):
@@ -53,9 +67,7 @@ def _send_letters(config: Config, store: Store, recipients: set[str]) -> list[st
         error, for_good = held_up.get(channel) or held_up.get(letter.recipient), False
         try:
             if not error:
-                _send(config, letter, store.outbox.start_try(letter))
-                store.outbox.record_delivery(letter)
-                log.info("sent a digest to %s", letter.recipient)
+                _send_and_record(config, store, letter, receipt)
                 continue
         except ChannelError as failure:
             error = held_up[channel] = str(failure)
@@ -68,8 +80,16 @@ def _send_letters(config: Config, store: Store, recipients: set[str]) -> list[st
     return [f"the digest for {', '.join(dict.fromkeys(names))} {what}" for what, names in problems.items()]
 
 
-def _send(config: Config, letter: Letter, content: bytes) -> None:
-    if config.email and not letter.recipient.startswith(WEBHOOK):
-        send_message(config.email, config.folder, letter.recipient, content)
+def _send_and_record(config: Config, store: Store, letter: Letter, receipt: Receipt) -> None:
+    send_letter(config, letter.recipient, store.outbox.start_try(letter))
+    receipt.keep(letter)
+    store.outbox.record_delivery(letter)
+    receipt.clear()
+    log.info("sent a digest to %s", letter.recipient)
+
+
+def send_letter(config: Config, recipient: str, content: bytes) -> None:
+    if config.email and not recipient.startswith(WEBHOOK):
+        send_message(config.email, config.folder, recipient, content)
     else:
-        send_post(config.webhooks[letter.recipient.removeprefix(WEBHOOK)], config.folder, content)
+        send_post(config.webhooks[recipient.removeprefix(WEBHOOK)], config.folder, content)

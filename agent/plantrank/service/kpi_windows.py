@@ -17,7 +17,7 @@ from plantrank.errors import DataError
 from plantrank.service.executor import Executor
 from plantrank.service.freshness import Freshness
 from plantrank.service.plant_data import PlantData
-from plantrank.service.report_files import report_path, write_report
+from plantrank.service.report_files import rewrite_withdrawn_reports, withdraw_report, write_report
 from plantrank.service.windows import evaluate, history_start
 from plantrank.store.outbox import Audience
 from plantrank.store.store import Store
@@ -66,6 +66,7 @@ class KpiWindows:
             self._refuse_if_empty(result)
         self.store.announce(result, self.audience)
         write_report(self.config, self.store, self.kpi, ends[-1])
+        rewrite_withdrawn_reports(self.config, self.store, self.kpi)
         return result
 
     def _to_judge(self, ends: Sequence[datetime]) -> list[datetime]:
@@ -83,12 +84,8 @@ class KpiWindows:
         for done, (end, outcome) in enumerate(zip(to_judge, outcomes, strict=True), 1):
             if refuse_empty and end == asked:
                 self._refuse_if_empty(outcome.result)
-            report = report_path(self.config, self.kpi, end)
-            had_report = report.exists()
-            report.unlink(missing_ok=True)  # after a kill, no report is better than an outdated one
+            withdraw_report(self.config, self.kpi, end)
             self.store.save(outcome.result, outcome.memory, settings, self.audience, asked_for=end == asked)
-            if had_report and end != asked:
-                write_report(self.config, self.store, self.kpi, end)
             self.on_window(done, len(to_judge))
 
     def _refuse_if_empty(self, result: Result) -> None:

@@ -1,6 +1,7 @@
 """The reports folder: a folder for each KPI, a page for each run, and the index."""
 
 import re
+from contextlib import suppress
 from datetime import UTC, datetime
 from hashlib import sha256
 from pathlib import Path
@@ -14,6 +15,7 @@ from plantrank_reports.page import render_report
 
 _HISTORY_WINDOWS = 366  # in a report's chart and in the index, so that neither grows with the years
 _TIME_IN_NAME = "%Y-%m-%dT%H%M%SZ"
+_WITHDRAWN = ".withdrawn"
 _PLAIN_NAME = re.compile(r"(?!(con|prn|aux|nul|com\d|lpt\d)$)[a-z0-9_][a-z0-9_-]*")
 
 
@@ -38,7 +40,25 @@ def write_report(config: Config, store: Store, kpi: str, end: datetime) -> Path:
     path = report_path(config, kpi, end)
     history = store.summaries_before(kpi, end, _HISTORY_WINDOWS)
     write_whole(path, render_report(store.result(kpi, end), history))
+    path.with_suffix(_WITHDRAWN).unlink(missing_ok=True)
     return path
+
+
+def withdraw_report(config: Config, kpi: str, end: datetime) -> None:
+    """Before its window is judged again: no report is better than an outdated one.
+
+    The file stays under another name, so that even after a kill it is known to need writing.
+    """
+    with suppress(FileNotFoundError):
+        path = report_path(config, kpi, end)
+        path.replace(path.with_suffix(_WITHDRAWN))
+
+
+def rewrite_withdrawn_reports(config: Config, store: Store, kpi: str) -> None:
+    withdrawn = {path.stem for path in (reports_folder(config) / folder_name(kpi)).glob(f"*{_WITHDRAWN}")}
+    for entry in store.entries(kpi) if withdrawn else ():
+        if report_path(config, kpi, entry.window_end).stem in withdrawn:
+            write_report(config, store, kpi, entry.window_end)
 
 
 def write_index(config: Config, store: Store) -> None:

@@ -23,6 +23,7 @@ log = logging.getLogger(__name__)
 class Event:
     kind: Literal["working", "done", "waiting", "failed", "sending"]
     kpi: str = ""
+    trouble: str | None = None
 
 
 @dataclass(frozen=True)
@@ -64,5 +65,8 @@ class Round:
                     log.log(level, "%s", attempt.trouble, extra={"kpi": kpi})
                 if attempt.waiting:
                     log.info("waiting for its source to deliver the window", extra={"kpi": kpi})
-                tell(Event("failed" if attempt.failed else "waiting" if attempt.waiting else "done", kpi))
+                if attempt.failed:
+                    tell(Event("failed", kpi, attempt.trouble))
+                else:
+                    tell(Event("waiting" if attempt.waiting else "done", kpi))
             return session.tidy()

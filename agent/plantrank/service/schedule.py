@@ -12,6 +12,7 @@ from plantrank.errors import PlantrankError
 from plantrank.service.audience import all_recipients, audience_of
 from plantrank.service.child import run_in_child
 from plantrank.service.cron import latest_fire
+from plantrank.service.last_resort import LastResort
 from plantrank.service.rounds import Event, Round
 from plantrank.store.database import BusyError, StoreError
 from plantrank.store.health import Attempt
@@ -67,6 +68,8 @@ class Schedule:
         self._worker = worker or self._in_child
         self._turns: dict[str, _Turn] = {}
         self._mail = _Pause()
+        self._last_resort = LastResort(config, store)
+        self._failed_again: dict[str, str] = {}  # why, for each KPI whose retry failed in this tick
         self._stopped = threading.Event()
         self._event: Event | None = None  # the last of the round that is under way
         self._event_time = 0.0
@@ -79,8 +82,11 @@ class Schedule:
         due = self._due()
         if not due and not (self._mail.is_over(self._store.now()) and self._mail_waits()):
             return
+        self._failed_again = {}
         while not self._stopped.is_set() and self._round_was_cut_short(due):
             pass
+        if not self._stopped.is_set():
+            self._last_resort.tell(self._failed_again)
         if self._mail_waits():
             self._mail.back_off(self._store.now())
         else:
@@ -128,7 +134,7 @@ class Schedule:
                 log.error("the round failed: %s", error)
             for kpi in [culprit] if culprit else list(due):
                 self._record_failure(kpi, str(error), time.monotonic() - started)
-                hear(Event("failed", kpi))
+                hear(Event("failed", kpi, str(error)))
             return bool(culprit)
         return False
 
@@ -138,8 +144,11 @@ class Schedule:
     def _settle(self, event: Event) -> None:
         turn, now = self._turns[event.kpi], self._store.now()
         if event.kind == "failed":
+            if turn.pause.next_retry > FIRST_RETRY:
+                self._failed_again[event.kpi] = str(event.trouble)
             turn.pause.back_off(now)
             return
+        self._last_resort.forget(event.kpi)
         turn.done, turn.pause = event.kind == "done", _Pause(now, LOOK_AGAIN)
 
     def _record_failure(self, kpi: str, message: str, seconds: float) -> None:
