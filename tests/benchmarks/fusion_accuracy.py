@@ -15,7 +15,7 @@ from matplotlib.figure import Figure
 from sklearn.metrics import r2_score
 
 from plantrank.importance.fusion.measure import fuse_evidence
-from plantrank.importance.fusion.scales import effect_shares, min_max, min_max_scaled
+from plantrank.importance.fusion.scales import effect_shares, min_max, min_max_scaled, shares
 from plantrank.importance.fusion.strategies import STRATEGIES
 from plantrank.importance.fusion.vectors import METHODS
 from tests.benchmarks.fusion_grids import GRIDS, cases
@@ -68,6 +68,21 @@ def score(case, preset, rows):
         {**asdict(case), "preset": preset, "way": name, **errors(estimate, truth)}
         for name, estimate in estimates.items()
     ]
+
+
+def reliability(chosen, rows):
+    """Of the default: how often its intervals hold the truth, and the most that an irrelevant tag gets."""
+    records = []
+    for case in chosen:
+        fused, truth = fuse_evidence(case.evidence("plant", rows), "weighted", "plant"), case.simulate().truth
+        held = (fused.low <= shares(truth)) & (shares(truth) <= fused.high)
+        records.append((case.grid, held[truth > 0].mean(), fused.values[truth == 0].max(initial=0)))
+    grids = pd.DataFrame(records, columns=["grid", "held", "irrelevant"]).groupby("grid", sort=False)
+    table = {
+        "Informative tags whose 95% interval holds the truth": grids.held.mean().map("{:.0%}".format),
+        "Largest share of an irrelevant tag": grids.irrelevant.max().map("{:.3f}".format),
+    }
+    return markdown(pd.DataFrame(table).T, "The default")
 
 
 def markdown(table, corner):
@@ -130,7 +145,8 @@ def plot(records):
             places, values = np.arange(len(ways)) + shift, mae[preset].reindex(ways)
             bars = panel.barh(places, values, 0.4, color=colour, label=f"{preset} preset")
             panel.bar_label(bars, fmt="%.3f", fontsize=7, padding=2)
-        panel.set(title=f"{grid}, {part.seed.nunique()} simulated data sets", xlabel="MAE (less is better)")
+        panel.set(title=f"{grid}\n{part.seed.nunique()} simulated data sets", xlabel="MAE (less is better)")
+        panel.locator_params(axis="x", nbins=4)
         panel.margins(x=0.15, y=0.02)
         panel.spines[["top", "right"]].set_visible(False)
     panels[0].set_yticks(range(len(ways)), ways)
@@ -164,7 +180,7 @@ def main():
         for case in chosen
         for record in score(case, preset, options.rows)
     )
-    sections = {"summary": summary(records)}
+    sections = {"summary": summary(records), "reliability": reliability(chosen, options.rows)}
     if "linear" in options.grids:
         sections["paper's tables"] = "\n\n".join(papers_tables(records))
     print(*sections.values(), sep="\n\n")
