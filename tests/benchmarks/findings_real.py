@@ -1,4 +1,4 @@
-"""Every finding on the public plant data, through `backfill` with `measures = ["asvim"]`, with a plot of each.
+"""Every finding on the public plant data, each with a plot, through `backfill` with ASVIM alone.
 
     python -m tests.benchmarks.findings_real [NAME...]
 
@@ -56,22 +56,37 @@ def soft_sensor(path, preamble, columns, target, rows):
 CASES = {
     "power_plant": lambda: Case(
         pd.read_excel(DATA / "power_plant" / "Folds5x2_pp.xlsx", engine="calamine"),
-        {"target": "PE", "interval": "1h", "window": "30d"}, 720, 9568,
+        {"target": "PE", "interval": "1h", "window": "30d"},
+        720,
+        9568,
     ),
     "wastewater": lambda: Case(
-        DATA / "wastewater" / "201301.txt", {"target": "NH4_efflPST", "interval": "5min", "window": "3d"}, "2013-01-04", "2013-01-31"
+        DATA / "wastewater" / "201301.txt",
+        {"target": "NH4_efflPST", "interval": "5min", "window": "3d"},
+        "2013-01-04",
+        "2013-01-31",
     ),
     "turbine": turbine,
-    "debutanizer": lambda: soft_sensor("debutanizer/debutanizer_data.txt", 2, [*(f"u{n}" for n in range(1, 8)), "y"], "y", 798),
-    "sulfur": lambda: soft_sensor("sulfur_recovery/SRU_data.txt", 1, [*(f"u{n}" for n in range(1, 6)), "y1", "y2"], "y1", 2016),
+    "debutanizer": lambda: soft_sensor(
+        "debutanizer/debutanizer_data.txt", 2, [*(f"u{n}" for n in range(1, 8)), "y"], "y", 798
+    ),
+    "sulfur": lambda: soft_sensor(
+        "sulfur_recovery/SRU_data.txt", 1, [*(f"u{n}" for n in range(1, 6)), "y1", "y2"], "y1", 2016
+    ),
     "steel": lambda: Case(
-        DATA / "steel" / "Steel_industry_data.csv", {"target": "Usage_kWh", "interval": "15min", "window": "28d"},
-        "2018-01-29", "2019-01-01", "Asia/Seoul",
+        DATA / "steel" / "Steel_industry_data.csv",
+        {"target": "Usage_kWh", "interval": "15min", "window": "28d"},
+        "2018-01-29",
+        "2019-01-01",
+        "Asia/Seoul",
     ),
     "wind": lambda: Case(
-        DATA / "wind" / "T1.csv", {"target": "LV ActivePower (kW)", "interval": "10min", "window": "28d"}, "2018-01-29", "2019-01-01"
+        DATA / "wind" / "T1.csv",
+        {"target": "LV ActivePower (kW)", "interval": "10min", "window": "28d"},
+        "2018-01-29",
+        "2019-01-01",
     ),
-}  # fmt: skip
+}
 
 
 def follow(case, folder):
@@ -129,9 +144,8 @@ def main():
                 else ""
             )
             for finding in (found for found in result.findings if found.state != "open"):
-                print(
-                    f"  {result.end:%Y-%m-%d}{row} {finding.state} {finding.kind}: {finding.headline} {finding.detail}"
-                )
+                what = f"{finding.state} {finding.kind}: {finding.headline} {finding.detail}"
+                print(f"  {result.end:%Y-%m-%d}{row} {what}")
                 if finding.state == "new":
                     plot(result, finding, PLOTS / f"{name}-{result.end:%Y-%m-%d}-{finding.id}.png")
 

@@ -1,6 +1,6 @@
 """False alerts and detection on simulated plants, through `backfill` with `measures = ["asvim"]`.
 
-    python -m tests.benchmarks.findings_simulated [--first-seed 1000] [--years 6] [--plants 15]
+    python -m tests.benchmarks.findings_simulated [--first-seed 1000] [--years 5] [--plants 10]
 
 Seeds under 100 were used for tuning. Each finished plant is kept under .benchmarks/, so a run resumes.
 """
@@ -11,6 +11,7 @@ import tempfile
 from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import astuple, dataclass
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -24,6 +25,7 @@ from tests.support.plants import CHANGES, day, simulate_plant
 AUTOCORRELATIONS = (0.8, 0.95, 0.99)
 WINDOW, GRACE, SPREAD = 14, 3, 42  # days
 HISTORIES = (56, 112, 364)  # days before the first window, in turn: four windows is the least for drift
+SIMPLE_RULES = {"ndcg": "NDCG < 0.9", "tau": "Tau < 0.8"}
 STEADY_DAYS, WIDE_DAYS, WIDE_TAGS = 183, 61, 50
 
 
@@ -106,9 +108,13 @@ def share(flags):
     return f"{sum(flags)}/{len(flags)} = {np.mean(flags):.0%} ({interval.low:.0%}–{interval.high:.0%})"
 
 
+def print_row(*cells):
+    print("|", " | ".join(map(str, cells)), "|")
+
+
 def print_steady(runs):
-    print(
-        "| Autocorrelation | KPI-years | New findings, and a year | Kinds | Judged | NDCG < 0.9 | Tau < 0.8 |"
+    print_row(
+        "Autocorrelation", "KPI-years", "New findings = a year", "Kinds", "Judged", *SIMPLE_RULES.values()
     )
     for rho in AUTOCORRELATIONS:
         plants = [windows for case, windows in runs if case.autocorrelation == rho and not case.change]
@@ -116,49 +122,51 @@ def print_steady(runs):
         years, kinds = len(windows) / 365, Counter(kind for window in windows for kind in window["new"])
         judged = np.mean([window["status"] in ("stable", "drift") for window in windows])
         simple = [
-            f"{rate(sum(_episodes(plant, rule) for plant in plants), years)}, {np.mean([w[rule] for w in windows]):.0%} of windows"
-            for rule in ("ndcg", "tau")
+            f"{rate(sum(_episodes(plant, rule) for plant in plants), years)}; "
+            f"on in {np.mean([window[rule] for window in windows]):.0%} of windows"
+            for rule in SIMPLE_RULES
         ]
-        print(
-            f"| {rho} | {years:.1f} | {rate(kinds.total(), years)} | {dict(kinds)} | {judged:.1%} | {' | '.join(simple)} |"
-        )
+        print_row(rho, f"{years:.1f}", rate(kinds.total(), years), dict(kinds), f"{judged:.1%}", *simple)
 
 
 def _episodes(windows, rule):
     """A simple rule raises an alert when it fires after a window in which it did not."""
-    return int((np.diff([False, *(window[rule] for window in windows)]) & [w[rule] for w in windows]).sum())
+    return sum(now and not before for before, now in pairwise([False, *(one[rule] for one in windows)]))
 
 
 def print_changes(runs, spread):
-    print(
-        "| Autocorrelation | Change | Named | Median delay | A wrong tag too | Second finding | NDCG < 0.9 | Tau < 0.8 |"
-    )
+    titles = ("Autocorrelation", "Change", "Named", "Median delay", "A wrong tag", "A second finding")
+    print_row(*titles, *SIMPLE_RULES.values())
     for rho in AUTOCORRELATIONS:
         for kinds in ([] if spread else [(change,) for change in CHANGES]) + [CHANGES]:
             plants = [
-                w[1:] for c, w in runs if (c.autocorrelation, c.spread) == (rho, spread) and c.change in kinds
+                windows[1:]
+                for case, windows in runs
+                if (case.autocorrelation, case.spread) == (rho, spread) and case.change in kinds
             ]
             seen = {
                 key: [any(window[key] for window in plant) for plant in plants]
-                for key in ("right", "wrong", "ndcg", "tau")
+                for key in ("right", "wrong", *SIMPLE_RULES)
             }
-            delays = [
-                1 + [w["right"] for w in plant].index(True)
-                for plant, hit in zip(plants, seen["right"], strict=True)
-                if hit
-            ]
+            named = [[window["right"] for window in plant] for plant in plants]
+            delays = [1 + days.index(True) for days in named if any(days)]
             doubled = sum(sum(len(window["new"]) for window in plant) > 1 for plant in plants)
-            print(
-                f"| {rho} | {'all' if kinds == CHANGES else kinds[0]} | {share(seen['right'])} | {np.median(delays or np.nan):g} d "
-                f"| {sum(seen['wrong'])} | {doubled} | {share(seen['ndcg'])} | {share(seen['tau'])} |"
+            print_row(
+                rho,
+                "all" if kinds == CHANGES else kinds[0],
+                share(seen["right"]),
+                f"{np.median(delays or np.nan):g} days",
+                sum(seen["wrong"]),
+                doubled,
+                *(share(seen[rule]) for rule in SIMPLE_RULES),
             )
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--first-seed", type=int, default=1000)
-    parser.add_argument("--years", type=int, default=6, help="of steady plants, at each autocorrelation")
-    parser.add_argument("--plants", type=int, default=15, help="for each change, at each autocorrelation")
+    parser.add_argument("--years", type=int, default=5, help="of steady plants, at each autocorrelation")
+    parser.add_argument("--plants", type=int, default=10, help="for each change, at each autocorrelation")
     parser.add_argument("--processes", type=int, default=None)
     options = parser.parse_args()
     chosen = list(cases(options.first_seed, options.years, options.plants))

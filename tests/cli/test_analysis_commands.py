@@ -29,8 +29,9 @@ def folder(tmp_path):
 
 def test_analyze_prints_one_json_line_and_writes_the_report(cli, folder):
     finished = cli(
-        "analyze", folder / "plant.csv", "--target", "KPI", "--exclude", "tag2", "--exclude", "set*", "--measures", "asvim, ivim",
-        "--group", "both=tag0,tag1", "--report", folder / "out" / "report.html", "--json",
+        "analyze", folder / "plant.csv", "--target", "KPI", "--exclude", "tag2", "--exclude", "set*",
+        "--measures", "asvim, ivim", "--group", "both=tag0,tag1",
+        "--report", folder / "out" / "report.html", "--json",
     )  # fmt: skip
     (result,) = map(json.loads, finished.out.splitlines())
     assert (finished.status, result["start"], result["end"]) == (

@@ -12,7 +12,7 @@ DAYS, FIRST = 64, 35  # five windows of history, and then the first one judged
 
 
 def plant(**effects):
-    """kpi = a + 0.6 b + noise, where `linked` follows `a`. An effect is (day, until, the tag's new weight)."""
+    """kpi = a + 0.6 b + noise, and `linked` follows `a`. An effect is (day, until, the new weight)."""
     rng, n_rows = np.random.default_rng(1), DAYS * 96
     frame = pd.DataFrame({tag: wandering(rng, n_rows, 0.8) for tag in ("a", "b", "c", "d")})
     frame["linked"] = 0.9 * frame.a + 0.44 * wandering(rng, n_rows, 0.8)

@@ -67,7 +67,7 @@ def compare_periods(
 
 
 def _parts(table: Table, before: Span, after: Span) -> list[Span]:
-    """The first period in parts, whose differences show how much is chance: each as long as the second, if it can."""
+    """The first period in parts, as long as the second if they can be. Their differences show chance."""
     n_parts = int(np.clip((before.end - before.start) // (after.end - after.start), MIN_HISTORY, _MOST_PARTS))
     times: pd.Index = table.frame.index[table.running & table.frame[table.target].notna()]
     edges = [before.start, *times[np.arange(1, n_parts) * len(times) // n_parts].to_pydatetime(), before.end]

@@ -45,14 +45,14 @@ def describe(kpi: str, job: Job, measurement: Measurement, window: Span | None, 
     weak = not any(map(measurement.trusted_shares, measurement.shares))
     return Result(
         kpi=kpi,
-        start=window and window.start,
-        end=window and window.end,
+        start=window.start if window else None,
+        end=window.end if window else None,
         response="change" if job.response == "change" else "level",
         delays=job.response != "plain",
         ranking_status="no_data" if measurement.unusable else "weak_model" if weak else "no_baseline",
         reason=measurement.unusable or (_why_weak(table, measurement) if weak else None),
         target=table.target,
-        target_mean=np.nanmean(values) if np.isfinite(values).any() else None,
+        target_mean=float(np.nanmean(values)) if np.isfinite(values).any() else None,
         target_state=state,
         timezone=clock.zone.key,
         players={
@@ -79,8 +79,8 @@ def _why_weak(table: Table, measurement: Measurement) -> str:
     helps.append("use a longer window, so that each way of running is seen more than once")
     helps.append(f"use a longer interval if {name} is noisy, or set a tag's delay if it acts late")
     return (
-        f"The tags explain {int(100 * best)}% of the variation in {name} over stretches of time that the model "
-        f"has not seen. Below {WEAK_R2:.0%} a ranking is no better than a guess, so none is shown. "
+        f"The tags explain {int(100 * best)}% of the variation in {name} on periods that the model "
+        f"has not seen. Below {WEAK_R2:.0%} a ranking cannot be trusted, so none is shown. "
         f"What might help: {'; '.join(helps)}."
     )
 

@@ -144,8 +144,8 @@ class Judge:
             len(self.normal.history(self.job.response, self._measure)) if self.normal and self._measure else 0
         )
         return (
-            f"Drift is judged against {MIN_HISTORY} earlier windows that do not overlap, each with enough data and "
-            f"a model that can be trusted. There are {usable} so far."
+            f"Drift is judged against {MIN_HISTORY} earlier windows that do not overlap, each with enough "
+            f"data and a model that can be trusted. There are {usable} so far."
         )
 
 

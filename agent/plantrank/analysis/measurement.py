@@ -110,7 +110,8 @@ def _unusable(table: Table, players: Players) -> str | None:
     if not n_rows:
         return f"{name} has no usable value in this window."
     if n_rows >= MIN_ROWS and players.target.nunique() < 2:
-        return f"{name} {CONSTANT_TARGET} in this window (it stays at {players.target.iloc[0]}), so there is nothing to explain."
+        value = table.frame[table.target][table.running].dropna().iloc[0]
+        return f"{name} {CONSTANT_TARGET} from {value} in this window, so there is nothing to explain."
     if n_rows < MIN_ROWS:
         enough = window_for_rows(table, MIN_ROWS)
         advice = f' At this rate, window = "{format_duration(enough)}" would do.' if enough else ""

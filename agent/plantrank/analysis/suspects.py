@@ -82,7 +82,8 @@ def _consequence(table: Table, tags: list[str], r2: float) -> Suspect:
 def _duplicate(table: Table, tags: list[str], r2: float) -> Suspect:
     labels = [table.tags[tag].label for tag in tags]
     message = (
-        f"{listing(labels)} carry nearly the same information, so they split one share. With only {labels[0]} "
-        f"kept, the model explains {percent(max(r2, 0))} of the variation. Put them in a group, or keep one."
+        f"{listing(labels)} carry nearly the same information, so they split one share. "
+        f"With only {labels[0]} kept, the model explains {percent(max(r2, 0))} of the variation. "
+        "Put them in a group, or keep one."
     )
     return Suspect(kind="duplicate", tags=tags, r2_without=r2, message=message)

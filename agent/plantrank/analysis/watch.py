@@ -73,7 +73,7 @@ def remembered(
 
 
 class Watch:
-    """`table_of(start, end)` gives the KPI's table, and `measure_all` measures jobs; neither may change meanwhile."""
+    """`table_of(start, end)` gives the KPI's table. Its samples must not change while the watch lasts."""
 
     def __init__(
         self,

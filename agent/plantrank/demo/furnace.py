@@ -50,10 +50,9 @@ def simulate_furnace(end: datetime, seed: int = 0) -> pd.DataFrame:
     harm = np.where(
         days_left <= CHANGE_BEGINS, 0.36, 0.03
     )  # a new lime quarry: overburnt lime starts to matter
-    production = (
-        7.5 + 0.42 * np.tanh(0.8 * load) / 0.8 + 0.16 * lime + 0.2 * charcoal + 0.05 * coke - 0.17 * energy
-        - 0.09 * np.maximum(underburnt, 0) - harm * overburnt + 0.1 * mixed(0.6) + 0.06 * rng.standard_t(5, n_rows)
-    )  # fmt: skip
+    production = 7.5 + 0.525 * np.tanh(0.8 * load) + 0.16 * lime + 0.2 * charcoal + 0.05 * coke
+    production -= 0.17 * energy + 0.09 * np.maximum(underburnt, 0) + harm * overburnt
+    production += 0.1 * mixed(0.6) + 0.06 * rng.standard_t(5, n_rows)
     frame = pd.DataFrame(
         {
             "furnace_load": 295 + 18 * load,

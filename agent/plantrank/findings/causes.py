@@ -4,6 +4,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from plantrank.findings.departure import Estimate, departure, onset
 from plantrank.findings.reference import Reference, Stretch
@@ -33,7 +34,7 @@ def changed_effects(
     suspected = np.isin(owners, list(suspects))
     found: dict[int, tuple[float, int]] = {}
     residual = left = reference.off_curves(stretch)
-    slopes = np.zeros(0)
+    slopes: NDArray[np.floating] = np.zeros(0)
     for _ in range(min(_MOST_CHANGES, len(owners))):
         blocks = slope_blocks(directions, left)
         test = departure(Estimate.of(blocks), reference.slope_history)

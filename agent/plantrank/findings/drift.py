@@ -1,12 +1,13 @@
 """Ranking drift: a player's share moved by enough to matter, and not by chance.
 
-Chance is ruled out by `departure`, on the player's effect or on its share. A share also moves when
+Chance is ruled out by `departure`, on the player's effect, movement or share. A share also moves when
 others do, so a player is named for a cause of its own wherever one can be found.
 """
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
+from typing import Literal
 
 import numpy as np
 
@@ -17,7 +18,7 @@ from plantrank.findings.shares import Shares, ranks, usual_shares
 from plantrank_reports.result import Move
 
 MATTERS = 0.05  # of the KPI's variation
-_EFFECT_BUDGET, _SHARE_BUDGET = 0.4, 0.05  # of the false alerts; the rest is for shifts and instruments
+_EFFECT_BUDGET, _SHARE_BUDGET = 0.4, 0.02  # of the false alerts; the rest is for shifts and instruments
 _MOVEMENT_Z = 3.0
 
 
@@ -46,44 +47,38 @@ class DriftTest:
         """
         players = now.players
         old, new = usual_shares(self.usual, players)[0], np.array(now.values)
-        share = departure(
-            now.estimate_for(players), Estimate.stack([w.estimate_for(players) for w in self.history])
-        )
-        share_z = share.z / threshold(_SHARE_BUDGET * self.alerts_per_year, self.span, len(players))
-        effect_z = threshold(_EFFECT_BUDGET * self.alerts_per_year, self.span, len(players))
-        judged = stretch.judged_rows()
-        effects = changed_effects(self.reference, judged, HOLD * effect_z, named)
-        movement = changed_movement(self.reference, stretch)
-        upset = upset or self._players_changed(now) or bool(faulty)
         old_ranks, new_ranks = ranks(old), ranks(new)
+        history = Estimate.stack([window.estimate_for(players) for window in self.history])
+        share = departure(now.estimate_for(players), history)
+        share_z = threshold(_SHARE_BUDGET * self.alerts_per_year, self.span, len(players))
+        effect_z = threshold(_EFFECT_BUDGET * self.alerts_per_year, self.span, len(players))
+        effects = changed_effects(self.reference, stretch.judged_rows(), HOLD * effect_z, named)
+        movement = changed_movement(self.reference, stretch)
 
         movers = {}
         for idx, player in enumerate(players):
-            if (
-                player in faulty
-                or np.isnan(old[idx])
-                or sum(player in window.players for window in self.history) < MIN_HISTORY
-            ):
+            if player in faulty or np.isnan(old[idx]) or len(self._windows_with(player)) < MIN_HISTORY:
                 continue
-            moved, way = abs(new[idx] - old[idx]) / MATTERS, np.sign(new[idx] - old[idx])
-            by_effect = min(moved, _effect_strength(effects.get(player), way, effect_z))
-            by_share = min(moved, way * share_z[idx])
-            if by_effect >= HOLD:
-                cause = "effect"
-                began = np.flatnonzero(stretch.judged)[effects[player].first_row] / len(stretch.judged)
-            else:
-                cause = "movement" if way * movement.get(player, 0) >= _MOVEMENT_Z else "unclear"
-                began = self._share_onset(now, player)
+            size, way = abs(new[idx] - old[idx]) / MATTERS, np.sign(new[idx] - old[idx])
+            by_effect = min(size, _effect_strength(effects.get(player), way, effect_z))
+            # Where the tag's movement surely changed, its share need only lean the same way.
+            leans, moves = way * share.z[idx] / share_z, way * movement.get(player, 0)
+            by_share = min(size, max(leans, min(leans / HOLD, moves / share_z)))
             move = Move(
                 player=player,
-                cause=cause,
+                cause=_cause(by_effect, moves),
                 old_share=old[idx],
                 new_share=new[idx],
                 old_rank=old_ranks[idx],
                 new_rank=new_ranks[idx],
             )
-            movers[player] = Mover(move, float(max(by_effect, by_share)), float(began))
-        return _without_bystanders(movers, upset)
+            by_slope = move.cause == "effect"
+            began = stretch.fraction_at(effects[player].first_row) if by_slope else self._onset(now, player)
+            movers[player] = Mover(move, float(max(by_effect, by_share)), began)
+        return _without_bystanders(movers, upset or self._players_changed(now))
+
+    def _windows_with(self, player: str) -> list[Shares]:
+        return [window for window in self.history if player in window.players]
 
     def _players_changed(self, now: Shares) -> bool:
         """A player that matters is on one side only: a tag was added, removed or left out."""
@@ -92,13 +87,15 @@ class DriftTest:
         seen = np.isfinite([window.values_for(everyone) for window in self.history]).mean(axis=0)
         return bool(((np.isnan(new) & (old >= MATTERS)) | ((seen < 0.5) & (new >= MATTERS))).any())
 
-    def _share_onset(self, now: Shares, player: str) -> float:
-        def blocks(window: Shares) -> list[float]:
-            idx = window.players.index(player)
-            return [block[idx] for block in window.blocks]
+    def _onset(self, now: Shares, player: str) -> float:
+        normal = np.mean([window.blocks_of(player).mean() for window in self._windows_with(player)])
+        return onset(now.blocks_of(player), float(normal)) / len(now.blocks)
 
-        normal = np.mean([np.mean(blocks(window)) for window in self.history if player in window.players])
-        return onset(np.array(blocks(now)), float(normal)) / len(now.blocks)
+
+def _cause(effect_strength: float, movement_z: float) -> Literal["effect", "movement", "unclear"]:
+    if effect_strength >= HOLD:
+        return "effect"
+    return "movement" if movement_z >= _MOVEMENT_Z else "unclear"
 
 
 def _effect_strength(change: EffectChange | None, way: float, least_z: float) -> float:
@@ -106,7 +103,7 @@ def _effect_strength(change: EffectChange | None, way: float, least_z: float) ->
 
 
 def _without_bystanders(movers: dict[str, Mover], upset: bool) -> dict[str, Mover]:
-    """A player with no cause of its own can keep a finding open, but raises one only if nothing else could."""
+    """A player with no cause of its own can keep a finding open. It raises one only if no other could."""
     if not upset and not any(m.strength >= HOLD and m.move.cause != "unclear" for m in movers.values()):
         return movers
     return {

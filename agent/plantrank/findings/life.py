@@ -42,7 +42,8 @@ class Moment:
 
     def new(self, kind: FindingKind, tags: list[str], words: Words, **facts: object) -> Tracked:
         # An instrument finding is one of several that a window can raise; the others are one of a kind.
-        identity = f"{self.kpi}\n{kind}\n{self.window.end.isoformat()}\n{facts['began'] if kind == 'instrument' else ''}"
+        which = sorted(tags) if kind == "instrument" else ""
+        identity = f"{self.kpi}\n{kind}\n{self.window.end.isoformat()}\n{which}"
         fields = {"id": sha256(identity.encode()).hexdigest()[:8], "raised": self.window.end, **facts}
         return Tracked(
             finding=Finding.model_validate(

@@ -43,6 +43,10 @@ class Stretch:
     def judged_rows(self) -> "Stretch":
         return self.take(self.judged)
 
+    def fraction_at(self, judged_row: int) -> float:
+        """How far into all the rows this one of the judged rows lies."""
+        return float(np.flatnonzero(self.judged)[judged_row] / len(self.judged))
+
 
 class Reference:
     """A model of the baseline. `windows` are positions of its rows, and do not overlap."""
@@ -71,7 +75,7 @@ class Reference:
         return Stretch(frame.index, x, y, self.model.predict(x), self._covers(x))
 
     def off_curves(self, stretch: Stretch) -> Floats:
-        """The residual that slopes are taken on. One set of curves serves all windows, so its error cancels."""
+        """The residual for slopes. One set of curves serves all windows, so its own error cancels."""
         return stretch.actual - self.model.smooth(stretch.x)
 
     @cached_property
@@ -100,7 +104,7 @@ class Reference:
         curves = self.model.curves
         margin = _MARGIN * (curves.high - curves.low)
         inside = (x >= curves.low - margin) & (x <= curves.high + margin)
-        return inside[:, self._influential].all(axis=1)
+        return np.asarray(inside[:, self._influential].all(axis=1))
 
 
 def _with_hours(frame: pd.DataFrame) -> pd.DataFrame:

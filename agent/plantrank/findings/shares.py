@@ -37,6 +37,10 @@ class Shares(BaseModel):
         """NaN for a player that this window did not have."""
         return self._pick(np.array(self.values), players)
 
+    def blocks_of(self, player: str) -> Floats:
+        idx = self.players.index(player)
+        return np.array([block[idx] for block in self.blocks])
+
     def _pick(self, values: Floats, players: Sequence[str]) -> Floats:
         position = {player: idx for idx, player in enumerate(self.players)}
         return np.append(values, np.nan)[[position.get(player, -1) for player in players]]

@@ -31,7 +31,8 @@ def find_shift(
 ) -> ShiftSignal | None:
     """The surest shift that is still going on. None where too few recent rows can be judged."""
     usual = reference.baseline.judged_rows().residual
-    strengths, changes = [], []
+    strengths: list[float] = []
+    changes: list[float] = []
     for part in _SPANS:
         wanted = max(MIN_ROWS, round(part * max(len(stretch.judged), reference.window_rows)))
         judged = stretch.take(slice(-wanted, None)).judged_rows()
@@ -56,11 +57,11 @@ def find_shift(
     strength = float(max(strengths, key=abs))
     if strength * (shift.actual - shift.expected) < 0:
         strength = 0.0
-    return ShiftSignal(shift, strength, float(np.flatnonzero(stretch.judged)[first] / len(stretch.judged)))
+    return ShiftSignal(shift, strength, stretch.fraction_at(first))
 
 
 def _strength(reference: Reference, judged: Stretch, usual: Floats, least_z: float) -> tuple[float, float]:
-    """The signed strength and size of the shift. What a tag's changed effect accounts for is drift instead."""
+    """The shift's signed strength and size. What a tag's changed effect accounts for is drift instead."""
     n_rows = len(judged.actual)
     history = _means(usual[len(usual) % n_rows :].reshape(-1, n_rows))
     matters = max(_MATTERS_OF_ERROR * usual.std(), _MATTERS_OF_SPREAD * reference.kpi_spread)
@@ -73,7 +74,7 @@ def _strength(reference: Reference, judged: Stretch, usual: Floats, least_z: flo
     if abs(plain) >= 1:
         drift = [change.added for change in changed_effects(reference, judged, _EFFECT_Z).values()]
         left = strength_of(judged.residual - np.sum(drift, axis=0))
-        plain = float(np.clip(left, *sorted((0.0, plain))))
+        plain = float(np.clip(left, min(0, plain), max(0, plain)))
     return plain, float(judged.residual.mean() - usual.mean())
 
 

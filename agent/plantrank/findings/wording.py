@@ -15,7 +15,8 @@ _FAULTS = {
     "frozen": (
         "froze",
         "stayed at one value",
-        "Check the sensor and its link to the historian. If it is often switched off, set check_frozen = false for it.",
+        "Check the sensor and its link to the historian. "
+        "If standing still is normal for this tag, set check_frozen = false.",
     ),
     "vanished": (
         "stopped reporting",
@@ -124,9 +125,9 @@ class Wording:
     def _drift_advice(self, move: Move) -> str:
         name, facts = self._label(move.player), self.tags.get(move.player)
         if move.cause == "effect":
-            return f"Check what changed in how {name} acts on the process: material, equipment, tuning or its scaling."
+            return f"Check what changed in how {name} acts: material, equipment, tuning or its scaling."
         if move.cause == "unclear":
-            return f"Check whether something that no tag measures has changed, or how {name} works with other tags."
+            return f"Check for a change that no tag measures, or in how {name} acts together with other tags."
         if facts and facts.role == "disturbance":
             return f"Check the source of {name}: it is outside the operators' control."
         return f"Check whether {name} is being operated or controlled differently."

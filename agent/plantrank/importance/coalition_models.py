@@ -38,7 +38,7 @@ def predict_coalitions(
 
 
 def _numeric(problem: Problem) -> tuple[Floats, Indices]:
-    """The columns, with an indicator for each common state in place of a categorical one; and their players."""
+    """The columns, a categorical one as an indicator for each common state; and their players."""
     if not problem.categorical.any():
         return problem.x, problem.player_of
     columns = []

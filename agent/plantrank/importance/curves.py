@@ -97,7 +97,7 @@ class CurveFits:
         """(terms, outputs)"""
         weights = np.linalg.solve(self._ridge(self._all[0], self._penalty), self._all[1])
         weights[0] += self._level
-        return weights
+        return weights.astype(np.float64)
 
     def held_out(self, subsets: Flags) -> Floats:
         """`subsets` is (subsets, columns). Gives (subsets, test rows in the order of the splits, outputs)."""
