@@ -52,7 +52,6 @@ class LocalExecutor:
         self._workers = min(cores, _MAX_WORKERS)
         self._seconds_before_workers = seconds_before_workers
         self._pool: ProcessPoolExecutor | None = None
-        self._lifeline = Pipe(duplex=False)
 
     def map(self, function: Callable[[Job, int], Answer], jobs: Iterable[Job]) -> Iterator[Answer]:
         remaining = iter(jobs)
@@ -70,6 +69,7 @@ class LocalExecutor:
     def _in_workers(self, function: Callable[[Job, int], Answer], jobs: Iterator[Job]) -> Iterator[Answer]:
         def submit(job: Job) -> Any:
             if self._pool is None:
+                self._lifeline = Pipe(duplex=False)
                 self._pool = ProcessPoolExecutor(
                     self._workers, initializer=end_with_parent, initargs=(self._lifeline[0],)
                 )

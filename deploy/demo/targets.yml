@@ -1,0 +1,1 @@
+- targets: ["plantrank:9750"]
