@@ -50,9 +50,13 @@ class _Stretches:
     length: Integers
     floor: Floats  # the shortest that could be a fault
     excused: Flags  # healthy at any length, unless the tag has just failed
+    gentle: Flags  # reached as a healthy tag would reach it
 
     def faulty(self, among: Flags, table: Table) -> Iterator[int]:
-        """A tag that has failed is on probation for a week: what it does then teaches nothing."""
+        """A tag that has failed is on probation for a week: what it does then teaches nothing.
+
+        A gentle stretch does not prolong that, or one mistake would condemn a tag that often saturates.
+        """
         night, weekend, week = map(table.rows_in, (NIGHT, LONG_WEEKEND, WEEK))
         chosen = np.flatnonzero(among)
         length = self.length[chosen]
@@ -67,7 +71,8 @@ class _Stretches:
                 habit, taught_to = length[taught_to:position].max(initial=habit), position
             limit = max(BEYOND_HABIT * habit, weekend if habit >= night else 0)
             if length[position] >= limit and (on_probation or not self.excused[stretch]):
-                probation_end = self.stop[stretch] + week
+                if not (on_probation and self.gentle[stretch]):
+                    probation_end = self.stop[stretch] + week
                 taught_to = max(position + 1, int(np.searchsorted(self.first[chosen], probation_end)))
                 yield stretch
 
@@ -109,7 +114,8 @@ def _missing(table: Table, tag: str, running: Integers, known: Flags) -> Iterato
     age = running[starts] - running[np.argmax(known)]
     first_weekend = (bad == 0) & (age < table.rows_in(WEEK))
     floors = _floors(table, age, np.cumsum(known, dtype=np.int64)[starts], first_weekend)
-    gaps = _Stretches(starts, stops, stops - starts, floors, np.zeros(len(starts), dtype=bool))
+    never = np.zeros(len(starts), dtype=bool)
+    gaps = _Stretches(starts, stops, stops - starts, floors, excused=never, gentle=never)
     judged = np.ones(len(starts), dtype=bool)
     if table.tags[tag].inputs:  # with all of its inputs there, a formula lacks only its denominator
         judged = (outside > 0) | (2 * _sums(table.sample_counts, tag, bounds) < gaps.length)
@@ -134,13 +140,14 @@ def _frozen(table: Table, tag: str, running: Integers, known: Flags) -> Iterator
     if lengths[starts > 0].max(initial=0) < _shortest_fault(table):
         return
     born = lasts[0] if starts[0] == 0 else 0  # still from the start: no fault, and no habit
-    age = running[positions[starts]] - running[positions[born]]
+    age = starts - born  # in rows with a value: a gap teaches nothing
     n_changes = starts - (np.cumsum(lengths - 1) - (lengths - 1))
     at_limit = _at_limit(values, starts)
     likely = np.where(at_limit, age < table.rows_in(WEEK), _familiar(values, starts))
     floors = _floors(table, age, n_changes, likely)
-    saturated = _saturated(table, values, starts, lengths, at_limit)
-    stills = _Stretches(positions[starts], positions[lasts] + 1, lengths, floors, saturated)
+    smooth = _reached_smoothly(values, starts)
+    saturated = _saturated(table, smooth, starts, lengths, at_limit)
+    stills = _Stretches(positions[starts], positions[lasts] + 1, lengths, floors, saturated, at_limit & smooth)
     # Resting at a limit, as at night, says nothing of how long the tag may stand anywhere else.
     for alike in (at_limit, ~at_limit):
         for still in stills.faulty(alike & (starts > 0), table):
@@ -164,12 +171,11 @@ def _familiar(values: Floats, starts: Integers) -> Flags:
     return levels.groupby(levels).cumcount().to_numpy() >= np.maximum(starts / _FAMILIAR_EVERY, 5)
 
 
-def _saturated(table: Table, values: Floats, starts: Integers, lengths: Integers, at_limit: Flags) -> Flags:
+def _saturated(table: Table, smooth: Flags, starts: Integers, lengths: Integers, at_limit: Flags) -> Flags:
     """Which stretches are the process resting at a limit.
 
     A flickering sensor can seem to arrive smoothly, so the first long rest must follow a week with no jump.
     """
-    smooth = _reached_smoothly(values, starts)
     latest_jump = np.maximum.accumulate(np.where(at_limit & ~smooth, starts, -FOREVER))
     calm = at_limit & (starts - latest_jump > table.rows_in(WEEK))
     return at_limit & smooth & np.logical_or.accumulate(calm & (lengths >= _shortest_fault(table)))
