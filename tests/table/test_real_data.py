@@ -79,6 +79,12 @@ def test_wind_has_only_its_gaps_of_days():
     }
 
 
+def test_a_table_that_begins_just_before_a_gap_does_not_take_calms_for_freezes():
+    table = read("wind/T1.csv", "LV ActivePower (kW)")
+    spring = table.between(pd.Timestamp("2018-01-24", tz="UTC"), pd.Timestamp("2018-05-16", tz="UTC"))
+    assert [start for fault, start in faults_of(spring) if fault.problem == "frozen" and start.month > 2] == []
+
+
 def test_the_turbines_nox_analyser_repeats_one_value_for_102_hours():
     faults = faults_of(read("gas_turbine/gt_2011.csv", "NOX"))
     assert [(fault.tag, fault.rows) for fault, _ in faults] == [("NOX", slice(1336, 1438))]
