@@ -170,8 +170,10 @@ class FaultRun:
 
     def jump_clock(self):
         self.site.run_at(self.now)
-        for days in (400, -3, 0):
+        for days in (400, -1, -2, -3, 0):
             self.site.run_at(self.now + timedelta(days=days, minutes=1))
+        self.next_day()
+        self.site.run_at(self.now)
 
     def faults(self):
         yield from faults_of_store(self.site)

@@ -175,6 +175,12 @@ def test_a_clock_that_jumps_ahead_and_back_stops_nothing(service):
     assert (service.days(), {result.rows for result in service.site.stored()}) == ([6, 7, 8], {96})
 
 
+def test_a_clock_that_is_set_back_sends_no_digest_of_an_old_window(service, smtp_server):
+    for number in (4, 6, 5, 6):
+        service.at(number)
+    assert (service.days(), len(smtp_server.received)) == ([4, 5, 6], 2)
+
+
 def test_a_failed_run_is_retried_with_growing_waits_and_told_once(service, smtp_server):
     service.site.configure(kpis={"energy": KPI | {"target": "power"}})
     service.restart()

@@ -19,6 +19,8 @@ def catch_up(windows: KpiWindows, fired: datetime) -> Attempt:
     config, settings = windows.config, windows.config.kpis[windows.kpi]
     ends = _missed(windows, config.clock.floor(fired, settings.step))
     freshness = windows.pull(ends)
+    if _is_overtaken(windows, ends[-1]):
+        return Attempt(last_sample=freshness.last_sample)
     now = windows.store.now()
     ready = [end for end in ends if not freshness.lags(end) or now >= _deadline(windows, end)]
     waiting = len(ready) < len(ends)
@@ -37,6 +39,12 @@ def catch_up(windows: KpiWindows, fired: datetime) -> Attempt:
             "judged up to %s: %s, %d open", until, result.ranking_status, found, extra={"kpi": windows.kpi}
         )
     return Attempt(trouble, stale=stale, judged=bool(fed), waiting=waiting, last_sample=freshness.last_sample)
+
+
+def _is_overtaken(windows: KpiWindows, due: datetime) -> bool:
+    """It is stored and so is a later one, as after the clock is set back. Its digest would pass for news."""
+    entries = windows.store.entries(windows.kpi)
+    return due in [entry.window_end for entry in entries[:-1]] and not any(one.outdated for one in entries)
 
 
 def _missed(windows: KpiWindows, due: datetime) -> list[datetime]:
