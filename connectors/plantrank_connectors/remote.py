@@ -13,7 +13,7 @@ from urllib.parse import SplitResult, urlsplit
 from pydantic import Field
 
 from plantrank_connectors.durations import format_duration
-from plantrank_connectors.errors import SourceError, SourceUnavailableError
+from plantrank_connectors.errors import SourceError, SourceUnavailableError, TagError
 from plantrank_connectors.secrets import PasswordSettings, scrub
 from plantrank_connectors.settings import SourceContext, SourceSettings
 
@@ -111,7 +111,9 @@ def pull(
         return retrying(_before_deadline, lambda: attempt(deadline, password), deadline)
     except Exception as error:
         kind = SourceUnavailableError if isinstance(error, SourceUnavailableError) else SourceError
-        failure = kind(describe(error))
+        failure = (
+            TagError(describe(error), error.tag) if isinstance(error, TagError) else kind(describe(error))
+        )
     raise failure
 
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from plantrank_connectors.errors import SourceError, SourceUnavailableError
+from plantrank_connectors.errors import SourceError, SourceUnavailableError, TagError
 from plantrank_connectors.samples import TagInfo
 from tests.support.needs import free_port
 from tests.support.opcua_server import NAMESPACE, PAGE, PASSWORD, USERNAME
@@ -56,7 +56,7 @@ def test_tags_are_paths_to_variables_with_history(opcua_server, area):
     connector = source(opcua_server, area)
     assert connector.list_tags() == [TagInfo("Kiln/TT101", "°C")]
     assert len(connector.read(["Kiln/TT101"], *DAY)) == 1
-    with pytest.raises(SourceError, match=r"tag 'Kiln/live'.*BadHistoryOperationUnsupported"):
+    with pytest.raises(TagError, match=r"tag 'Kiln/live'.*BadHistoryOperationUnsupported"):
         connector.read(["Kiln/live"], *DAY)
 
 

@@ -7,7 +7,7 @@ import time_machine
 from plantrank.errors import DataError, UsageError
 from plantrank.service import plant_data_pull
 from plantrank.service.plant_data import PlantData
-from plantrank_connectors.errors import SourceUnavailableError
+from plantrank_connectors.errors import SourceUnavailableError, TagError
 from tests.support.memory_source import (
     MemoryHistorian,
     MemorySettings,
@@ -34,6 +34,25 @@ def synced(config, first, last, kpi="k", **options):
     data = PlantData(config)
     data.sync(kpi, day(first), day(last), **options)
     return data
+
+
+def test_a_refused_tag_stops_no_other_and_is_made_up_for_later(config, historian):
+    synced(config, 3, 20)
+    historian.refused = {"a"}
+    data = synced(config, 3, 30)
+    table, revision = data.table("k", day(3), day(30)), data.revision()
+    assert table.frame.count().to_dict() == {"y": 27 * 24, "a": 17 * 24, "b": 27 * 24}
+    assert table.notes == ("tag 'a': access denied",)
+    historian.refused = set()
+    data = synced(config, 3, 30)
+    assert data.table("k", day(3), day(30)).frame.notna().all().all()
+    assert data.changed_since("k", revision) == day(20)
+
+
+def test_a_refused_target_fails_the_kpi(config, historian):
+    historian.refused = {"y"}
+    with pytest.raises(TagError, match="'y': access denied"):
+        synced(config, 3, 30)
 
 
 def test_the_table_holds_the_sources_values(config, historian):

@@ -10,7 +10,7 @@ from pydantic import Field
 
 from plantrank.config.plant import parse_config
 from plantrank_connectors.connector import Connector
-from plantrank_connectors.errors import SourceUnavailableError
+from plantrank_connectors.errors import SourceUnavailableError, TagError
 from plantrank_connectors.samples import SAMPLE_SCHEMA, TagInfo
 from plantrank_connectors.settings import SourceSettings
 
@@ -39,6 +39,7 @@ class MemoryHistorian(Connector):
         self.reads = []
         self.calls = 0
         self.down = False
+        self.refused = set()
         self.fails_from = None  # the time from which reads fail
 
     def add(self, rows):
@@ -58,6 +59,8 @@ class MemoryHistorian(Connector):
 
     def read(self, tags, start, end):
         self._answer(failing=self.fails_from is not None and end > self.fails_from)
+        for tag in self.refused & set(tags):
+            raise TagError(f"tag {tag!r}: access denied", tag)
         self.reads.append((tuple(tags), start, end))
         rows = self.rows[self.rows.tag.isin(tags) & (self.rows.time < end)]
         previous = rows[rows.time < start].sort_values("time").groupby("tag").tail(1)

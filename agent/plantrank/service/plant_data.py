@@ -1,6 +1,6 @@
 """What lies between the sources and the analysis: each KPI's table, from a cache that is kept up to date."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
@@ -19,6 +19,7 @@ from plantrank.store.cache_spans import DAY, Span, as_time, micros, without
 from plantrank.store.cache_tables import TableCache
 from plantrank.store.cache_writer import CacheWriter, writing
 from plantrank.table.table import Table, check_size
+from plantrank_connectors.errors import TagError
 
 Answer = TypeVar("Answer")
 
@@ -53,6 +54,19 @@ class PlantData:
                 span = tables.wanted(source, start, end)
                 self._extents[kpi, source] = self._sources.pull(cache, source, tags, span, refresh=refresh)
         self._snapshot = cache
+        spec = selection.spec
+        essential = spec.raw_tags([spec.names[0], *(condition.tag for condition in spec.running)])
+        if refusals := self._refusals(selection.by_source(essential)):
+            raise refusals[0].with_traceback(None)
+
+    def _refusals(self, by_source: Mapping[str, Iterable[str]]) -> list[TagError]:
+        refused = self._sources.refusals
+        return [
+            refused[source][tag]
+            for source, tags in by_source.items()
+            for tag in tags
+            if tag in refused[source]
+        ]
 
     def survey(self, source: str) -> tuple[list[str], tuple[str, ...]]:
         """Ask a source, needed or not, for its tags. Gives all that are known, and its broken files."""
@@ -80,11 +94,12 @@ class PlantData:
         return replace(table, notes=table.notes + self.notes(kpi, max(start, window_start), end))
 
     def notes(self, kpi: str, start: datetime, end: datetime) -> tuple[str, ...]:
-        """The files of the KPI's sources that cannot be read, and what was left out of this span's."""
+        """The KPI's tags and files that cannot be read, and what was left out of this span's."""
 
         def gather(cache: SampleCache) -> list[str]:
-            notes: list[str] = []
-            for inbox in filter(None, map(cache.inbox, self._select(cache, kpi).by_source())):
+            by_source = self._select(cache, kpi).by_source()
+            notes = [str(refusal) for refusal in self._refusals(by_source)]
+            for inbox in filter(None, map(cache.inbox, by_source)):
                 notes += inbox.problems
                 for receipt in inbox.receipts.values():
                     if receipt.problems and receipt.span[0] < micros(end) and micros(start) < receipt.span[1]:
@@ -93,7 +108,7 @@ class PlantData:
 
         notes = self._reading(gather)
         if len(notes) > _MOST_NOTES:
-            notes[_MOST_NOTES:] = [f"{len(notes) - _MOST_NOTES:,} more problems with files are not shown."]
+            notes[_MOST_NOTES:] = [f"{len(notes) - _MOST_NOTES:,} more problems are not shown."]
         return tuple(notes)
 
     def extent(self, kpi: str) -> tuple[datetime, datetime] | None:

@@ -68,7 +68,15 @@ class Historian:
         cache.keep_catalog(source, (cache.catalog(source) or {}) | as_catalog(tags))
         cache.commit()
 
-    def pull(self, cache: CacheWriter, tags: Sequence[str], span: Span, *, refresh: bool) -> Span | None:
+    def pull(
+        self,
+        cache: CacheWriter,
+        tags: Sequence[str],
+        span: Span,
+        *,
+        refresh: bool,
+        passed_over: Iterable[str],
+    ) -> Span | None:
         """Make the cache whole for `span`. Gives the times of the tags' first and last sample."""
         source, now = self.context.name, micros(datetime.now(UTC))
         extent = self.connector.extent(tags)
@@ -82,7 +90,7 @@ class Historian:
             asked = (min(span[0], last), span[1])  # a last sample still holds after the source's end
             for (part, is_change), group in self._plan(cache, tags, asked, bounds, refresh).items():
                 self._pull_span(cache, group, part, last if last <= now else None, is_change)
-        for tag in tags:
+        for tag in (*tags, *passed_over):
             record = cache.tag(source, tag)
             record.answered = union([*record.answered, span])
         cache.commit()

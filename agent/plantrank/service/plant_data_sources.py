@@ -1,5 +1,6 @@
 """The sources during one run: each is opened once, and one that does not answer is not waited for again."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
 from plantrank.config.plant import Config
@@ -8,7 +9,7 @@ from plantrank.service.plant_data_drops import take_deliveries
 from plantrank.service.plant_data_pull import Historian
 from plantrank.store.cache_spans import Span
 from plantrank.store.cache_writer import CacheWriter
-from plantrank_connectors.errors import SourceError, SourceUnavailableError
+from plantrank_connectors.errors import SourceError, SourceUnavailableError, TagError
 
 _MOST_PROBLEMS = 5
 
@@ -18,6 +19,7 @@ class Sources:
         self._config = config
         self._historians: dict[str, Historian | None] = {}  # None for a source with no history
         self._failures: dict[str, SourceError] = {}
+        self.refusals: dict[str, dict[str, TagError]] = defaultdict(dict)  # by source and tag
 
     def update_tags(self, cache: CacheWriter, source: str, *, thorough: bool) -> None:
         """A drop folder tells its tags only by delivering them. A failure is kept for `require`."""
@@ -40,15 +42,26 @@ class Sources:
     def pull(
         self, cache: CacheWriter, source: str, tags: Sequence[str], span: Span, *, refresh: bool
     ) -> Span | None:
-        """Gives the times of the first and last sample that a historian has of these tags."""
+        """Gives the times of the first and last sample that a historian has of these tags.
+
+        A tag that it refuses is passed over, and so looks vanished, until a later run is given it.
+        """
         self.update_tags(cache, source, thorough=refresh)
         self.require([source])
-        historian = self._historians[source]
-        try:
-            return historian.pull(cache, tags, span, refresh=refresh) if historian else None
-        except SourceUnavailableError as error:  # any other error may be one tag's
-            self._failures[source] = error
-            raise
+        historian, refused = self._historians[source], self.refusals[source]
+        while historian:
+            if not (asked := [tag for tag in tags if tag not in refused]):
+                raise refused[tags[0]].with_traceback(None)
+            try:
+                return historian.pull(cache, asked, span, refresh=refresh, passed_over=set(tags) - set(asked))
+            except TagError as error:
+                if error.tag not in asked:
+                    raise
+                refused[error.tag] = error
+            except SourceUnavailableError as error:  # any other error may be one KPI's
+                self._failures[source] = error
+                raise
+        return None
 
     def require(self, sources: Iterable[str]) -> None:
         for source in sources:

@@ -9,7 +9,7 @@ from asyncua import Client, Node, ua
 
 from plantrank_connectors.cells import Event, keep_span, one_tag_samples
 from plantrank_connectors.connector import Connector
-from plantrank_connectors.errors import SourceError
+from plantrank_connectors.errors import TagError, about_tag
 from plantrank_connectors.opcua.nodes import find_nodes, list_tags
 from plantrank_connectors.opcua.session import failure, open_session
 from plantrank_connectors.opcua.settings import OpcUaSettings
@@ -76,8 +76,8 @@ async def _pages(
         earlier, earlier_point = page, point
         page, point = await _read_page(client, tag, node, details, point)
         if point and point == earlier_point and [e[0] for e in page] == [e[0] for e in earlier]:
-            raise SourceError(
-                f"tag {tag!r}: the server repeats one page of its history, and never reaches the rest"
+            raise TagError(
+                f"tag {tag!r}: the server repeats one page of its history, and never reaches the rest", tag
             )
         # A server that continues from a time sends that time's values again.
         seam = [event for event in earlier if event[0] == earlier[-1][0]]
@@ -125,7 +125,7 @@ async def _read_page(
     if result.StatusCode.value == ua.StatusCodes.BadNoData:
         return [], None
     if not result.StatusCode.is_good():
-        raise failure(result.StatusCode, f"tag {tag!r}")
+        raise about_tag(failure(result.StatusCode, "its history"), tag)
     values = getattr(result.HistoryData, "DataValues", None) or []
     events = [_event(value) for value in values if value.StatusCode.value != ua.StatusCodes.BadBoundNotFound]
     return events, result.ContinuationPoint

@@ -7,7 +7,7 @@ from typing import Any, TypeAlias, TypeVar
 
 from plantrank_connectors.cells import Event, keep_span, one_tag_samples
 from plantrank_connectors.connector import Connector
-from plantrank_connectors.errors import SourceError
+from plantrank_connectors.errors import SourceError, TagError, about_tag
 from plantrank_connectors.pi.api import Api, NotFoundError, open_api
 from plantrank_connectors.pi.settings import PiSettings
 from plantrank_connectors.remote import EARLIEST, MAX_SAMPLES, MAX_TAGS, Deadline, check_size, pull
@@ -104,7 +104,7 @@ class _Archive:
             elif len(page) < size:
                 return
             else:
-                raise SourceError(f"tag {tag!r} has {size} values or more at {seam}; raise page_size")
+                raise TagError(f"tag {tag!r} has {size} values or more at {seam}; raise page_size", tag)
             seam = page[-1]["Timestamp"]  # as spelled, since it may be finer than a microsecond
             seen = _leading(page[::-1], seam)
 
@@ -115,7 +115,7 @@ class _Archive:
             items: list[Item] = self._api.get(f"{stream}/recorded", **query)["Items"]
             _refuse_failed_read(items, *sorted(map(datetime.fromisoformat, (origin, limit))))
         except SourceError as error:
-            raise type(error)(f"tag {tag!r}: {error}") from None
+            raise about_tag(error, tag) from None
         return items
 
 
