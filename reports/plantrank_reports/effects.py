@@ -19,6 +19,8 @@ def effect_sentence(result: Result, player: str) -> str | None:
     if (effect := result.effects.get(player)) is None:
         return None
     tag = "this" if effect.tag == player else label_of(result, effect.tag)
+    if effect.together:
+        tag += ", with its linked tags,"
     if _size(effect) <= _FLAT * max(map(_size, result.effects.values())):
         how = f"hardly moves with {tag} once the other tags are allowed for"
     else:

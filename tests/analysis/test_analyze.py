@@ -75,6 +75,17 @@ def test_effects_are_in_plant_units_and_ignore_a_linked_bystander():
     assert np.diff(effects["mode"].y)[0] == pytest.approx(2, abs=0.15)
 
 
+def test_tags_that_never_move_apart_get_their_joint_effect_and_not_two_that_cancel():
+    frame = frame_of(1500)
+    gap = 0.1 * np.random.default_rng(1).normal(size=len(frame))
+    frame["twin"], frame["kpi"] = frame.strong + gap, frame.kpi - 8 * gap
+    effects = plantrank.analyze(frame, "kpi", ASVIM).effects
+    for tag in ("strong", "twin"):
+        assert effects[tag].together
+        assert np.polyfit(effects[tag].x, effects[tag].y, 1)[0] == pytest.approx(3, abs=0.2)
+    assert not effects["weak"].together
+
+
 def test_noise_is_a_weak_model_that_keeps_its_values_and_ranks_nothing():
     frame = frame_of().assign(kpi=np.random.default_rng(5).normal(size=600))
     result = plantrank.analyze(frame, "kpi", ASVIM)

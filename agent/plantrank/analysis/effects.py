@@ -5,7 +5,7 @@ combination that the plant does not have, however closely the tags are linked. A
 move together, as they do in the data.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -13,6 +13,7 @@ import pandas as pd
 
 from plantrank.analysis.players import Players
 from plantrank.findings.shares import Shares
+from plantrank.importance.collinearity import LINKED
 from plantrank.importance.curves import SLOW_WEIGHT
 from plantrank.importance.kpi_model import fit_kpi_model, forest_prediction
 from plantrank.importance.numbers import as_number, as_numbers, common_states, numeric_columns
@@ -25,6 +26,7 @@ _LEAST_SHARE = 0.02
 _BANDS = 12
 _MOST_STATES = 8
 _ROWS = 400
+_BOUND = 0.9  # a variance inflation factor of 10
 
 
 def told_state(target: pd.Series) -> str | None:
@@ -42,6 +44,7 @@ class _Ladder:
     band: Indices  # of each stepping row
     lower: Floats  # the stepping rows, moved to the rung below
     upper: Floats
+    together: bool = False
 
 
 def effect_curves(table: Table, players: Players, shares: Shares) -> dict[str, Effect]:
@@ -52,8 +55,10 @@ def effect_curves(table: Table, players: Players, shares: Shares) -> dict[str, E
     for player in (player for value, player in leading if value >= _LEAST_SHARE):
         values = table.frame[players.tags[player]].loc[players.frame.index]
         own = np.array([column.player == player for column in columns])
-        if ladder := _ladder(values[_leading_tag(values, y)], x, y, own):
-            ladders[player] = ladder
+        leader = values[_leading_tag(values, y)]
+        bound = np.zeros_like(own) if is_state(leader) else _bound_to(leader.to_numpy(float), x, ~own)
+        if ladder := _ladder(leader, x, y, own | bound):
+            ladders[player] = replace(ladder, together=bool(bound.any()))
     if not ladders:
         return {}
     moved = [rows for ladder in ladders.values() for rows in (ladder.lower, ladder.upper)]
@@ -79,6 +84,22 @@ def _leading_tag(values: pd.DataFrame, y: Floats) -> str:
         return float(means.fillna(y.mean()).var())
 
     return max(values, key=told) if values.shape[1] > 1 else values.columns[0]
+
+
+def _bound_to(leader: Floats, x: Floats, others: Flags) -> Flags:
+    """The other columns that it cannot move without: those linked to it, if they all but reproduce it.
+
+    Apart, such tags get huge effects that cancel each other.
+    """
+    both = np.column_stack([leader, x])
+    both = np.nan_to_num(both - np.nanmean(both, axis=0))
+    both /= np.maximum(np.linalg.norm(both, axis=0), np.finfo(float).tiny)
+    leader, x = both[:, 0], both[:, 1:]
+    linked = others & (np.abs(leader @ x) >= LINKED)
+    if not linked.any():
+        return linked
+    reproduced = leader @ x[:, linked] @ np.linalg.lstsq(x[:, linked], leader)[0]
+    return linked & (reproduced >= _BOUND)
 
 
 def _ladder(values: pd.Series, x: Floats, y: Floats, own: Flags) -> _Ladder | None:
@@ -132,7 +153,7 @@ def _accumulate(ladder: _Ladder, rises: Floats, kpi_mean: float) -> Effect:
     positions = np.sort(ladder.positions[np.isfinite(ladder.positions)])
     at_rows = np.interp(positions, np.arange(n_rungs), curve)
     offset = kpi_mean - at_rows.mean()
-    effect = Effect(tag=ladder.tag, x=ladder.rungs, y=(curve + offset).tolist())
+    effect = Effect(tag=ladder.tag, x=ladder.rungs, y=(curve + offset).tolist(), together=ladder.together)
     if isinstance(ladder.rungs[0], str):
         return effect
     quarter = max(1, len(positions) // 4)

@@ -145,7 +145,7 @@ class Judge:
         )
         return (
             f"Drift is judged against {MIN_HISTORY} earlier windows that do not overlap, each with enough "
-            f"data and a model that can be trusted. There are {usable} so far."
+            f"data and a model that can be trusted. It has {usable} so far."
         )
 
 

@@ -69,7 +69,7 @@ def _kpi_lines(kpi: Mapping[str, Any], found: Suggestions) -> Iterator[str]:
         yield f"\n# Each group is ranked as one tag: its pairs correlate over {LINKED}. Rename them freely."
         yield f"[kpis.{_key(name)}.groups]"
         for group in found.groups:
-            yield _setting(f"{group[0]} and {len(group) - 1} linked", group)
+            yield _setting(f"{group[0]} group", group)
 
 
 def _tag_lines(found: Suggestions) -> Iterator[str]:
