@@ -132,7 +132,7 @@ class Effect(Part):
     tag: str  # on the horizontal axis: the player, or the leading tag of a group
     x: list[float] | list[str]  # the tag's values, or its states
     y: list[float]
-    together: bool = False  # the tag never moves without its linked tags, so they move with it here
+    together: bool = False  # the tag never moves without its linked tags, so this is the KPI as observed
     # For numbers: the tag's quartiles, and the curve's mean below the first and above the third.
     low_x: float | None = None
     high_x: float | None = None

@@ -82,7 +82,9 @@ def test_tags_that_never_move_apart_get_their_joint_effect_and_not_two_that_canc
     effects = plantrank.analyze(frame, "kpi", ASVIM).effects
     for tag in ("strong", "twin"):
         assert effects[tag].together
-        assert np.polyfit(effects[tag].x, effects[tag].y, 1)[0] == pytest.approx(3, abs=0.2)
+        assert np.polyfit(effects[tag].x, effects[tag].y, 1)[0] == pytest.approx(
+            np.polyfit(frame[tag], frame.kpi, 1)[0], abs=0.25
+        )
     assert not effects["weak"].together
 
 

@@ -31,7 +31,7 @@ WINDOW = 28
 
 
 def simulate(n_kpis, n_tags, days, minutes):
-    """The rows, and each KPI's tags: its own choice from a pool that is twice as large, unless it is alone."""
+    """The rows, and each KPI's tags: a choice from a pool twice as large, unless it is alone."""
     rng, n_rows = np.random.default_rng(7), days * 24 * 60 // minutes
     pool = [f"T{idx:03}" for idx in range(n_tags if n_kpis == 1 else 2 * n_tags)]
     common = [wandering(rng, n_rows, 0.95) for _ in range(5)]
@@ -100,14 +100,13 @@ def daily(_options):
     trees = FORESTS["plant"].n_estimators
     theirs = len(folds) * refit(RandomForestRegressor, x, y, folds[2], Approximate(50).coalitions, trees)[0]
     print(
-        f"scikit-learn's ASVIM alone, {trees} trees on five folds: {theirs:.0f} s CPU, {theirs / ours.cpu:.1f} times as much"
+        f"scikit-learn's ASVIM alone, {trees} trees: {theirs:.0f} s CPU, {theirs / ours.cpu:.1f} times as much"
     )
 
 
 def many(options):
     with site(options.kpis, 50, options.days) as (run, _):
-        print(f"{options.kpis} KPIs, first run: {run(options.days - 1)}", flush=True)
-        print(f"{options.kpis} KPIs, daily run: {run(options.days)}")
+        print(f"{options.kpis} KPIs, first run, with the pull and the baselines: {run(options.days)}")
 
 
 def growth(_options):
@@ -127,6 +126,6 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", choices=parts)
     parser.add_argument("--kpis", type=int, default=100)
-    parser.add_argument("--days", type=int, default=5 * WINDOW + 1, help="of history; the least for drift")
+    parser.add_argument("--days", type=int, default=5 * WINDOW, help="of history; the least for drift")
     options = parser.parse_args()
     parts[options.part](options)

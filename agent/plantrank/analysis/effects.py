@@ -2,10 +2,12 @@
 
 Each row is moved only across its own narrow band of the tag, so the model is never asked about a
 combination that the plant does not have, however closely the tags are linked. A player's columns
-move together, as they do in the data.
+move together, as they do in the data. A tag that never moves alone has no effect of its own to find,
+so it gets the KPI's observed mean in each band.
 """
 
-from dataclasses import dataclass, replace
+from collections.abc import Iterator
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -44,35 +46,46 @@ class _Ladder:
     band: Indices  # of each stepping row
     lower: Floats  # the stepping rows, moved to the rung below
     upper: Floats
-    together: bool = False
 
 
 def effect_curves(table: Table, players: Players, shares: Shares) -> dict[str, Effect]:
     columns = numeric_columns(players.frame, players.columns)
     x, y = as_numbers(players.frame, columns), as_number(players.target, told_state(players.target))
     leading = sorted(zip(shares.values, shares.players, strict=True), reverse=True)[:_LEADERS]
-    ladders = {}
+    ladders, effects = {}, {}
     for player in (player for value, player in leading if value >= _LEAST_SHARE):
         values = table.frame[players.tags[player]].loc[players.frame.index]
-        own = np.array([column.player == player for column in columns])
-        leader = values[_leading_tag(values, y)]
-        bound = np.zeros_like(own) if is_state(leader) else _bound_to(leader.to_numpy(float), x, ~own)
-        if ladder := _ladder(leader, x, y, own | bound):
-            ladders[player] = replace(ladder, together=bool(bound.any()))
-    if not ladders:
-        return {}
-    moved = [rows for ladder in ladders.values() for rows in (ladder.lower, ladder.upper)]
+        leader, own = values[_leading_tag(values, y)], np.array([one.player == player for one in columns])
+        ladder = _ladder(leader, x, y, own)
+        if ladder and not is_state(leader) and _never_moves_alone(leader.to_numpy(float), x[:, ~own]):
+            effects[player] = _effect(ladder, _observed(ladder, y), y, together=True)
+        elif ladder:
+            ladders[player] = ladder
+    if ladders:
+        curves = _accumulated(list(ladders.values()), x, y, categorical=is_state(players.target))
+        effects |= {
+            player: _effect(ladders[player], curve, y) for player, curve in zip(ladders, curves, strict=True)
+        }
+    return effects
+
+
+def _accumulated(ladders: list[_Ladder], x: Floats, y: Floats, *, categorical: bool) -> Iterator[Floats]:
+    moved = [rows for ladder in ladders for rows in (ladder.lower, ladder.upper)]
     # Curves would take a state's share of time past 0 and 1.
-    predict = (
-        partial(forest_prediction, x, y)
-        if is_state(players.target)
-        else fit_kpi_model(x, y, SLOW_WEIGHT).predict
-    )
+    predict = partial(forest_prediction, x, y) if categorical else fit_kpi_model(x, y, SLOW_WEIGHT).predict
     predicted = np.split(predict(np.vstack(moved)), np.cumsum([len(rows) for rows in moved]))
-    return {
-        player: _accumulate(ladder, predicted[2 * idx + 1] - predicted[2 * idx], float(y.mean()))
-        for idx, (player, ladder) in enumerate(ladders.items())
-    }
+    for idx, ladder in enumerate(ladders):
+        rises = predicted[2 * idx + 1] - predicted[2 * idx]
+        yield np.r_[0, np.cumsum(_means_by(ladder.band, rises, len(ladder.rungs) - 1))]
+
+
+def _observed(ladder: _Ladder, y: Floats) -> Floats:
+    known = np.isfinite(ladder.positions)
+    return _means_by(np.round(ladder.positions[known]).astype(np.intp), y[known], len(ladder.rungs))
+
+
+def _means_by(group: Indices, values: Floats, n_groups: int) -> Floats:
+    return np.bincount(group, values, n_groups) / np.maximum(1, np.bincount(group, minlength=n_groups))
 
 
 def _leading_tag(values: pd.DataFrame, y: Floats) -> str:
@@ -86,20 +99,14 @@ def _leading_tag(values: pd.DataFrame, y: Floats) -> str:
     return max(values, key=told) if values.shape[1] > 1 else values.columns[0]
 
 
-def _bound_to(leader: Floats, x: Floats, others: Flags) -> Flags:
-    """The other columns that it cannot move without: those linked to it, if they all but reproduce it.
-
-    Apart, such tags get huge effects that cancel each other.
-    """
-    both = np.column_stack([leader, x])
+def _never_moves_alone(leader: Floats, others: Floats) -> bool:
+    """Whether its linked tags all but reproduce it. A model gives such tags huge effects that cancel."""
+    both = np.column_stack([leader, others])
     both = np.nan_to_num(both - np.nanmean(both, axis=0))
     both /= np.maximum(np.linalg.norm(both, axis=0), np.finfo(float).tiny)
-    leader, x = both[:, 0], both[:, 1:]
-    linked = others & (np.abs(leader @ x) >= LINKED)
-    if not linked.any():
-        return linked
-    reproduced = leader @ x[:, linked] @ np.linalg.lstsq(x[:, linked], leader)[0]
-    return linked & (reproduced >= _BOUND)
+    leader, others = both[:, 0], both[:, 1:]
+    linked = others[:, np.abs(leader @ others) >= LINKED]
+    return bool(linked.size and leader @ linked @ np.linalg.lstsq(linked, leader)[0] >= _BOUND)
 
 
 def _ladder(values: pd.Series, x: Floats, y: Floats, own: Flags) -> _Ladder | None:
@@ -146,14 +153,12 @@ def _state_rungs(values: pd.Series, y: Floats) -> tuple[list[str], Floats]:
     )
 
 
-def _accumulate(ladder: _Ladder, rises: Floats, kpi_mean: float) -> Effect:
+def _effect(ladder: _Ladder, curve: Floats, y: Floats, *, together: bool = False) -> Effect:
     n_rungs = len(ladder.rungs)
-    counts = np.maximum(1, np.bincount(ladder.band, minlength=n_rungs - 1))
-    curve = np.r_[0, np.cumsum(np.bincount(ladder.band, rises, n_rungs - 1) / counts)]
     positions = np.sort(ladder.positions[np.isfinite(ladder.positions)])
     at_rows = np.interp(positions, np.arange(n_rungs), curve)
-    offset = kpi_mean - at_rows.mean()
-    effect = Effect(tag=ladder.tag, x=ladder.rungs, y=(curve + offset).tolist(), together=ladder.together)
+    offset = y.mean() - at_rows.mean()
+    effect = Effect(tag=ladder.tag, x=ladder.rungs, y=(curve + offset).tolist(), together=together)
     if isinstance(ladder.rungs[0], str):
         return effect
     quarter = max(1, len(positions) // 4)
