@@ -134,6 +134,11 @@ def test_a_users_model_and_strategy_reach_the_fusion():
     assert result.fusion.strategy == "first_vector"
 
 
+def test_too_many_tags_are_refused():
+    with pytest.raises(plantrank.DataError, match="1,001 tags are too many"):
+        plantrank.analyze(pd.DataFrame(np.eye(3, 1001)), "0")
+
+
 def test_too_few_rows_is_no_data():
     result = plantrank.analyze(frame_of(20), "kpi")
     assert (result.ranking_status, result.measures) == ("no_data", {})

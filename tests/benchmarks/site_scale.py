@@ -99,9 +99,7 @@ def daily(_options):
     x, y, folds = window.iloc[:, :-1].to_numpy(), window.iloc[:, -1].to_numpy(), blocked_folds(len(window))
     trees = FORESTS["plant"].n_estimators
     theirs = len(folds) * refit(RandomForestRegressor, x, y, folds[2], Approximate(50).coalitions, trees)[0]
-    print(
-        f"scikit-learn's ASVIM alone, {trees} trees: {theirs:.0f} s CPU, {theirs / ours.cpu:.1f} times as much"
-    )
+    print(f"scikit-learn's ASVIM alone, {trees} trees: {theirs:.0f} s CPU, {theirs / ours.cpu:.1f}x")
 
 
 def many(options):

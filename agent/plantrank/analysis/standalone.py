@@ -9,6 +9,7 @@ from plantrank.analysis.measures import FusionExtras
 from plantrank.analysis.normal import MeasureAll
 from plantrank.analysis.players import check_groups
 from plantrank.config.clock import Clock
+from plantrank.config.kpi import MAX_KPI_TAGS, MAX_WINDOW_ROWS
 from plantrank.config.method import MethodSettings
 from plantrank.errors import DataError
 from plantrank.findings.instrument import follow_instruments, table_span, untimed_faults
@@ -25,6 +26,12 @@ def analyze_table(
     table: Table, settings: MethodSettings, clock: Clock, n_jobs: int = -1, extras: FusionExtras | None = None
 ) -> Result:
     check_groups(table, settings.groups)
+    n_rows, n_tags = table.frame.shape
+    if n_tags > MAX_KPI_TAGS or n_rows > MAX_WINDOW_ROWS:
+        raise DataError(
+            f"{n_rows:,} rows and {n_tags:,} tags are too many to analyse at once (the limits are "
+            f"{MAX_WINDOW_ROWS:,} and {MAX_KPI_TAGS:,}); use a longer interval, or exclude tags"
+        )
     # The papers take their rows as they come.
     prepared = Prepared(table, ()) if settings.preset == "paper" else prepare(table)
     job, measurement = measure_best(

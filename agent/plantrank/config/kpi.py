@@ -13,6 +13,7 @@ from plantrank_connectors.durations import PositiveDuration, parse_duration
 from plantrank_connectors.settings import Settings
 
 MAX_WINDOW_ROWS = 1_000_000
+MAX_KPI_TAGS = 1_000
 
 
 def _listed(given: Any) -> Any:

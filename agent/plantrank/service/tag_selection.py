@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-from plantrank.config.kpi import KpiSettings
+from plantrank.config.kpi import MAX_KPI_TAGS, KpiSettings
 from plantrank.config.plant import Config
 from plantrank.errors import UsageError
 from plantrank.service.tag_selection_names import (
@@ -17,8 +17,6 @@ from plantrank.service.tag_selection_names import (
 )
 from plantrank.table.build import TableSpec, needed_tags
 from plantrank.table.formulas import inputs_of
-
-MAX_KPI_TAGS = 1_000
 
 
 @dataclass(frozen=True)
