@@ -6,6 +6,7 @@ It needs Linux and PostgreSQL. The disk that it fills is a small one of its own,
 """
 
 import argparse
+import logging
 import os
 import random
 import shutil
@@ -230,6 +231,7 @@ def main():
     if not options.own_mounts:
         command = with_own_mounts([sys.executable, "-m", __spec__.name, "--own-mounts", *sys.argv[1:]])
         os.execv(command[0], command)
+    logging.getLogger("mail.log").disabled = True  # the SMTP server would report each client that is killed
     figures, faults = fault_run(options)
     print(
         *(f"{name}: {value}" for name, value in figures.items()), f"faults: {len(faults)}", *faults, sep="\n"

@@ -32,7 +32,7 @@ from tests.support.small_site import SimulatedClock
 
 PERIODS = 12
 # How far the last period's median may exceed that of the first after a quarter: a factor, and an amount.
-# In one process, SQLAlchemy's bounded caches take about 64 runs to fill.
+# In one process, SQLAlchemy's bounded caches take about 80 runs to fill, so a short run shows growth.
 FLAT = {"memory, MB": (1.05, 0), "open files": (1, 1), "threads": (1, 1), "CPU s a run": (1.25, 0)}
 
 
