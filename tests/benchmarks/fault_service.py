@@ -13,12 +13,14 @@ from functools import partial, wraps
 import time_machine
 
 from plantrank.config.plant import load_config
-from plantrank.service import delivery, kpi_windows, rounds, schedule, serving
-from plantrank.service.child import run_in_child
-from plantrank.service.plant_data import PlantData
+from plantrank.service import kpi_windows
+from plantrank.service.gather.plant_data import PlantData
+from plantrank.service.notify import delivery
+from plantrank.service.serve import rounds, schedule, serving
+from plantrank.service.serve.child import run_in_child
 from plantrank.service.session import Session
 from plantrank.store import upgrade
-from plantrank.store.cache_folder import CacheFolder
+from plantrank.store.cache.folder import CacheFolder
 from plantrank.store.health import HealthLog
 from plantrank.store.outbox import Outbox
 from plantrank.store.store import Store

@@ -4,7 +4,7 @@ Otherwise most of a short life would go into loading, and so would most kills.
 """
 
 import plantrank
-import plantrank.service.catch_up
+import plantrank.service.serve.catch_up
 import plantrank.service.session
 from plantrank_reports.digest import render_digest
 from plantrank_reports.page import render_report

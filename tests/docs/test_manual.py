@@ -21,7 +21,9 @@ def blocks(language):
     return [
         pytest.param(match[2], id=f"{page.name}-{idx}")
         for page in PAGES
-        for idx, match in enumerate(re.finditer(r"^```(\w*)\n(.*?)^```", page.read_text("utf-8"), re.M | re.S))
+        for idx, match in enumerate(
+            re.finditer(r"^```(\w*)\n(.*?)^```", page.read_text("utf-8"), re.M | re.S)
+        )
         if match[1] == language
     ]
 
@@ -60,7 +62,9 @@ def test_links_lead_somewhere(page):
     broken = []
     for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
         target = page.parent / path if path else page
-        headings = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.M) if anchor and target.exists() else []
+        headings = (
+            re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.M) if anchor and target.exists() else []
+        )
         anchors = [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
         if not target.exists() or (anchor and anchor not in anchors):
             broken.append(f"{path}#{anchor}")

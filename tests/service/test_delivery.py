@@ -7,10 +7,10 @@ import pytest
 from plantrank.config.delivery import EmailSettings
 from plantrank.config.plant import parse_config
 from plantrank.errors import PlantrankError, UsageError
-from plantrank.service.audience import all_recipients, audience_of
-from plantrank.service.delivery import deliver
-from plantrank.service.mail import check_mail_server
-from plantrank.service.receipt import Receipt
+from plantrank.service.notify.audience import all_recipients, audience_of
+from plantrank.service.notify.delivery import deliver
+from plantrank.service.notify.mail import check_mail_server
+from plantrank.service.notify.receipt import Receipt
 from plantrank.service.report_files import report_path
 from plantrank.service.state import write_whole
 from plantrank.store.database import StoreError

@@ -9,10 +9,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from plantrank.service import runner
-from plantrank.service.child import ChildLostError
-from plantrank.service.cron import latest_fire, next_fire
-from plantrank.service.rounds import Event
-from plantrank.service.schedule import Schedule
+from plantrank.service.serve.child import ChildLostError
+from plantrank.service.serve.cron import latest_fire, next_fire
+from plantrank.service.serve.rounds import Event
+from plantrank.service.serve.schedule import Schedule
 from plantrank.service.state import working_store
 from plantrank.store.database import Database, StoreError
 from plantrank.store.store import open_store

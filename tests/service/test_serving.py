@@ -13,10 +13,10 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from plantrank.errors import DataError, PlantrankError
-from plantrank.service.child import ChildLostError, run_in_child
 from plantrank.service.scrape import scrape
+from plantrank.service.serve.child import ChildLostError, run_in_child
+from plantrank.service.serve.web import serving_http
 from plantrank.service.state import write_whole
-from plantrank.service.web import serving_http
 from plantrank.store import schema
 from plantrank.store.health import Attempt
 from plantrank.store.outbox import Audience

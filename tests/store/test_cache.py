@@ -11,12 +11,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from plantrank.errors import PlantrankError
-from plantrank.store import cache_folder
-from plantrank.store.cache import SampleCache
-from plantrank.store.cache_folder import CacheFolder
-from plantrank.store.cache_series import Clearing, from_origin, split_by_tag, times
-from plantrank.store.cache_spans import DAY, micros, union, without
-from plantrank.store.cache_writer import writing
+from plantrank.store.cache import folder as cache_folder
+from plantrank.store.cache.folder import CacheFolder
+from plantrank.store.cache.reader import SampleCache
+from plantrank.store.cache.series import Clearing, from_origin, split_by_tag, times
+from plantrank.store.cache.spans import DAY, micros, union, without
+from plantrank.store.cache.writer import writing
 from tests.support.memory_source import as_samples, day, hourly
 from tests.support.needs import ROOT
 

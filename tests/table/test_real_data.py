@@ -82,7 +82,7 @@ def test_wind_has_only_its_gaps_of_days():
 def test_a_table_that_begins_just_before_a_gap_does_not_take_calms_for_freezes():
     table = read("wind/T1.csv", "LV ActivePower (kW)")
     spring = table.between(pd.Timestamp("2018-01-24", tz="UTC"), pd.Timestamp("2018-05-16", tz="UTC"))
-    assert [start for fault, start in faults_of(spring) if fault.problem == "frozen" and start.month > 2] == []
+    assert [start for _, start in faults_of(spring) if start.month > 2] == []
 
 
 def test_the_turbines_nox_analyser_repeats_one_value_for_102_hours():

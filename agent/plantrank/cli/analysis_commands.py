@@ -125,7 +125,7 @@ def _parse_group(text: str) -> tuple[str, list[str]]:
 
 def _without(table: Table, entries: list[str]) -> Table:
     """As a KPI's `exclude`: an exact name wins over a pattern, and a misspelt name is refused."""
-    from plantrank.service.tag_selection_names import TagNames, is_pattern
+    from plantrank.service.gather.names import TagNames, is_pattern
 
     names, dropped = TagNames({"files": list(table.frame)}, {}), set[str]()
     for entry in entries:

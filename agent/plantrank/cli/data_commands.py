@@ -60,12 +60,12 @@ def table(
         from plantrank.service.state import place_compile_cache
 
         place_compile_cache(plant)
-        from plantrank.service.plant_data_view import modelled_table
+        from plantrank.service.gather.view import modelled_table
 
         aligned = modelled_table(plant, name, *span, raw=raw)
         tell([*aligned.notes, *tag_notes(aligned)])
 
-    from plantrank.service.plant_data_csv import as_csv
+    from plantrank.service.gather.table_csv import as_csv
 
     sys.stdout.buffer.writelines(as_csv(aligned))
     sys.stdout.flush()
@@ -98,7 +98,7 @@ def init(
     if output and not output.parent.is_dir():
         raise UsageError(f"there is no folder {output.parent} to write {output.name} in")
 
-    from plantrank.service.drafting import draft_config
+    from plantrank.service.draft.config import draft_config
 
     server_keys = {"table": table, "username": username, "password_env": password_env}
     keys = {key: value for key, value in server_keys.items() if value} | file_keys

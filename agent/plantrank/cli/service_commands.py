@@ -80,7 +80,7 @@ def backfill(
 def serve(config_path: ConfigOption = DEFAULT_CONFIG) -> None:
     """Run on the schedule, and serve /metrics, /healthz and the reports."""
     config = _load(config_path)
-    from plantrank.service import serving
+    from plantrank.service.serve import serving
 
     serving.serve(config)
 

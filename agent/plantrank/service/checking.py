@@ -12,10 +12,10 @@ from plantrank.analysis.watch import habits_start
 from plantrank.config.plant import Config
 from plantrank.errors import PlantrankError
 from plantrank.service.freshness import Freshness
-from plantrank.service.mail import check_mail_server
-from plantrank.service.plant_data import PlantData
-from plantrank.service.plant_data_latest import latest_window_end, local_time
-from plantrank.service.tag_selection_names import TagNames
+from plantrank.service.gather.latest import latest_window_end, local_time
+from plantrank.service.gather.names import TagNames
+from plantrank.service.gather.plant_data import PlantData
+from plantrank.service.notify.mail import check_mail_server
 from plantrank.table.prepare import prepare
 from plantrank.table.rows import ModelRows, model_rows, window_for_rows
 from plantrank.table.table import Table, TagFacts

@@ -16,7 +16,7 @@ from threadpoolctl import threadpool_limits
 
 from plantrank.config.plant import Config
 from plantrank.errors import PlantrankError, UsageError
-from plantrank.service.child import end_with_parent
+from plantrank.service.serve.child import end_with_parent
 
 Job = TypeVar("Job")
 Answer = TypeVar("Answer")

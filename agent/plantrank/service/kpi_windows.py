@@ -16,7 +16,7 @@ from plantrank.config.plant import Config
 from plantrank.errors import DataError
 from plantrank.service.executor import Executor
 from plantrank.service.freshness import Freshness
-from plantrank.service.plant_data import PlantData
+from plantrank.service.gather.plant_data import PlantData
 from plantrank.service.report_files import rewrite_withdrawn_reports, withdraw_report, write_report
 from plantrank.service.windows import evaluate, history_start
 from plantrank.store.outbox import Audience

@@ -10,9 +10,9 @@ from pathlib import Path
 
 from plantrank.config.plant import Config
 from plantrank.errors import DataError, UsageError
-from plantrank.service.delivery import deliver
 from plantrank.service.freshness import Freshness
 from plantrank.service.kpi_windows import KpiWindows
+from plantrank.service.notify.delivery import deliver
 from plantrank.service.report_files import report_path
 from plantrank.service.scrape import write_textfile
 from plantrank.service.session import open_session

@@ -4,8 +4,8 @@ from datetime import datetime
 from importlib.metadata import version
 
 from plantrank.config.plant import Config
-from plantrank.service.audience import all_recipients
-from plantrank.service.cron import next_fire
+from plantrank.service.notify.audience import all_recipients
+from plantrank.service.serve.cron import next_fire
 from plantrank.service.state import write_whole
 from plantrank.store.health import Health
 from plantrank.store.store import Store

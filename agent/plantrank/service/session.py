@@ -9,10 +9,10 @@ from datetime import timedelta
 
 from plantrank.config.plant import Config
 from plantrank.errors import PlantrankError, UsageError
-from plantrank.service.audience import all_recipients, audience_of
 from plantrank.service.executor import Executor, open_executor
+from plantrank.service.gather.plant_data import PlantData
 from plantrank.service.kpi_windows import KpiWindows
-from plantrank.service.plant_data import PlantData
+from plantrank.service.notify.audience import all_recipients, audience_of
 from plantrank.service.report_files import remove_reports, write_index
 from plantrank.service.windows import history_start
 from plantrank.store.database import StoreError

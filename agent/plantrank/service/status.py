@@ -7,7 +7,7 @@ from datetime import datetime
 from typing import Any
 
 from plantrank.config.plant import Config
-from plantrank.service.audience import all_recipients
+from plantrank.service.notify.audience import all_recipients
 from plantrank.store.health import Health
 from plantrank.store.outbox import Letter
 from plantrank.store.store import open_store, store_exists

@@ -13,7 +13,7 @@ from plantrank.analysis.watch import Memory, Watch, Window, habits_start, rememb
 from plantrank.config.plant import Config
 from plantrank.findings.baseline import BaselineCalendar
 from plantrank.service.executor import Executor, open_executor
-from plantrank.service.plant_data import PlantData
+from plantrank.service.gather.plant_data import PlantData
 from plantrank.store.store import Store
 from plantrank_reports.result import Result, Span
 

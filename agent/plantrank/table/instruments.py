@@ -147,7 +147,9 @@ def _frozen(table: Table, tag: str, running: Integers, known: Flags) -> Iterator
     floors = _floors(table, age, n_changes, likely)
     smooth = _reached_smoothly(values, starts)
     saturated = _saturated(table, smooth, starts, lengths, at_limit)
-    stills = _Stretches(positions[starts], positions[lasts] + 1, lengths, floors, saturated, at_limit & smooth)
+    stills = _Stretches(
+        positions[starts], positions[lasts] + 1, lengths, floors, saturated, at_limit & smooth
+    )
     # Resting at a limit, as at night, says nothing of how long the tag may stand anywhere else.
     for alike in (at_limit, ~at_limit):
         for still in stills.faulty(alike & (starts > 0), table):

@@ -1,0 +1,1 @@
+"""`init`: a config drafted from the data."""

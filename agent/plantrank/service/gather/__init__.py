@@ -1,0 +1,1 @@
+"""From the sources, through the cache, to the table of a KPI."""

@@ -1,0 +1,1 @@
+"""`serve`: the schedule, its rounds and HTTP."""

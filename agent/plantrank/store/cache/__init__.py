@@ -1,0 +1,1 @@
+"""The sample cache: Parquet files under one manifest."""
