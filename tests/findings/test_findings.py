@@ -171,3 +171,15 @@ def test_a_fallback_is_kept_from_window_to_window():
     assert (first.delays, first.response, first.ranking_status) == (True, "level", "stable")
     watcher.configure(plant(), window="6d")
     assert watcher.run(day(FIRST + 1)).delays
+
+
+def test_a_kpi_with_few_values_is_judged_for_a_shift_without_one_full_window_of_baseline():
+    frame = plant()
+    frame.loc[day(36) :, "kpi"] += 3
+    rows = np.arange(len(frame))
+    frame["kpi"] = frame.kpi.where(rows % np.where(frame.index < day(36), 13, 4) == 0)
+    result = watch(frame).run(day(42))
+    assert (result.ranking_status, [finding.kind for finding in result.findings]) == (
+        "no_baseline",
+        ["kpi_shift"],
+    )

@@ -159,7 +159,10 @@ def mariadb_server():
 
 @pytest.fixture
 def postgresql_url(postgresql_server):
-    return postgresql_server.new_database()
+    """Dropped at once: a hundred databases are slow to delete after they have reached the disk."""
+    url = postgresql_server.new_database()
+    yield url
+    execute(postgresql_server.url(), f"DROP DATABASE {sa.make_url(url).database} WITH (FORCE)")
 
 
 @pytest.fixture

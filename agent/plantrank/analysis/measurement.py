@@ -1,6 +1,6 @@
 """Measures one window. It needs nothing but its job, so it can run anywhere and be cached by its key."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from hashlib import sha256
 from importlib.metadata import version
@@ -49,7 +49,7 @@ class Job:
     @cached_property
     def key(self) -> str:
         table = self.table
-        facts = [(tag, one.kind, one.label, one.role, one.inputs) for tag, one in table.tags.items()]
+        facts = {tag: replace(one, hold=None, regular=False, notes=()) for tag, one in table.tags.items()}
         method = {name: getattr(self.settings, name) for name in MethodSettings.model_fields}
         described = (VERSION, method, self.response, self.shares_only, table.target, list(table.frame), facts)
         digest = sha256(repr(described).encode())

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from plantrank.findings.departure import Estimate, departure, onset
+from plantrank.findings.departure import MIN_HISTORY, Estimate, departure, onset
 from plantrank.findings.reference import Reference, Stretch
 from plantrank.findings.slopes import block_starts, slope_blocks, within_blocks
 from plantrank.importance.problem import Floats
@@ -30,6 +30,8 @@ def changed_effects(
     The surest change is taken out before the next is sought, so that a linked tag is not blamed too.
     `suspects` go first, which keeps an open finding from wandering to their neighbours.
     """
+    if len(reference.windows) < MIN_HISTORY:
+        return {}
     directions, owners = reference.directions.at(stretch.x), reference.directions.players
     suspected = np.isin(owners, list(suspects))
     found: dict[int, tuple[float, int]] = {}

@@ -67,7 +67,7 @@ class Reference:
         self.directions = Directions(self.model, self.columns, self._influential)
         self.usual_directions = self.directions.at(sample).mean(axis=0)
         self.baseline = Stretch(frame.index, x, y, self.model.held_out, self._covers(x))
-        self._windows = windows
+        self.windows = windows
         self.window_rows = int(np.median([rows.stop - rows.start for rows in windows] or len(x)))
 
     def see(self, frame: pd.DataFrame, y: Floats) -> Stretch:
@@ -81,7 +81,7 @@ class Reference:
     @cached_property
     def slope_history(self) -> Estimate:
         """How the residual leaned on each direction in each of the baseline's windows."""
-        windows = [self.baseline.take(rows).judged_rows() for rows in self._windows]
+        windows = [self.baseline.take(rows).judged_rows() for rows in self.windows]
         return Estimate.stack(
             [
                 Estimate.of(slope_blocks(self.directions.at(window.x), self.off_curves(window)))
@@ -91,7 +91,7 @@ class Reference:
 
     @cached_property
     def movement_history(self) -> Estimate:
-        return Estimate.stack([self.movement(self.baseline.take(rows)) for rows in self._windows])
+        return Estimate.stack([self.movement(self.baseline.take(rows)) for rows in self.windows])
 
     def movement(self, stretch: Stretch) -> Estimate:
         """The logarithm of how much each player varies within blocks."""
