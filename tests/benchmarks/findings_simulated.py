@@ -1,8 +1,8 @@
 """False alerts and detection on simulated plants, through `backfill` with `measures = ["asvim"]`.
 
-    python -m tests.benchmarks.findings_simulated [--first-seed 1000] [--years 5] [--plants 10]
+    python -m tests.benchmarks.findings_simulated [--first-seed 2000] [--years 5] [--plants 10]
 
-Seeds under 100 were used for tuning. Each finished plant is kept under .benchmarks/, so a run resumes.
+Seeds under 2000 were used for tuning. Each finished plant is kept under .benchmarks/, so a run resumes.
 """
 
 import argparse
@@ -164,7 +164,7 @@ def print_changes(runs, spread):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--first-seed", type=int, default=1000)
+    parser.add_argument("--first-seed", type=int, default=2000)
     parser.add_argument("--years", type=int, default=5, help="of steady plants, at each autocorrelation")
     parser.add_argument("--plants", type=int, default=10, help="for each change, at each autocorrelation")
     parser.add_argument("--processes", type=int, default=None)

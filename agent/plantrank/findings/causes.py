@@ -35,7 +35,7 @@ def changed_effects(
     directions, owners = reference.directions.at(stretch.x), reference.directions.players
     suspected = np.isin(owners, list(suspects))
     found: dict[int, tuple[float, int]] = {}
-    residual = left = reference.off_curves(stretch)
+    residual = left = reference.fast_residual(stretch)
     slopes: NDArray[np.floating] = np.zeros(0)
     for _ in range(min(_MOST_CHANGES, len(owners))):
         blocks = slope_blocks(directions, left)

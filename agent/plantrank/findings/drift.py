@@ -18,7 +18,8 @@ from plantrank.findings.shares import Shares, ranks, usual_shares
 from plantrank_reports.result import Move
 
 MATTERS = 0.05  # of the KPI's variation
-_EFFECT_BUDGET, _SHARE_BUDGET = 0.4, 0.02  # of the false alerts; the rest is for shifts and instruments
+# Of the false alerts. With the shift's they come to under a third, since slow tags fatten the tails.
+_EFFECT_BUDGET, _SHARE_BUDGET = 0.12, 0.01
 _MOVEMENT_Z = 3.0
 
 

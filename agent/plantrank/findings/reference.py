@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from plantrank.findings.departure import Estimate
-from plantrank.findings.slopes import Directions, movement_blocks, slope_blocks
+from plantrank.findings.slopes import Directions, FastModel, movement_blocks, slope_blocks
 from plantrank.importance.kpi_model import KpiModel, fit_kpi_model
 from plantrank.importance.numbers import Column, as_numbers, numeric_columns
 from plantrank.importance.problem import Flags, Floats
@@ -63,7 +63,8 @@ class Reference:
         self.kpi_spread = float(y.std())
         self.players = list(dict.fromkeys(column.player for column in self.columns))
         sample = x[np.random.default_rng(0).permutation(len(x))[:_SAMPLE_ROWS]]
-        self._influential = self.model.parts(sample).std(axis=0) >= _INFLUENTIAL * self.kpi_spread
+        self._influence = self.model.parts(sample).std(axis=0)
+        self._influential = self._influence >= _INFLUENTIAL * self.kpi_spread
         self.directions = Directions(self.model, self.columns, self._influential)
         self.usual_directions = self.directions.at(sample).mean(axis=0)
         self.baseline = Stretch(frame.index, x, y, self.model.held_out, self._covers(x))
@@ -74,9 +75,12 @@ class Reference:
         x = as_numbers(_with_hours(frame), self.columns)
         return Stretch(frame.index, x, y, self.model.predict(x), self._covers(x))
 
-    def off_curves(self, stretch: Stretch) -> Floats:
-        """The residual for slopes. One set of curves serves all windows, so its own error cancels."""
-        return stretch.actual - self.model.smooth(stretch.x)
+    def fast_residual(self, stretch: Stretch) -> Floats:
+        return self._fast_model.residual(stretch.x, stretch.actual)
+
+    @cached_property
+    def _fast_model(self) -> FastModel:
+        return FastModel(self.model, self.baseline.x, self.baseline.actual, self._influence)
 
     @cached_property
     def slope_history(self) -> Estimate:
@@ -84,7 +88,7 @@ class Reference:
         windows = [self.baseline.take(rows).judged_rows() for rows in self.windows]
         return Estimate.stack(
             [
-                Estimate.of(slope_blocks(self.directions.at(window.x), self.off_curves(window)))
+                Estimate.of(slope_blocks(self.directions.at(window.x), self.fast_residual(window)))
                 for window in windows
             ]
         )

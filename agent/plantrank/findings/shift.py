@@ -14,7 +14,7 @@ from plantrank.importance.problem import Floats
 from plantrank_reports.result import Shift
 
 _SPANS = (1 / 7, 1 / 2, 1)  # the window's last part: a large shift shows soon, and a small one in the end
-_BUDGET = 0.25  # of the false alerts
+_BUDGET = 0.15  # of the false alerts
 _MATTERS_OF_ERROR, _MATTERS_OF_SPREAD = 0.3, 0.05  # of the model's typical error; of the KPI's own spread
 _EFFECT_Z = 2.0
 

@@ -5,15 +5,19 @@ the KPI is not laid at any tag's door.
 """
 
 from collections.abc import Sequence
+from itertools import combinations
 
 import numpy as np
 
-from plantrank.importance.folds import MIN_BLOCKS, block_of_rows
+from plantrank.importance.curves import CurveFits
+from plantrank.importance.folds import MIN_BLOCKS, block_of_rows, blocked_folds
 from plantrank.importance.kpi_model import KpiModel
 from plantrank.importance.numbers import Column
 from plantrank.importance.problem import Flags, Floats, Indices
 
 MIN_ROWS = 4 * MIN_BLOCKS
+_MAIN_COLUMNS, _PAIRED_COLUMNS = 20, 5
+_SLOW_WEIGHT = 0.02
 _MIN_MOVING_BLOCKS = 5  # a setpoint that stepped twice says nothing sure about its slope
 
 
@@ -31,6 +35,28 @@ class Directions:
         """(rows, directions)"""
         line = self._model.curves.scaled(x)
         return np.hstack([line, np.abs(line[:, self._numeric]), self._model.parts(x)[:, self._curved]])
+
+
+class FastModel:
+    """How the KPI follows its main columns within blocks. Slopes are taken on what this leaves over.
+
+    Two tags that act together make each other's slope wander, so the leading pairs have terms too.
+    One fit serves every window, so that its own error cancels between them.
+    """
+
+    def __init__(self, model: KpiModel, x: Floats, y: Floats, influence: Floats) -> None:
+        self._scaled = model.curves.scaled
+        self._main = np.argsort(-influence, kind="stable")[:_MAIN_COLUMNS]
+        self._pairs = np.array(list(combinations(self._main[:_PAIRED_COLUMNS], 2))).T
+        fits = CurveFits(self._columns(x), y[:, None], blocked_folds(len(y)), _SLOW_WEIGHT)
+        self._curves, self._weights = fits.curves, fits.weights_on_all_rows()[:, 0]
+
+    def residual(self, x: Floats, y: Floats) -> Floats:
+        return y - self._curves.apply(self._columns(x), self._weights)
+
+    def _columns(self, x: Floats) -> Floats:
+        scaled = self._scaled(x)
+        return np.hstack([x[:, self._main], scaled[:, self._pairs[0]] * scaled[:, self._pairs[1]]])
 
 
 def block_starts(n_rows: int) -> Indices:

@@ -33,11 +33,7 @@ class KpiModel:
 
     def predict(self, x: Floats) -> Floats:
         rest = forest_prediction(self.forest_x, self.forest_y, x) if self.forest_weight else 0.0
-        return self.smooth(x) + self.forest_weight * rest
-
-    def smooth(self, x: Floats) -> Floats:
-        """The prediction of the curves alone."""
-        return self.curves.apply(x, self.weights)
+        return self.curves.apply(x, self.weights) + self.forest_weight * rest
 
 
 def forest_prediction(x: Floats, y: Floats, new_x: Floats) -> Floats:
