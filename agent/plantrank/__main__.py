@@ -1,6 +1,6 @@
 """`python -m plantrank`."""
 
-from plantrank.cli.app import main
+from plantrank.cli.app import console
 
 if __name__ == "__main__":
-    main()
+    console()

@@ -17,7 +17,7 @@ from plantrank.config.method import Measure, MethodSettings
 from plantrank.findings.reference import Reference, Stretch
 from plantrank.findings.shares import Shares
 from plantrank.importance.numbers import as_number
-from plantrank.table.table import Table
+from plantrank.table.table import COUNT_FIELDS, Table
 from plantrank_reports.result import WEAK_R2, Span
 
 MeasureAll: TypeAlias = Callable[[Sequence[Job]], list[Measurement]]
@@ -50,7 +50,7 @@ class Normal:
         for span in spans:
             inside[_rows(table.frame.index, span)] = True
         self.spans = tuple(spans)
-        self._table = replace(table, running=table.running & inside)
+        self._table = replace(table, running=table.running & inside, **dict.fromkeys(COUNT_FIELDS))
         self._settings, self._measure_all, self._whole = settings, measure_all, whole
         self._measured = lru_cache(maxsize=4)(self._measure)
         self._players = lru_cache(maxsize=1)(self._choose_players)

@@ -1,5 +1,6 @@
 """The `plantrank` command, and how its errors become messages and exit statuses."""
 
+import os
 import sys
 
 import typer
@@ -17,6 +18,13 @@ app = typer.Typer(
 )
 for commands in (analysis_commands, data_commands, service_commands):
     app.add_typer(commands.app)
+
+
+def console() -> None:
+    """The program itself, which may set up its process as a library must not."""
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")  # Arrow's own pool keeps what it frees
+    sys.modules.setdefault("matplotlib", None)  # type: ignore[arg-type]  # or shap loads it, for no plot
+    main()
 
 
 def main(arguments: list[str] | None = None) -> None:

@@ -4,10 +4,12 @@ It is what a forest lacks on slow data: it needs few independent rows, and it ca
 past the edge of the training rows, where a forest goes flat.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from plantrank.importance.folds import Split, block_of_rows
 from plantrank.importance.problem import Flags, Floats, Indices
@@ -19,7 +21,7 @@ SLOW_WEIGHT = 0.1
 _PENALTIES = (1e-5, 1e-3, 1e-2, 1e-1, 1.0)  # on a curve's bends, per row
 _MOST_BENDS = 6
 _MOST_TERMS = 1000
-_CHUNK_ROWS = 4096
+_CHUNK_ROWS = 512
 _REACH = 0.25  # of a column's range: how far past it a curve goes on straight
 
 
@@ -52,21 +54,28 @@ class Curves:
         reach = _REACH * (self.high - self.low)
         return np.nan_to_num((np.clip(x, self.low - reach, self.high + reach) - self.median) / self.scale)
 
-    def terms(self, x: Floats) -> Floats:
-        """(rows, columns, terms): the straight line, then each bend, opening away from the median."""
-        line = self.scaled(x)[:, :, None]
-        outward = np.where(self.bends < 0, -1.0, 1.0)
-        return np.concatenate([line, np.maximum(outward * (line - self.bends), 0)], axis=2)
-
-    def design(self, x: Floats) -> Iterator[tuple[slice, Floats]]:
-        """The terms side by side, after a column of ones, a few thousand rows at a time."""
-        for first in range(0, max(1, len(x)), _CHUNK_ROWS):
-            rows = slice(first, first + _CHUNK_ROWS)
-            terms = self.terms(x[rows])
-            yield rows, np.column_stack([np.ones(len(terms)), terms.reshape(len(terms), self.n_terms - 1)])
+    def design(self, x: Floats) -> Floats:
+        """(rows, terms): ones, each column's straight line, then each bend, opening away from the median."""
+        design, n_columns = np.ones((len(x), self.n_terms)), x.shape[1]
+        line = design[:, 1 : 1 + n_columns] = self.scaled(x)
+        for idx, bend in enumerate(self.bends.T, 1):
+            beyond = (line - bend) * np.where(bend < 0, -1.0, 1.0)
+            np.maximum(beyond, 0, out=design[:, 1 + idx * n_columns : 1 + (idx + 1) * n_columns])
+        return design
 
     def apply(self, x: Floats, weights: Floats) -> Floats:
-        return np.concatenate([design @ weights for _, design in self.design(x)])
+        return np.concatenate([self.design(chunk) @ weights for chunk in _chunks(x)])
+
+    def parts(self, x: Floats, weights: Floats) -> Floats:
+        """(rows, columns): what each column's curve adds."""
+        shape = (1 + self.bends.shape[1], x.shape[1])
+        weighted = (self.design(chunk)[:, 1:] * weights[1:] for chunk in _chunks(x))
+        return np.concatenate([terms.reshape(len(terms), *shape).sum(axis=1) for terms in weighted])
+
+
+def _chunks(rows: NDArray[Any]) -> list[NDArray[Any]]:
+    """So that the terms of one chunk stay in the processor's cache."""
+    return np.split(rows, range(_CHUNK_ROWS, len(rows), _CHUNK_ROWS))
 
 
 class CurveFits:
@@ -102,7 +111,7 @@ class CurveFits:
     def held_out(self, subsets: Flags) -> Floats:
         """`subsets` is (subsets, columns). Gives (subsets, test rows in the order of the splits, outputs)."""
         per_column = 1 + self.curves.bends.shape[1]
-        kept = np.column_stack([np.ones(len(subsets), dtype=bool), np.repeat(subsets, per_column, axis=1)])
+        kept = np.column_stack([np.ones(len(subsets), dtype=bool), np.tile(subsets, per_column)])
         predictions = np.empty((len(subsets), sum(map(len, self._tests)), len(self._level)))
         parts = np.split(predictions, np.cumsum([len(test) for test in self._tests])[:-1], axis=1)
         for (gram, moment), test, part in zip(self._trains, self._tests, parts, strict=True):
@@ -115,8 +124,8 @@ class CurveFits:
         """Of the terms and outputs side by side: their products, and their sums by block."""
         width, blocks = self.curves.n_terms + y.shape[1], block_of_rows(len(y))
         products, by_block = np.zeros((width, width)), np.zeros((blocks[-1] + 1, width))
-        for chunk, design in self.curves.design(self._x[rows]):
-            both, block = np.hstack([design, y[rows[chunk]]]), blocks[rows[chunk]]
+        for chunk in _chunks(rows):
+            both, block = np.hstack([self.curves.design(self._x[chunk]), y[chunk]]), blocks[chunk]
             products += both.T @ both
             starts = np.flatnonzero(np.diff(block, prepend=-1))
             by_block[block[starts]] += np.add.reduceat(both, starts)
@@ -130,7 +139,7 @@ class CurveFits:
 
     def _ridge(self, gram: Floats, size: float) -> Floats:
         """The constant goes free, and a straight line costs a tenth of a bend."""
-        per_term = np.tile(np.r_[0.1, np.ones(self.curves.bends.shape[1])], self._x.shape[1])
+        per_term = np.repeat(np.r_[0.1, np.ones(self.curves.bends.shape[1])], self._x.shape[1])
         return gram + np.diag(np.r_[0.0, per_term] * size * gram[0, 0])
 
 

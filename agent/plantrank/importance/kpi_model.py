@@ -20,7 +20,7 @@ _MIN_FOREST_WEIGHT = 0.15  # below it the forest is not worth growing again
 @dataclass(frozen=True)
 class KpiModel:
     curves: Curves
-    weights: Floats  # the constant, then each column's terms
+    weights: Floats  # of `Curves.design`'s terms
     forest_x: Floats
     forest_y: Floats  # what the curves leave unexplained
     forest_weight: float
@@ -28,8 +28,7 @@ class KpiModel:
 
     def parts(self, x: Floats) -> Floats:
         """(rows, columns): what each column's curve adds to the prediction."""
-        terms = self.curves.terms(x)
-        return np.einsum("rct,ct->rc", terms, self.weights[1:].reshape(terms.shape[1:]))
+        return self.curves.parts(x, self.weights)
 
     def predict(self, x: Floats) -> Floats:
         rest = forest_prediction(self.forest_x, self.forest_y, x) if self.forest_weight else 0.0

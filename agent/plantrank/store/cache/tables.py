@@ -20,7 +20,7 @@ from plantrank.table.grid import time_index
 from plantrank.table.readings import as_cells
 from plantrank.table.table import COUNT_FIELDS, Table
 
-_CELLS_IN_MEMORY = 4_000_000  # at 20 bytes each
+_CELLS_IN_MEMORY = 800_000  # at 20 bytes each
 _PLAIN_FIELDS = [field for field in fields(Table) if field.name not in ("frame", "running", *COUNT_FIELDS)]
 
 
