@@ -22,7 +22,9 @@ for commands in (analysis_commands, data_commands, service_commands):
 
 def console() -> None:
     """The program itself, which may set up its process as a library must not."""
-    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")  # Arrow's own pool keeps what it frees
+    if sys.argv[1:2] in (["run"], ["backfill"], ["serve"]):
+        # Arrow's own pool is quicker on one large file, but keeps what it frees.
+        os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
     sys.modules.setdefault("matplotlib", None)  # type: ignore[arg-type]  # or shap loads it, for no plot
     main()
 

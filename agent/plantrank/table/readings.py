@@ -65,32 +65,32 @@ def split_by_tag(samples: Samples, names: Collection[str], before: int) -> Itera
     tags = samples["tag"].combine_chunks()
     # Codes this small are sorted by radix, in linear time.
     codes = tags.indices.to_numpy().astype(np.min_scalar_type(len(tags.dictionary)))
-    order = np.argsort(codes, kind="stable")
-    bounds = np.concatenate([[0], np.cumsum(np.bincount(codes, minlength=len(tags.dictionary)))])
+    samples = samples.drop_columns("tag")
+    if (codes[1:] < codes[:-1]).any():  # files and the cache give them tag by tag already
+        order = np.argsort(codes, kind="stable")
+        samples, codes = samples.take(order), codes[order]
+    bounds = np.searchsorted(codes, np.arange(len(tags.dictionary) + 1, dtype=codes.dtype))
+    for name, first, stop in zip(tags.dictionary.to_pylist(), bounds[:-1], bounds[1:], strict=True):
+        if name in names and len(own := _in_time_order(samples[first:stop], before)):
+            good = own["good"].fill_null(False)
+            texts = pc.if_else(good, own["text"], None) if own["text"].null_count < len(own) else own["text"]
+            yield (
+                name,
+                RawSamples(
+                    own["time"].cast(pa.int64()).to_numpy(),
+                    np.where(good.to_numpy(), own["value"].to_numpy(), np.nan),
+                    texts.combine_chunks().dictionary_encode() if texts.null_count < len(own) else None,
+                ),
+            )
+
+
+def _in_time_order(samples: Samples, before: int) -> Samples:
     times = samples["time"].cast(pa.int64()).to_numpy()
-    numbers = samples["value"].to_numpy()
-    good = samples["good"].fill_null(False).to_numpy()
-    has_text = samples["text"].is_valid().to_numpy() & good
-    texts = samples["text"].dictionary_encode().combine_chunks() if has_text.any() else None
-    for code, name in enumerate(tags.dictionary.to_pylist()):
-        if name not in names:
-            continue
-        rows, own_times = _in_time_order(order[bounds[code] : bounds[code + 1]], times, before)
-        if len(rows):
-            own_texts = None
-            if texts is not None and has_text[rows].any():
-                own_texts = texts.take(pa.array(rows, mask=~has_text[rows]))
-            yield name, RawSamples(own_times, np.where(good[rows], numbers[rows], np.nan), own_texts)
-
-
-def _in_time_order(rows: Integers, all_times: Integers, before: int) -> tuple[Integers, Integers]:
-    times = all_times[rows]
     if (times[1:] <= times[:-1]).any():
         order = np.argsort(times, kind="stable")
         order = order[np.append(np.diff(times[order]) > 0, True)]
-        rows, times = rows[order], times[order]
-    count = np.searchsorted(times, before)
-    return rows[:count], times[:count]
+        samples, times = samples.take(order), times[order]
+    return samples[: np.searchsorted(times, before)]
 
 
 def judge(raw: RawSamples, settings: TagSettings) -> Readings:

@@ -4,7 +4,6 @@ import re
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from plantrank_connectors.errors import SourceError
 from plantrank_connectors.files import words
@@ -49,7 +48,9 @@ def tagged_rows(kept: Flags, codes: Rows, tags: list[str], grid: Grid, remarks: 
 
 def units_of_tags(kept: Flags, codes: Rows, tags: list[str], unit: Field | None) -> dict[str, str | None]:
     if unit is None:
-        return {tags[code]: None for code in pc.unique(pa.array(codes).filter(kept)).sort().to_pylist()}
+        used = np.zeros(len(tags), bool)
+        used[codes if kept.all() else codes[kept]] = True
+        return {tags[code]: None for code in np.flatnonzero(used)}
     rows = np.flatnonzero(kept)
     last_row = np.full(len(tags), -1)
     last_row[codes[rows]] = rows

@@ -116,7 +116,9 @@ def _read_body(
     if text.find(b'"', offset) >= 0:
         _refuse_open_quote(table, odd, separator, first_line)
     width = max(n_named, header.usual_length)
-    columns = [*table.columns, *[pa.chunked_array([pa.repeat("", len(table))])] * (width - table.num_columns)]
+    columns = table.columns
+    if width > len(columns):
+        columns += [pa.chunked_array([pa.repeat("", len(table))])] * (width - len(columns))
     rows = {place: _split(line, separator) for place, line in odd.items()}
     if n_named > max([header.usual_length, *map(len, rows.values())]):
         raise SourceError(
