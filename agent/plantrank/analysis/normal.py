@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -50,7 +50,8 @@ class Normal:
         for span in spans:
             inside[_rows(table.frame.index, span)] = True
         self.spans = tuple(spans)
-        self._table = replace(table, running=table.running & inside, **dict.fromkeys(COUNT_FIELDS))
+        no_counts: dict[str, Any] = dict.fromkeys(COUNT_FIELDS)  # a year of them is large, and of no use here
+        self._table = replace(table, running=table.running & inside, **no_counts)
         self._settings, self._measure_all, self._whole = settings, measure_all, whole
         self._measured = lru_cache(maxsize=4)(self._measure)
         self._players = lru_cache(maxsize=1)(self._choose_players)
