@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -125,15 +124,13 @@ def _parse_group(text: str) -> tuple[str, list[str]]:
 
 def _without(table: Table, entries: list[str]) -> Table:
     """As a KPI's `exclude`: an exact name wins over a pattern, and a misspelt name is refused."""
-    from plantrank.service.gather.names import TagNames, is_pattern
+    from plantrank.service.gather.names import TagNames
 
     names, dropped = TagNames({"files": list(table.frame)}, {}), set[str]()
     for entry in entries:
-        as_pattern = is_pattern(entry) and not names.candidates(entry)
+        as_pattern = names.is_pattern(entry)
         dropped |= {address.tag for address in (names.matches(entry) if as_pattern else [names.find(entry)])}
-    dropped.discard(table.target)
-    tags = {tag: facts for tag, facts in table.tags.items() if tag not in dropped}
-    return replace(table, frame=table.frame.drop(columns=list(dropped)), tags=tags)
+    return table.without(dropped - {table.target})
 
 
 @app.command()

@@ -10,10 +10,10 @@ from itertools import combinations
 import numpy as np
 
 from plantrank.importance.curves import CurveFits
-from plantrank.importance.folds import MIN_BLOCKS, block_of_rows, blocked_folds
+from plantrank.importance.folds import MIN_BLOCKS, block_starts, blocked_folds
 from plantrank.importance.kpi_model import KpiModel
 from plantrank.importance.numbers import Column
-from plantrank.importance.problem import Flags, Floats, Indices
+from plantrank.importance.problem import Flags, Floats
 
 MIN_ROWS = 4 * MIN_BLOCKS
 _MAIN_COLUMNS, _PAIRED_COLUMNS = 20, 5
@@ -57,10 +57,6 @@ class FastModel:
     def _columns(self, x: Floats) -> Floats:
         scaled = self._scaled(x)
         return np.hstack([x[:, self._main], scaled[:, self._pairs[0]] * scaled[:, self._pairs[1]]])
-
-
-def block_starts(n_rows: int) -> Indices:
-    return np.flatnonzero(np.diff(block_of_rows(n_rows), prepend=-1))
 
 
 def within_blocks(values: Floats) -> Floats:

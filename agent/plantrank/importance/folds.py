@@ -36,3 +36,7 @@ def block_of_rows(n_rows: int) -> Indices:
     """Each row's block: about `BLOCK_ROWS` neighbours, or fewer where that gives too few blocks."""
     n_blocks = min(n_rows, max(MIN_BLOCKS, n_rows // BLOCK_ROWS))
     return np.arange(n_rows) * n_blocks // n_rows
+
+
+def block_starts(n_rows: int) -> Indices:
+    return np.flatnonzero(np.diff(block_of_rows(n_rows), prepend=-1))

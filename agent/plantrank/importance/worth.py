@@ -7,7 +7,7 @@ import numpy as np
 
 from plantrank.errors import DataError
 from plantrank.importance.coalition_models import predict_coalitions
-from plantrank.importance.folds import Split, block_of_rows
+from plantrank.importance.folds import Split, block_starts
 from plantrank.importance.forest import ForestSettings
 from plantrank.importance.intervals import ratio
 from plantrank.importance.problem import Flags, Floats, Indices, Problem
@@ -64,7 +64,7 @@ def play(
     """
     actual = held_out_target(problem, splits)
     guess = _training_means(problem, splits) if shrink else actual.mean(axis=0)
-    starts = np.flatnonzero(np.diff(block_of_rows(len(actual)), prepend=-1))
+    starts = block_starts(len(actual))
     wanted = actual - guess
     wanted_within = _centre_blocks(wanted, starts)
     removed, removed_within, first = [], [], None

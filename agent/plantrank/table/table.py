@@ -1,5 +1,6 @@
 """The aligned table: a row per interval, a column per tag."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from typing import Any
@@ -93,6 +94,17 @@ class Table:
         }
         seams = {tag: seam.within(range(len(self.frame))[rows]) for tag, seam in self.seams.items()}
         return replace(self, frame=self.frame.iloc[rows], running=self.running[rows], seams=seams, **counts)
+
+    def without(self, names: Collection[str]) -> "Table":
+        if not names:
+            return self
+        frames: dict[str, Any] = {
+            name: getattr(self, name).drop(columns=list(names))
+            for name in ("frame", *COUNT_FIELDS)
+            if getattr(self, name) is not None
+        }
+        tags = {tag: facts for tag, facts in self.tags.items() if tag not in names}
+        return replace(self, tags=tags, **frames)
 
     def rows_in(self, duration: timedelta) -> int:
         """How many rows last at least this long. Rows with no times count as a quarter of an hour each."""

@@ -20,10 +20,6 @@ class Address(NamedTuple):
         return self.tag if self.source is None else f"{self.source}:{self.tag}"
 
 
-def is_pattern(entry: str) -> bool:
-    return "*" in entry or "?" in entry
-
-
 def split_source(entry: str, sources: Iterable[str]) -> tuple[str | None, str]:
     """ "historian:FT*" as its source and the rest. Tags have colons too, so only a source's name counts."""
     source = next((name for name in sources if entry.startswith(f"{name}:")), None)
@@ -69,6 +65,10 @@ class TagNames:
             if alike:
                 return [found for found in alike if found.tag == tag] or alike
         return []
+
+    def is_pattern(self, entry: str) -> bool:
+        """An exact name wins over a pattern."""
+        return ("*" in entry or "?" in entry) and not self.candidates(entry)
 
     def find(self, name: str) -> Address:
         found = self.candidates(name)

@@ -11,7 +11,6 @@ from plantrank.errors import UsageError
 from plantrank.service.gather.names import (
     Address,
     TagNames,
-    is_pattern,
     shared_name_error,
     split_source,
 )
@@ -64,7 +63,7 @@ def select_tags(config: Config, kpi: str, names: TagNames) -> Selection:
 
 def searched_sources(config: Config, kpi: str, names: TagNames) -> set[str]:
     """The sources in which a new tag could match one of the KPI's patterns."""
-    patterns = [entry for entry in config.kpis[kpi].tags if _acts_as_pattern(entry, names)]
+    patterns = [entry for entry in config.kpis[kpi].tags if names.is_pattern(entry)]
     limits = {split_source(pattern, config.sources)[0] for pattern in patterns}
     return {source for source in config.sources if source in limits or None in limits}
 
@@ -74,7 +73,7 @@ def _excluded(settings: KpiSettings, names: TagNames) -> tuple[set[Address], set
     barred: set[Address] = set()
     unwanted: set[Address] = set()
     for entry in settings.exclude:
-        if _acts_as_pattern(entry, names):
+        if names.is_pattern(entry):
             unwanted.update(names.matches(entry))
         else:  # a misspelt name is refused, or the tag would stay in unnoticed
             barred.update(names.candidates(entry) or [names.find(entry)])
@@ -99,7 +98,7 @@ def _named(
                     raise UsageError(f"{member!r} and {spelling[address]!r} are the same tag")
     with _about(kpi, "tags"):
         for entry in settings.tags:
-            if not _acts_as_pattern(entry, names) and (address := names.find(entry)) not in barred:
+            if not names.is_pattern(entry) and (address := names.find(entry)) not in barred:
                 spelling.setdefault(address, entry)
     return {name: address for address, name in spelling.items()}
 
@@ -115,7 +114,7 @@ def _matched(
     """The other columns, which the KPI's patterns find."""
     found: set[Address] = set()
     loose: set[Address] = set()
-    for pattern in (entry for entry in settings.tags if _acts_as_pattern(entry, names)):
+    for pattern in (entry for entry in settings.tags if names.is_pattern(entry)):
         if not (matches := names.matches(pattern)):
             raise UsageError(f"the pattern {pattern!r} matches no tag")
         (found if split_source(pattern, config.sources)[0] else loose).update(matches)
@@ -132,10 +131,6 @@ def _matched(
     found -= named | unwanted
     uses = Counter(address.tag for address in found | named)
     return {(a.tag if uses[a.tag] == 1 else a.qualified): a for a in found}
-
-
-def _acts_as_pattern(entry: str, names: TagNames) -> bool:
-    return is_pattern(entry) and not names.candidates(entry)
 
 
 def _refuse_too_many(count: int) -> None:

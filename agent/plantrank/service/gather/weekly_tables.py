@@ -51,7 +51,7 @@ class KpiTables:
         chunks = [self._chunk(first, last, end) for first, last in self._chunk_bounds(start, end)]
         table = replace(join_tables(chunks).between(start, end), interval=self.selection.spec.interval)
         # A tag that was created later must not alter the tables of earlier windows.
-        return _without(table, [name for name in self.selection.by_pattern if not self._exists(name, end)])
+        return table.without([name for name in self.selection.by_pattern if not self._exists(name, end)])
 
     @cached_property
     def _chunk_length(self) -> timedelta:
@@ -195,17 +195,6 @@ def _side_by_side(parts: Sequence[Table]) -> Table:
         seams[tag] = replace(seams[tag], columns=seams[tag].columns + seam.columns) if tag in seams else seam
     tags = {name: facts for part in parts for name, facts in part.tags.items()}
     return replace(parts[0], tags=tags, seams=seams, **frames)
-
-
-def _without(table: Table, names: Sequence[str]) -> Table:
-    if not names:
-        return table
-    frames: dict[str, Any] = {
-        name: getattr(table, name).drop(columns=names) for name in ("frame", *COUNT_FIELDS)
-    }
-    return replace(
-        table, tags={tag: facts for tag, facts in table.tags.items() if tag not in names}, **frames
-    )
 
 
 @cache
