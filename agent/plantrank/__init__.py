@@ -4,18 +4,18 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from plantrank.analysis.api import analyze
+    from plantrank.api import analyze
     from plantrank.errors import DataError, PlantrankError, UsageError
-    from plantrank.importance.api import shapley
     from plantrank.importance.fusion.strategies import fuse
+    from plantrank.importance.shapley.api import shapley
     from plantrank_reports.result import Result
 
 __all__ = ["DataError", "PlantrankError", "Result", "UsageError", "analyze", "fuse", "shapley"]
 
 # Loaded on first use, so that the command line starts without numpy.
 _HOMES = {
-    "analyze": "plantrank.analysis.api",
-    "shapley": "plantrank.importance.api",
+    "analyze": "plantrank.api",
+    "shapley": "plantrank.importance.shapley.api",
     "fuse": "plantrank.importance.fusion.strategies",
     "Result": "plantrank_reports.result",
     **dict.fromkeys(("DataError", "PlantrankError", "UsageError"), "plantrank.errors"),

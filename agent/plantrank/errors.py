@@ -1,8 +1,8 @@
 """Errors that users see as one message, with no traceback."""
 
+from plantrank_connectors.errors import PlantrankError
 
-class PlantrankError(Exception):
-    """The work failed. The message names the cause and the place. Exit status 1."""
+__all__ = ["DataError", "PlantrankError", "UsageError"]
 
 
 class UsageError(PlantrankError, ValueError):

@@ -1,7 +1,11 @@
 """How a source fails. Messages name the cause and the place, and never hold a secret."""
 
 
-class SourceError(Exception):
+class PlantrankError(Exception):
+    """The base of every error that users see: one message, with no traceback. Exit status 1."""
+
+
+class SourceError(PlantrankError):
     """The source could not be read, and trying again unchanged will not help."""
 
 

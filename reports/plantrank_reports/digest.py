@@ -8,10 +8,10 @@ from itertools import accumulate
 from markupsafe import Markup
 
 from plantrank_reports.formats import clip, count, listing, plain, sentence
+from plantrank_reports.narrative.summary import Summary, summarize
+from plantrank_reports.narrative.verdict import Standing, Verdict, verdict
 from plantrank_reports.result import Finding, Result
-from plantrank_reports.summary import Summary, summarize
 from plantrank_reports.templating import render
-from plantrank_reports.verdict import Standing, Verdict, verdict
 
 _BODY_BYTES = 72_000  # Gmail clips a message at about 100 KB
 _LINES_BYTES = 48_000  # the rest is kept for the worst KPIs' cards

@@ -7,7 +7,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from plantrank_reports.ranking import label_of, ordered_measures
+from plantrank_reports.narrative.ranking import label_of, ordered_measures
 from plantrank_reports.result import Result
 from plantrank_reports.spreadsheet import safe_cell
 

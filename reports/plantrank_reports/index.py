@@ -6,8 +6,8 @@ from datetime import datetime
 from itertools import groupby
 from zoneinfo import ZoneInfo
 
+from plantrank_reports.narrative.summary import summarize
 from plantrank_reports.result import Result
-from plantrank_reports.summary import summarize
 from plantrank_reports.templating import render
 
 

@@ -233,12 +233,6 @@ class Result(Part):
     def to_dict(self) -> dict[str, Any]:
         return self.model_dump(mode="json")
 
-    def _repr_html_(self) -> str:
-        """How Jupyter shows a result."""
-        from plantrank_reports.page import render_for_notebook
-
-        return render_for_notebook(self)
-
     @property
     def ranked_measures(self) -> list[str]:
         """The measures whose model is good enough to rank by, the Shapley ones first."""

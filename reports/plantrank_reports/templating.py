@@ -6,7 +6,8 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined, select_autoescape
 from markupsafe import Markup
 
-from plantrank_reports import formats, wording
+from plantrank_reports import formats
+from plantrank_reports.narrative import sentences
 
 # Text and background of each tone. Colour only ever repeats what a label says.
 TONES = {
@@ -38,5 +39,5 @@ def _environment() -> Environment:
         auto_reload=False,
     )
     environment.filters.update({name: getattr(formats, name) for name in _FILTERS})
-    environment.globals.update(wording=wording, period=formats.period, TONES=TONES)
+    environment.globals.update(sentences=sentences, period=formats.period, TONES=TONES)
     return environment

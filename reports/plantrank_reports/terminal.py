@@ -5,13 +5,13 @@ from rich.padding import Padding
 from rich.table import Column, Table
 from rich.text import Text
 
-from plantrank_reports import wording
-from plantrank_reports.difference import Breakdown, breakdown_of
 from plantrank_reports.formats import listing, plain
-from plantrank_reports.grids import Grid, rank_grid
-from plantrank_reports.ranking import label_of
+from plantrank_reports.narrative import sentences
+from plantrank_reports.narrative.ranking import label_of
+from plantrank_reports.narrative.summary import Summary, summarize
+from plantrank_reports.page.difference import Breakdown, breakdown_of
+from plantrank_reports.page.grids import Grid, rank_grid
 from plantrank_reports.result import Result
-from plantrank_reports.summary import Summary, summarize
 
 _N_LEADERS = 8
 _BAR_WIDTH = 16
@@ -32,7 +32,7 @@ def print_result(result: Result, console: Console) -> None:
         console.print()
         screen.say(f"{summary.heading}.", summary.legend)
         console.print(_leaders(screen, summary))
-        screen.say("", wording.ASSOCIATION, "dim")
+        screen.say("", sentences.ASSOCIATION, "dim")
     if set(result.measures) - _USUAL_MEASURES and (grid := rank_grid(result)):
         console.print()
         console.print(_ranks(screen, grid))
@@ -70,18 +70,20 @@ def _print_findings(screen: _Screen, summary: Summary) -> None:
     standing = summary.verdict.standing
     for finding in summary.active:
         screen.console.print()
-        status = wording.finding_status(finding, summary.zone)
+        status = sentences.finding_status(finding, summary.zone)
         screen.say(f"{status}:", finding.headline, "bold", _TONES[standing.tone])
         screen.say("", f"{finding.detail} {finding.advice}", indent=2)
         if finding.raised:
-            screen.say("", f"{wording.ACKNOWLEDGE} {wording.acknowledge_command(finding)}", "dim", indent=2)
+            screen.say(
+                "", f"{sentences.ACKNOWLEDGE} {sentences.acknowledge_command(finding)}", "dim", indent=2
+            )
     if not summary.active:
         screen.console.print()
         screen.say(f"{standing.label}.", summary.explanation, "", _TONES[standing.tone])
     elif summary.reason:
         screen.say("", summary.reason)
     for finding in summary.quiet:
-        screen.say("", f"{wording.finding_status(finding, summary.zone)}: {finding.headline}", "dim")
+        screen.say("", f"{sentences.finding_status(finding, summary.zone)}: {finding.headline}", "dim")
 
 
 def _leaders(screen: _Screen, summary: Summary) -> Table:

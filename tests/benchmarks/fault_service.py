@@ -13,12 +13,12 @@ from functools import partial, wraps
 import time_machine
 
 from plantrank.config.plant import load_config
-from plantrank.service import kpi_windows
-from plantrank.service.gather.plant_data import PlantData
-from plantrank.service.notify import delivery
-from plantrank.service.serve import rounds, schedule, serving
-from plantrank.service.serve.child import run_in_child
-from plantrank.service.session import Session
+from plantrank.ingest.plant_data import PlantData
+from plantrank.publish import delivery
+from plantrank.runs import kpi_run as kpi_windows
+from plantrank.runs.child import run_in_child
+from plantrank.runs.site_run import Session
+from plantrank.serve import rounds, schedule, serving
 from plantrank.store import upgrade
 from plantrank.store.cache.folder import CacheFolder
 from plantrank.store.health import HealthLog

@@ -8,8 +8,8 @@ from contextlib import closing
 import tomli_w
 
 from plantrank.config.plant import load_config
-from plantrank.service.gather.plant_data import PlantData
-from plantrank.service.report_files import reports_folder
+from plantrank.ingest.plant_data import PlantData
+from plantrank.publish.report_files import reports_folder
 from plantrank.store.store import open_store
 from tests.benchmarks.fault_service import Service
 from tests.support.mail import SmtpServer

@@ -4,8 +4,8 @@ Otherwise most of a short life would go into loading, and so would most kills.
 """
 
 import plantrank
-import plantrank.service.serve.catch_up
-import plantrank.service.session
+import plantrank.runs.catch_up
+import plantrank.runs.site_run
 from plantrank_reports.digest import render_digest
 from plantrank_reports.page import render_report
 from tests.support.mill import simulate_mill

@@ -17,7 +17,7 @@ import numpy as np
 import pandas as pd
 
 from plantrank.config.plant import parse_config
-from plantrank.service.runner import backfill
+from plantrank.runs.runner import backfill
 from tests.support.needs import DATA, ROOT
 
 PLOTS = ROOT / ".benchmarks" / "findings-real"

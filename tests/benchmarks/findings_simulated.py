@@ -18,7 +18,7 @@ import numpy as np
 from scipy import stats
 
 from plantrank.config.plant import parse_config
-from plantrank.service.runner import backfill
+from plantrank.runs.runner import backfill
 from tests.support.needs import ROOT
 from tests.support.plants import CHANGES, day, simulate_plant
 

@@ -17,7 +17,7 @@ import numpy as np
 import pandas as pd
 
 from plantrank.config.plant import parse_config
-from plantrank.service.gather.plant_data import PlantData
+from plantrank.ingest.plant_data import PlantData
 
 DAY = timedelta(days=1)
 TODAY = datetime(2025, 1, 6, tzinfo=UTC)

@@ -15,7 +15,7 @@ from pathlib import Path
 
 from plantrank_reports.digest import Failure, render_digest
 from plantrank_reports.index import IndexEntry, ReportLink, render_index
-from plantrank_reports.page import render_comparison, render_report
+from plantrank_reports.page.report import render_comparison, render_report
 from plantrank_reports.result import Result
 from tests.support.browser import WIDTHS, chromium
 from tests.support.report_cases import CASES, compared

@@ -9,12 +9,12 @@ import numpy as np
 import pandas as pd
 
 import plantrank
-from plantrank.importance.estimators import Approximate, Exact
-from plantrank.importance.folds import blocked_folds
-from plantrank.importance.forest import ForestSettings
-from plantrank.importance.problem import make_problem
-from plantrank.importance.sampling import Sampled
-from plantrank.importance.worth import play
+from plantrank.importance.shapley.estimators import Approximate, Exact
+from plantrank.importance.shapley.sampling import Sampled
+from plantrank.importance.shapley.worth import play
+from plantrank.model.folds import blocked_folds
+from plantrank.model.forest import ForestSettings
+from plantrank.model.problem import make_problem
 from tests.benchmarks.shapley_data import add_data_argument, simulated, steel, turbine, wandering
 
 BUDGETS = (2, 3, 4, 6, 8, 16, 32)  # coalitions per player

@@ -8,14 +8,14 @@ import argparse
 import numpy as np
 import pandas as pd
 
-from plantrank.importance.boruta import measure_boruta
-from plantrank.importance.collinearity import measure_collinearity
-from plantrank.importance.folds import random_split
-from plantrank.importance.forest import ForestSettings
-from plantrank.importance.ivim import measure_ivim
-from plantrank.importance.problem import make_problem
-from plantrank.importance.pvim import measure_pvim
-from plantrank.importance.shapley import measure_shapley
+from plantrank.importance.shapley.measure import measure_shapley
+from plantrank.importance.trees.boruta import measure_boruta
+from plantrank.importance.trees.ivim import measure_ivim
+from plantrank.importance.trees.pvim import measure_pvim
+from plantrank.model.folds import random_split
+from plantrank.model.forest import ForestSettings
+from plantrank.model.links import measure_collinearity
+from plantrank.model.problem import make_problem
 from tests.benchmarks.shapley_data import add_data_argument, steel
 
 TABLE_5 = pd.DataFrame(

@@ -20,8 +20,8 @@ import psutil
 from threadpoolctl import threadpool_limits
 
 import plantrank
-from plantrank.importance.estimators import Approximate, Exact
-from plantrank.importance.folds import random_split
+from plantrank.importance.shapley.estimators import Approximate, Exact
+from plantrank.model.folds import random_split
 from tests.benchmarks.shapley_data import simulated
 
 JOBS = [  # method, rows, tags, and the targets against scikit-learn-intelex and scikit-learn

@@ -19,8 +19,8 @@ from sklearn.ensemble import RandomForestRegressor
 
 from plantrank.analysis.measures import FORESTS
 from plantrank.demo.furnace import wandering
-from plantrank.importance.estimators import Approximate
-from plantrank.importance.folds import blocked_folds
+from plantrank.importance.shapley.estimators import Approximate
+from plantrank.model.folds import blocked_folds
 from tests.benchmarks.processes import plantrank
 from tests.benchmarks.shapley_speed import refit
 from tests.support.databases import PostgreSQL

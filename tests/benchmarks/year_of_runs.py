@@ -20,9 +20,9 @@ from urllib.request import ProxyHandler, build_opener
 import psutil
 
 from plantrank.config.plant import parse_config
-from plantrank.service.serve.rounds import Round
-from plantrank.service.serve.schedule import Schedule
-from plantrank.service.serve.web import serving_http
+from plantrank.serve.rounds import Round
+from plantrank.serve.schedule import Schedule
+from plantrank.serve.web import serving_http
 from plantrank.store.store import open_store
 from tests.support.databases import PostgreSQL
 from tests.support.mail import SmtpServer

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 import sqlalchemy as sa
 
-from plantrank.service.draft.source import _public
+from plantrank.setup.draft.source import _public
 from plantrank_connectors.secrets import database_url
 from tests.support.pi_web_api import PiWebApi, Point, serve_pi, timed_value
 from tests.support.small_plant import small_plant

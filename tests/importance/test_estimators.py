@@ -3,8 +3,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from plantrank.importance.estimators import Approximate, Exact
-from plantrank.importance.sampling import Sampled
+from plantrank.importance.shapley.estimators import Approximate, Exact
+from plantrank.importance.shapley.sampling import Sampled
 
 players = st.integers(1, 7)
 seeds = st.integers(0, 2**32 - 1)

@@ -5,11 +5,11 @@ from sklearn.metrics import r2_score
 from sklearn.model_selection import KFold, TimeSeriesSplit
 
 from plantrank import DataError, UsageError, shapley
-from plantrank.importance import worth
-from plantrank.importance.folds import blocked_folds, random_split
-from plantrank.importance.forest import ForestSettings
-from plantrank.importance.problem import make_problem
-from plantrank.importance.shapley import measure_shapley, measure_svim
+from plantrank.importance.shapley import worth
+from plantrank.importance.shapley.measure import measure_shapley, measure_svim
+from plantrank.model.folds import blocked_folds, random_split
+from plantrank.model.forest import ForestSettings
+from plantrank.model.problem import make_problem
 from tests.benchmarks.shapley_data import simulated, wandering
 
 FEW = ForestSettings(n_estimators=10)

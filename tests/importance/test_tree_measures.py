@@ -4,11 +4,11 @@ import pytest
 from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 
 from plantrank.errors import DataError
-from plantrank.importance.boruta import judge, measure_boruta
-from plantrank.importance.forest import ForestSettings
-from plantrank.importance.ivim import measure_ivim
-from plantrank.importance.problem import make_problem
-from plantrank.importance.pvim import measure_pvim
+from plantrank.importance.trees.boruta import judge, measure_boruta
+from plantrank.importance.trees.ivim import measure_ivim
+from plantrank.importance.trees.pvim import measure_pvim
+from plantrank.model.forest import ForestSettings
+from plantrank.model.problem import make_problem
 from tests.benchmarks.shapley_data import wandering
 
 RUN = {"settings": ForestSettings(n_estimators=20, max_features=1.0), "seed": 0, "n_jobs": 1}

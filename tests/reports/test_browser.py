@@ -2,7 +2,8 @@ import pytest
 
 from plantrank_reports.digest import Failure, render_digest
 from plantrank_reports.index import IndexEntry, ReportLink, render_index
-from plantrank_reports.page import render_comparison, render_report
+from plantrank_reports.page.notebook import NotebookResult
+from plantrank_reports.page.report import render_comparison, render_report
 from tests.support.browser import WIDTHS, chromium
 from tests.support.needs import program
 from tests.support.report_cases import CASES, compared, hostile
@@ -70,7 +71,7 @@ def test_a_result_shows_in_a_notebook_without_restyling_it(page):
     style = "cell => getComputedStyle(cell).font + getComputedStyle(document.body).margin"
     page.set_content("<h1>Notebook</h1><div></div>")
     before = page.locator("h1").evaluate(style)
-    output = make_result(names=HOSTILE_NAMES)._repr_html_()
+    output = NotebookResult(**dict(make_result(names=HOSTILE_NAMES)))._repr_html_()
     page.locator("div").evaluate("(cell, output) => cell.innerHTML = output", output)
     assert page.frame_locator("iframe").locator(".leader b").first.inner_text() == HOSTILE_NAMES[0]
     assert page.locator("h1").evaluate(style) == before

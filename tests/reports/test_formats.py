@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from plantrank_reports.axes import number_axis, time_axis
-from plantrank_reports.charts import Line, LineChart, notched_box
 from plantrank_reports.formats import clip_name, listing, moment, numbers, percent, period
+from plantrank_reports.page.axes import number_axis, time_axis
+from plantrank_reports.page.charts import Line, LineChart, notched_box
 
 VALUES = st.floats(-1e12, 1e12)
 

@@ -5,10 +5,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from plantrank_reports.formats import plain
-from plantrank_reports.grids import fusion_grid, rank_grid
 from plantrank_reports.index import IndexEntry, ReportLink, render_index
-from plantrank_reports.page import render_comparison, render_report
-from plantrank_reports.plots import shares_timeline
+from plantrank_reports.page.grids import fusion_grid, rank_grid
+from plantrank_reports.page.plots import shares_timeline
+from plantrank_reports.page.report import render_comparison, render_report
 from plantrank_reports.result import Result, Span, Trace
 from tests.support import report_cases
 from tests.support.markup import Page

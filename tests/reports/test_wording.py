@@ -1,12 +1,12 @@
 import pytest
 
-from plantrank_reports.bars import ranking_of
-from plantrank_reports.difference import breakdown_of
-from plantrank_reports.effects import effect_sentence
-from plantrank_reports.ranking import ordered_measures, places
+from plantrank_reports.narrative.effects import effect_sentence
+from plantrank_reports.narrative.ranking import ordered_measures, places
+from plantrank_reports.narrative.summary import summarize
+from plantrank_reports.narrative.trust import trust_of
+from plantrank_reports.page.bars import ranking_of
+from plantrank_reports.page.difference import breakdown_of
 from plantrank_reports.result import Effect, Score, Suspect
-from plantrank_reports.summary import summarize
-from plantrank_reports.trust import trust_of
 from tests.support import report_cases
 from tests.support.results import make_result, make_scores
 

@@ -23,7 +23,6 @@ def config_path(request, tmp_path, smtp_server):
         url = request.getfixturevalue("postgresql_url")
         with psycopg.connect(url.replace("+psycopg", "")) as connection:
             connection.execute(gzip.decompress((released / "postgresql.sql.gz").read_bytes()))
-    smtp_server.start()
     return plant.write_config(tmp_path, smtp_server.settings(), url)
 
 
@@ -69,5 +68,5 @@ def test_the_next_window_carries_on_and_the_waiting_mail_goes_out(config_path, c
     assert [(f.id, f.state, f.acknowledged) for f in energy[-1].findings] == [(SHIFT, "open", True)]
     assert [(f.id, f.state, f.acknowledged) for f in output[-1].findings] == [(DRIFT, "open", False)]
     waited, fresh = smtp_server.messages_to(plant.READER)
-    assert "output now moves more with lime" in waited["Subject"]
+    assert "output now moves more with lime" in waited.get_body(["plain"]).get_content()
     assert DRIFT in fresh.get_body(["plain"]).get_content()

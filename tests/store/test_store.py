@@ -12,11 +12,11 @@ from hypothesis import strategies as st
 from sqlalchemy import inspect, text
 
 from plantrank.config.plant import parse_config
-from plantrank.service.state import working_store
 from plantrank.store import schema
 from plantrank.store.database import BusyError, StoreError, stored_revision
 from plantrank.store.health import Attempt
 from plantrank.store.outbox import NOBODY, Audience
+from plantrank.store.state import working_store
 from plantrank.store.store import open_store, utc_now
 from plantrank.store.upgrade import MIGRATIONS, upgrade
 from tests.support.needs import free_port

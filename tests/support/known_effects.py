@@ -7,7 +7,7 @@ import pandas as pd
 from scipy.signal import lfilter
 from sklearn.datasets import make_regression
 
-from plantrank.importance.problem import Problem, make_problem
+from plantrank.model.problem import Problem, make_problem
 
 SHAPES = (
     lambda x: x,

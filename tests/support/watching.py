@@ -3,10 +3,10 @@
 from zoneinfo import ZoneInfo
 
 from plantrank.analysis.measurement import measure
-from plantrank.analysis.watch import Watch, remembered
 from plantrank.config.clock import Clock
 from plantrank.config.kpi import KpiSettings
 from plantrank.findings.baseline import BaselineCalendar
+from plantrank.findings.watch import Watch, remembered
 from plantrank.table.frames import table_from_frame
 
 CLOCK = Clock(ZoneInfo("UTC"))

@@ -1,1 +1,1 @@
-"""From a table, a baseline and settings to a result. No I/O."""
+"""From a table to a measurement of it. No I/O."""

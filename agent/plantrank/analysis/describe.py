@@ -10,12 +10,11 @@ import pandas as pd
 from plantrank.analysis.effects import told_state
 from plantrank.analysis.measurement import VERSION, Job, Measurement
 from plantrank.analysis.measures import FORESTS, ranked_scores
+from plantrank.analysis.shares import Shares, kendall_tau, ndcg, usual_shares
 from plantrank.config.clock import Clock
 from plantrank.config.delivery import KpiDelivery
-from plantrank.findings.instrument import table_span
-from plantrank.findings.shares import Shares, kendall_tau, ndcg, usual_shares
-from plantrank.importance.numbers import as_number
-from plantrank.importance.problem import Floats, Indices, is_state
+from plantrank.model.encoding import as_number
+from plantrank.model.problem import Floats, Indices, is_state
 from plantrank.table.table import Table
 from plantrank_reports.result import WEAK_R2, Finding, Player, Result, Span, TagHealth, Trace
 
@@ -111,7 +110,7 @@ def _stops(table: Table) -> list[Span]:
     if table.interval is None:
         return []
     edges = np.flatnonzero(np.diff(~table.running, prepend=False, append=False)).reshape(-1, 2)
-    return [table_span(table, slice(first, last)) for first, last in edges]
+    return [table.period(slice(first, last)) for first, last in edges]
 
 
 def trace_of(

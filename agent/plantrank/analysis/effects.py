@@ -14,12 +14,12 @@ import numpy as np
 import pandas as pd
 
 from plantrank.analysis.players import Players
-from plantrank.findings.shares import Shares
-from plantrank.importance.collinearity import LINKED
-from plantrank.importance.curves import SLOW_WEIGHT
-from plantrank.importance.kpi_model import fit_kpi_model, forest_prediction
-from plantrank.importance.numbers import as_number, as_numbers, common_states, numeric_columns
-from plantrank.importance.problem import Flags, Floats, Indices, is_state
+from plantrank.analysis.shares import Shares
+from plantrank.model.curves import SLOW_WEIGHT
+from plantrank.model.encoding import as_number, as_numbers, common_states, numeric_columns
+from plantrank.model.kpi_model import fit_kpi_model, forest_prediction
+from plantrank.model.links import LINKED
+from plantrank.model.problem import Flags, Floats, Indices, is_state
 from plantrank.table.table import Table
 from plantrank_reports.result import Effect
 

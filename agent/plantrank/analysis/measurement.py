@@ -14,10 +14,10 @@ from threadpoolctl import threadpool_limits
 from plantrank.analysis.effects import effect_curves
 from plantrank.analysis.measures import FusionExtras, Measurer, scores
 from plantrank.analysis.players import RESPONSES, Players, Response, choose_players
+from plantrank.analysis.shares import Shares
 from plantrank.analysis.suspects import find_suspects
 from plantrank.config.method import MethodSettings
-from plantrank.findings.shares import Shares
-from plantrank.importance.collinearity import measure_collinearity
+from plantrank.model.links import measure_collinearity
 from plantrank.table.rows import window_for_rows
 from plantrank.table.table import Table
 from plantrank_connectors.durations import format_duration

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from plantrank.analysis.shares import ranks
 from plantrank.config.method import Measure, MethodSettings
-from plantrank.findings.shares import ranks
-from plantrank.importance.folds import Split, blocked_folds, random_split
-from plantrank.importance.forest import ForestSettings
-from plantrank.importance.problem import Flags, Floats, Importance, Problem
-from plantrank.importance.shapley import held_out_r2, measure_shapley, measure_svim
+from plantrank.importance.shapley.measure import held_out_r2, measure_shapley, measure_svim
+from plantrank.model.folds import Split, blocked_folds, random_split
+from plantrank.model.forest import ForestSettings
+from plantrank.model.problem import Flags, Floats, Importance, Problem
 from plantrank_reports.result import SHAPLEY_MEASURES, Score
 
 # Five folds of 50 trees rank as five of 100 do, in half the time. The paper grows 100 on its one split.
@@ -73,9 +73,9 @@ class Measurer:
                 methods=self.extras.methods,
                 **run,
             )
-        from plantrank.importance.boruta import measure_boruta
-        from plantrank.importance.ivim import measure_ivim
-        from plantrank.importance.pvim import measure_pvim
+        from plantrank.importance.trees.boruta import measure_boruta
+        from plantrank.importance.trees.ivim import measure_ivim
+        from plantrank.importance.trees.pvim import measure_pvim
 
         by_name = {"pvim": measure_pvim, "ivim": measure_ivim, "boruta": measure_boruta}
         return by_name[measure](problem, settings.preset, **run)

@@ -7,7 +7,7 @@ from typing import Literal
 import pandas as pd
 
 from plantrank.errors import UsageError
-from plantrank.importance.problem import Problem, make_problem
+from plantrank.model.problem import Problem, make_problem
 from plantrank.table.rows import model_rows
 from plantrank.table.table import Table
 from plantrank_connectors.settings import nearest

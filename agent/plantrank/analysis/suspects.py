@@ -6,7 +6,7 @@ from scipy.sparse.csgraph import connected_components
 
 from plantrank.analysis.measures import Measurer
 from plantrank.analysis.players import Players
-from plantrank.importance.problem import is_state
+from plantrank.model.problem import is_state
 from plantrank.table.table import Table
 from plantrank_reports.formats import listing, percent
 from plantrank_reports.result import Halves, Suspect

@@ -31,7 +31,7 @@ def demo(folder: Annotated[Path, typer.Argument(metavar="[DIR]")] = Path("plantr
     from plantrank.cli.progress import window_progress
     from plantrank.config.plant import load_config
     from plantrank.demo.folder import write_demo
-    from plantrank.service.state import place_compile_cache
+    from plantrank.store.state import place_compile_cache
 
     today = datetime.now(UTC).replace(hour=0, minute=0, second=0, microsecond=0)
     typer.echo(
@@ -41,7 +41,7 @@ def demo(folder: Annotated[Path, typer.Argument(metavar="[DIR]")] = Path("plantr
         config_path = write_demo(folder, today)
         config = load_config(config_path)
         place_compile_cache(config)
-        from plantrank.service.runner import backfill
+        from plantrank.runs.runner import backfill
 
         report = backfill(config, today - timedelta(days=_DEMO_DAYS), today, progress=progress)
     if report.failures:
@@ -101,7 +101,7 @@ def analyze(
     settings, clock = validated(MethodSettings, given, ""), clock_for(timezone)
     _check_writable(report)
     table = _without(read_table(files, target, clock, interval, file_keys), exclude or [])
-    from plantrank.analysis.standalone import analyze_table
+    from plantrank.runs.standalone import analyze_table
 
     result = analyze_table(table, settings, clock)
     _show([result], json=json)
@@ -124,7 +124,7 @@ def _parse_group(text: str) -> tuple[str, list[str]]:
 
 def _without(table: Table, entries: list[str]) -> Table:
     """As a KPI's `exclude`: an exact name wins over a pattern, and a misspelt name is refused."""
-    from plantrank.service.gather.names import TagNames
+    from plantrank.ingest.names import TagNames
 
     names, dropped = TagNames({"files": list(table.frame)}, {}), set[str]()
     for entry in entries:
@@ -144,7 +144,7 @@ def compare(
 ) -> None:
     """Explain the difference between two periods: in the KPI's level, and in what moves it."""
     from plantrank.config.plant import load_config
-    from plantrank.service.state import place_compile_cache
+    from plantrank.store.state import place_compile_cache
 
     config = load_config(config_path)
     name, periods = config.kpi_name(kpi), [tuple(map(config.clock.utc, period)) for period in (before, after)]
@@ -152,7 +152,7 @@ def compare(
         raise UsageError("each period is FROM and then a later TO, such as --before 2018-01-01 2018-02-01")
     _check_writable(report)
     place_compile_cache(config)
-    from plantrank.service import windows
+    from plantrank.runs import windows
     from plantrank_reports.page import render_comparison
     from plantrank_reports.result import Span
 

@@ -7,7 +7,6 @@ import typer
 
 from plantrank.cli import analysis_commands, data_commands, service_commands
 from plantrank.errors import PlantrankError, UsageError
-from plantrank_connectors.errors import SourceError
 
 app = typer.Typer(
     help="Which historian tags move a KPI, whether that changed, and whether to believe it.",
@@ -32,6 +31,6 @@ def console() -> None:
 def main(arguments: list[str] | None = None) -> None:
     try:
         app(arguments, prog_name="plantrank")
-    except (PlantrankError, SourceError, OSError) as error:
+    except (PlantrankError, OSError) as error:
         print(f"Error: {error}", file=sys.stderr)
         raise SystemExit(2 if isinstance(error, UsageError) else 1) from None

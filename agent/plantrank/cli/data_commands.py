@@ -57,15 +57,15 @@ def table(
         plant = load_config(config or DEFAULT_CONFIG)
         name, span = plant.kpi_name(kpi), (plant.clock.utc(start), plant.clock.utc(end))
 
-        from plantrank.service.state import place_compile_cache
+        from plantrank.store.state import place_compile_cache
 
         place_compile_cache(plant)
-        from plantrank.service.gather.view import modelled_table
+        from plantrank.setup.table_view import modelled_table
 
         aligned = modelled_table(plant, name, *span, raw=raw)
         tell([*aligned.notes, *tag_notes(aligned)])
 
-    from plantrank.service.gather.table_csv import as_csv
+    from plantrank.setup.table_csv import as_csv
 
     sys.stdout.buffer.writelines(as_csv(aligned))
     sys.stdout.flush()
@@ -98,7 +98,7 @@ def init(
     if output and not output.parent.is_dir():
         raise UsageError(f"there is no folder {output.parent} to write {output.name} in")
 
-    from plantrank.service.draft.config import draft_config
+    from plantrank.setup.draft.config import draft_config
 
     server_keys = {"table": table, "username": username, "password_env": password_env}
     keys = {key: value for key, value in server_keys.items() if value} | file_keys
@@ -120,10 +120,10 @@ def check(config: ConfigOption = DEFAULT_CONFIG) -> None:
 
     plant = load_config(config)
 
-    from plantrank.service.state import place_compile_cache
+    from plantrank.store.state import place_compile_cache
 
     place_compile_cache(plant)
-    from plantrank.service.checking import check_plant
+    from plantrank.setup.check import check_plant
     from plantrank_reports.formats import count, plain
 
     failures = 0

@@ -91,7 +91,7 @@ def read_table(
     if length is not None and length.total_seconds() < 0.001:
         raise UsageError("--interval: must be at least a millisecond")
 
-    from plantrank.service.gather.loose_files import table_from_files
+    from plantrank.ingest.loose_files import table_from_files
 
     table = table_from_files(files, target, clock, length, options)
     tell([*table.notes, *tag_notes(table)])

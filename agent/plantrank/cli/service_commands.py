@@ -16,7 +16,7 @@ from plantrank.errors import UsageError
 
 if TYPE_CHECKING:
     from plantrank.config.plant import Config
-    from plantrank.service.runner import RunReport
+    from plantrank.runs.runner import RunReport
 
 app = typer.Typer()
 
@@ -49,7 +49,7 @@ def run(
     except ValueError as error:
         raise UsageError(f"--wait: {error}") from None
     with _working(config) as progress:
-        from plantrank.service import runner
+        from plantrank.runs import runner
 
         report = runner.run(config, end, kpis=kpis, refresh=refresh, progress=progress, wait=patience)
     (_print_json if json else _print_summaries)(report)
@@ -69,7 +69,7 @@ def backfill(
     config = _load(config_path)
     span = config.clock.utc(first), config.clock.utc(last)
     with _working(config) as progress:
-        from plantrank.service import runner
+        from plantrank.runs import runner
 
         report = runner.backfill(config, *span, kpis=kpis, refresh=refresh, progress=progress)
     (_print_json if json else _print_history)(report)
@@ -80,7 +80,7 @@ def backfill(
 def serve(config_path: ConfigOption = DEFAULT_CONFIG) -> None:
     """Run on the schedule, and serve /metrics, /healthz and the reports."""
     config = _load(config_path)
-    from plantrank.service.serve import serving
+    from plantrank.serve import serving
 
     serving.serve(config)
 
@@ -92,7 +92,7 @@ def status(
 ) -> None:
     """Say what ran, what failed and what is open."""
     config = _load(config_path)
-    from plantrank.service.status import read_status
+    from plantrank.publish.status import read_status
 
     state = read_status(config)
     typer.echo(state.to_json() if json else state.to_text())
@@ -106,7 +106,7 @@ def acknowledge(
 ) -> None:
     """Silence one finding. It stays in the reports until it is resolved."""
     config = _load(config_path)
-    from plantrank.service import decisions
+    from plantrank.runs import decisions
 
     typer.echo(decisions.acknowledge(config, finding, kpi))
 
@@ -115,7 +115,7 @@ def acknowledge(
 def rebaseline(config_path: ConfigOption = DEFAULT_CONFIG, kpi: KpiOption = None) -> None:
     """Accept a KPI's latest window as the new normal."""
     config = _load(config_path)
-    from plantrank.service import decisions
+    from plantrank.runs import decisions
 
     typer.echo(decisions.rebaseline(config, config.kpi_name(kpi)))
 
@@ -128,7 +128,7 @@ def export(
 ) -> None:
     """Write the history as a table: a row for each window, measure and tag."""
     config = _load(config_path)
-    from plantrank.service.exporting import export_history
+    from plantrank.publish.export import export_history
 
     typer.echo(export_history(config, [config.kpi_name(kpi) for kpi in kpis or config.kpis], path))
 
@@ -143,7 +143,7 @@ def _load(path: Path) -> Config:
 def _working(config: Config) -> Iterator[Callable[[int, int], None]]:
     """Prepares for heavy work, and shows its progress on standard error."""
     from plantrank.cli.progress import window_progress
-    from plantrank.service.state import place_compile_cache
+    from plantrank.store.state import place_compile_cache
 
     place_compile_cache(config)
     with window_progress() as progress:

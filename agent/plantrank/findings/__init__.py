@@ -1,1 +1,1 @@
-"""KPI shift, ranking drift and the life of a finding. No I/O."""
+"""From a baseline, a measurement and the memory of earlier windows to findings. No I/O."""

@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from plantrank.findings.departure import MIN_HISTORY, Estimate, departure, onset
 from plantrank.findings.reference import Reference, Stretch
 from plantrank.findings.slopes import slope_blocks, within_blocks
-from plantrank.importance.folds import block_starts
-from plantrank.importance.problem import Floats
+from plantrank.model.folds import block_starts
+from plantrank.model.problem import Floats
 
 _MOST_CHANGES = 8
 

@@ -12,7 +12,7 @@ from datetime import timedelta
 import numpy as np
 from scipy import special
 
-from plantrank.importance.problem import Floats
+from plantrank.model.problem import Floats
 
 MIN_HISTORY = 4
 HOLD = 0.5  # an open finding lasts while its strength stays above this; it was raised at 1

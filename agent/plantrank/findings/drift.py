@@ -5,22 +5,23 @@ others do, so a player is named for a cause of its own wherever one can be found
 """
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from datetime import timedelta
 from typing import Literal
 
 import numpy as np
 
+from plantrank.analysis.shares import Shares, ranks, usual_shares
 from plantrank.findings.causes import EffectChange, changed_effects, changed_movement
 from plantrank.findings.departure import HOLD, MIN_HISTORY, Estimate, departure, onset, threshold
 from plantrank.findings.reference import Reference, Stretch
-from plantrank.findings.shares import Shares, ranks, usual_shares
 from plantrank_reports.result import Move
 
 MATTERS = 0.05  # of the KPI's variation
 # Of the false alerts. With the shift's they come to under a third, since slow tags fatten the tails.
 _EFFECT_BUDGET, _SHARE_BUDGET = 0.12, 0.01
 _MOVEMENT_Z = 3.0
+_FLOOR = 0.02  # keeps the square root from magnifying noise around zero
 
 
 @dataclass(frozen=True)
@@ -49,8 +50,8 @@ class DriftTest:
         players = now.players
         old, new = usual_shares(self.usual, players)[0], np.array(now.values)
         old_ranks, new_ranks = ranks(old), ranks(new)
-        history = Estimate.stack([window.estimate_for(players) for window in self.history])
-        share = departure(now.estimate_for(players), history)
+        history = Estimate.stack([_steadied(window, players) for window in self.history])
+        share = departure(_steadied(now, players), history)
         share_z = threshold(_SHARE_BUDGET * self.alerts_per_year, self.span, len(players))
         effect_z = threshold(_EFFECT_BUDGET * self.alerts_per_year, self.span, len(players))
         effects = changed_effects(self.reference, stretch.judged_rows(), HOLD * effect_z, named)
@@ -91,6 +92,13 @@ class DriftTest:
     def _onset(self, now: Shares, player: str) -> float:
         normal = np.mean([window.blocks_of(player).mean() for window in self._windows_with(player)])
         return onset(now.blocks_of(player), float(normal)) / len(now.blocks)
+
+
+def _steadied(shares: Shares, players: Sequence[str]) -> Estimate:
+    """On a square-root scale, where large and small shares are about equally noisy."""
+    plain = Estimate.of(np.array(shares.blocks))
+    root = np.sqrt(np.maximum(plain.mean, 0) + _FLOOR)
+    return Estimate(*(shares.pick(part, players) for part in astuple(plain.rescaled(root, 0.5 / root))))
 
 
 def _cause(effect_strength: float, movement_z: float) -> Literal["effect", "movement", "unclear"]:

@@ -9,7 +9,6 @@ from plantrank.findings.life import Moment, Tracked, resolved, updated
 from plantrank.findings.wording import Wording
 from plantrank.table.instruments import Problem
 from plantrank.table.prepare import Prepared
-from plantrank.table.table import Table
 from plantrank_reports.result import Fault, Finding, Span
 
 TOGETHER = timedelta(hours=2)  # faults that begin this close have one cause
@@ -80,19 +79,12 @@ def untimed_faults(prepared: Prepared, wording: Wording) -> list[Finding]:
     return findings
 
 
-def table_span(table: Table, rows: slice) -> Span:
-    times = table.frame.index
-    return Span(
-        start=times[rows.start].to_pydatetime(), end=(times[rows.stop - 1] + table.interval).to_pydatetime()
-    )
-
-
 def _outages(prepared: Prepared, since: datetime) -> Iterator[list[_Episode]]:
     """Faults that began together, in time order."""
     together = max(TOGETHER, 2 * (prepared.table.interval or TOGETHER))
     outage: list[_Episode] = []
     for fault in prepared.faults:
-        span = table_span(prepared.table, fault.rows)
+        span = prepared.table.period(fault.rows)
         if not (fault.ongoing or span.end > since):
             continue
         if outage and span.start - outage[0].span.start > together:

@@ -9,9 +9,9 @@ import pandas as pd
 
 from plantrank.findings.departure import Estimate
 from plantrank.findings.slopes import Directions, FastModel, movement_blocks, slope_blocks
-from plantrank.importance.kpi_model import KpiModel, fit_kpi_model
-from plantrank.importance.numbers import Column, as_numbers, numeric_columns
-from plantrank.importance.problem import Flags, Floats
+from plantrank.model.encoding import Column, as_numbers, numeric_columns
+from plantrank.model.kpi_model import KpiModel, fit_kpi_model
+from plantrank.model.problem import Flags, Floats
 
 TIME_OF_DAY = "(time of day)"  # a player of this model alone: a daily cycle is no shift, and no tag's doing
 _HOUR_COLUMNS = (f"{TIME_OF_DAY} sine", f"{TIME_OF_DAY} cosine")

@@ -9,8 +9,8 @@ from plantrank.findings.causes import changed_effects
 from plantrank.findings.departure import MIN_HISTORY, Estimate, departure, onset, threshold
 from plantrank.findings.reference import Reference, Stretch
 from plantrank.findings.slopes import MIN_ROWS
-from plantrank.importance.folds import MIN_BLOCKS
-from plantrank.importance.problem import Floats
+from plantrank.model.folds import MIN_BLOCKS
+from plantrank.model.problem import Floats
 from plantrank_reports.result import Shift
 
 _SPANS = (1 / 7, 1 / 2, 1)  # the window's last part: a large shift shows soon, and a small one in the end

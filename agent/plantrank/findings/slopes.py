@@ -9,11 +9,11 @@ from itertools import combinations
 
 import numpy as np
 
-from plantrank.importance.curves import CurveFits
-from plantrank.importance.folds import MIN_BLOCKS, block_starts, blocked_folds
-from plantrank.importance.kpi_model import KpiModel
-from plantrank.importance.numbers import Column
-from plantrank.importance.problem import Flags, Floats
+from plantrank.model.curves import CurveFits
+from plantrank.model.encoding import Column
+from plantrank.model.folds import MIN_BLOCKS, block_starts, blocked_folds
+from plantrank.model.kpi_model import KpiModel
+from plantrank.model.problem import Flags, Floats
 
 MIN_ROWS = 4 * MIN_BLOCKS
 _MAIN_COLUMNS, _PAIRED_COLUMNS = 20, 5

@@ -6,7 +6,7 @@ Neighbouring rows err together, so the stretches are long: a twentieth of the ro
 import numpy as np
 from scipy.special import stdtrit
 
-from plantrank.importance.problem import Floats
+from plantrank.model.problem import Floats
 
 N_STRETCHES = 20
 

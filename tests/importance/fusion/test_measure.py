@@ -16,7 +16,7 @@ from plantrank.importance.fusion.models import MODELS
 from plantrank.importance.fusion.strategies import STRATEGIES, fuse
 from plantrank.importance.fusion.training import skill_weights
 from plantrank.importance.fusion.vectors import METHODS
-from plantrank.importance.problem import make_problem
+from plantrank.model.problem import make_problem
 from tests.support.known_effects import as_problem, linear, wandering
 
 pytestmark = pytest.mark.filterwarnings("error")

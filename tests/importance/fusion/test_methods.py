@@ -10,7 +10,7 @@ from plantrank.importance.fusion import models, permutation
 from plantrank.importance.fusion.gradients import integrated_gradients
 from plantrank.importance.fusion.inputs import make_inputs
 from plantrank.importance.fusion.shap_values import make_explainers
-from plantrank.importance.problem import make_problem
+from plantrank.model.problem import make_problem
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 

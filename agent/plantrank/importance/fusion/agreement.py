@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from plantrank.importance.problem import Floats
+from plantrank.model.problem import Floats
 
 AGREED = 0.75
 SMALL_SHARE = 0.05  # differences are judged against at least this much, so 0.001 agrees with 0.003

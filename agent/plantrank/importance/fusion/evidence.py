@@ -11,12 +11,12 @@ from threadpoolctl import threadpool_limits
 
 from plantrank.config.method import Preset
 from plantrank.errors import DataError
-from plantrank.importance.folds import Split, blocked_folds, random_split
 from plantrank.importance.fusion.inputs import make_inputs, spread
 from plantrank.importance.fusion.models import MODELS, train_own
 from plantrank.importance.fusion.training import reason_for, skill_weights, train_models
 from plantrank.importance.fusion.vectors import Examiner, OwnMethod, Vector, make_sample
-from plantrank.importance.problem import Problem
+from plantrank.model.folds import Split, blocked_folds, random_split
+from plantrank.model.problem import Problem
 
 MIN_ROWS = 10
 MAX_TRAINING_ROWS = 6000

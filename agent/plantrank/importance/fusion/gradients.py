@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from plantrank.importance.fusion.inputs import Matrix
-from plantrank.importance.problem import Floats
+from plantrank.model.problem import Floats
 
 STEPS = 16
 

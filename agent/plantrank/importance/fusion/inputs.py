@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from plantrank.config.method import Preset
 from plantrank.errors import DataError
-from plantrank.importance.problem import Floats, Indices, Problem
+from plantrank.model.problem import Floats, Indices, Problem
 
 Matrix: TypeAlias = NDArray[np.floating[Any]]
 

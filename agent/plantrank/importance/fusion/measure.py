@@ -15,7 +15,7 @@ from plantrank.importance.fusion.strategies import RANK_TESTS, STRATEGIES, cell_
 from plantrank.importance.fusion.training import skill_weights
 from plantrank.importance.fusion.vectors import METHODS
 from plantrank.importance.intervals import jackknife_margin, leave_one_out
-from plantrank.importance.problem import Floats, Importance, Problem
+from plantrank.model.problem import Floats, Importance, Problem
 from plantrank_reports.result import FusionDetail
 
 

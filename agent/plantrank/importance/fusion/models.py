@@ -15,7 +15,7 @@ from sklearn.svm import LinearSVR
 from plantrank.config.method import Preset
 from plantrank.errors import DataError
 from plantrank.importance.fusion.inputs import Inputs, Matrix
-from plantrank.importance.problem import Floats, Indices
+from plantrank.model.problem import Floats, Indices
 
 Kind: TypeAlias = Literal["trees", "linear", "network", "other"]  # says how a model can be explained
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from plantrank.importance.fusion.vectors import Shuffled, Vector
 from plantrank.importance.intervals import jackknife_margin, leave_one_out, ratio
-from plantrank.importance.problem import Floats
+from plantrank.model.problem import Floats
 
 
 def effect_shares(vector: Vector) -> Floats:

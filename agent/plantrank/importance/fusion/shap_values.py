@@ -12,7 +12,7 @@ import numpy as np
 from plantrank.importance.fusion.inputs import Inputs, Matrix, spread
 from plantrank.importance.fusion.models import Fitted
 from plantrank.importance.fusion.permutation import BATCH_CELLS
-from plantrank.importance.problem import Floats
+from plantrank.model.problem import Floats
 
 with warnings.catch_warnings(action="ignore"):  # its plots use deprecated parts of matplotlib
     import shap

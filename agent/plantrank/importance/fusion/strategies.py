@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from scipy import stats
 
 from plantrank.errors import UsageError
-from plantrank.importance.problem import Flags, Floats
+from plantrank.model.problem import Flags, Floats
 
 SIGNIFICANCE = 0.05
 WHISKER = 1.5  # interquartile ranges

@@ -9,10 +9,10 @@ from joblib import effective_n_jobs
 from threadpoolctl import threadpool_limits
 
 from plantrank.errors import PlantrankError
-from plantrank.importance.folds import Split
 from plantrank.importance.fusion.inputs import Inputs
 from plantrank.importance.fusion.models import Fitted, Trainer
-from plantrank.importance.problem import Floats
+from plantrank.model.folds import Split
+from plantrank.model.problem import Floats
 
 ERROR_POWER = 4  # a model with 19% more squared error gets half the weight
 LEAST_ERROR = 1e-6  # of the target's variance: fits closer than this are equally good

@@ -8,13 +8,13 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from plantrank.errors import DataError
-from plantrank.importance.folds import block_of_rows
 from plantrank.importance.fusion.gradients import integrated_gradients
 from plantrank.importance.fusion.inputs import Inputs, even_order
 from plantrank.importance.fusion.models import Fitted
 from plantrank.importance.fusion.permutation import permute_players
 from plantrank.importance.fusion.shap_values import make_explainers
-from plantrank.importance.problem import Floats, Indices
+from plantrank.model.folds import block_of_rows
+from plantrank.model.problem import Floats, Indices
 
 OwnMethod: TypeAlias = Callable[[Any, Any, Any], Any]  # (fitted estimator, x, y) to a value per column
 

@@ -1,0 +1,1 @@
+"""Shapley value regression: exact, sampled and approximate."""

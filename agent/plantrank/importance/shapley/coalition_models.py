@@ -1,0 +1,52 @@
+"""Each coalition's held-out predictions: its forest's, blended with its curves' where that is asked for."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from plantrank.model.curves import SLOW_WEIGHT, CurveFits, best_factor
+from plantrank.model.encoding import MOST_STATES
+from plantrank.model.folds import Split
+from plantrank.model.forest import ForestSettings, predict_held_out
+from plantrank.model.problem import Flags, Floats, Indices, Problem
+
+_CELLS_PER_PASS = 2**22
+
+
+def predict_coalitions(
+    problem: Problem,
+    coalitions: Flags,
+    splits: Sequence[Split],
+    settings: ForestSettings,
+    *,
+    seed: int,
+    n_jobs: int,
+) -> Floats:
+    """As `predict_held_out`. With `settings.curves`, each coalition takes the blend that predicts best."""
+    predictions = predict_held_out(problem, coalitions, splits, settings, seed=seed, n_jobs=n_jobs)
+    if not settings.curves:
+        return predictions
+    x, player_of = _numeric(problem)
+    fits = CurveFits(x, problem.outputs, splits, SLOW_WEIGHT)
+    actual = problem.outputs[np.concatenate([test for _, test in splits])]
+    per_pass = max(1, _CELLS_PER_PASS // actual.size)
+    for first in range(0, len(coalitions), per_pass):
+        forests = predictions[first : first + per_pass]
+        toward_curves = fits.held_out(coalitions[first : first + per_pass, player_of]) - forests
+        forests += best_factor(toward_curves, actual - forests)[:, None, None] * toward_curves
+    return predictions
+
+
+def _numeric(problem: Problem) -> tuple[Floats, Indices]:
+    """The columns, a categorical one as an indicator for each common state; and their players."""
+    if not problem.categorical.any():
+        return problem.x, problem.player_of
+    columns = []
+    for column, is_categorical in zip(problem.x.T, problem.categorical, strict=True):
+        if is_categorical:
+            counts = np.bincount(column[np.isfinite(column)].astype(np.intp))
+            column = column[:, None] == np.argsort(-counts, kind="stable")[:MOST_STATES]
+        columns.append(column.reshape(len(column), -1))
+    return np.hstack(columns, dtype=np.float64), np.repeat(
+        problem.player_of, [part.shape[1] for part in columns]
+    )

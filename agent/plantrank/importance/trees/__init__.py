@@ -1,0 +1,1 @@
+"""The measures that read one forest's trees: PVIM, IVIM and Boruta."""

@@ -1,0 +1,1 @@
+"""Mail, webhooks, report files and metrics, all made from the store."""

@@ -1,0 +1,89 @@
+"""The reports folder: a folder for each KPI, a page for each run, and the index."""
+
+import re
+from contextlib import suppress
+from datetime import UTC, datetime
+from hashlib import sha256
+from pathlib import Path
+from urllib.parse import quote
+
+from plantrank.config.plant import Config
+from plantrank.store.state import write_whole
+from plantrank.store.store import Store
+from plantrank_reports.index import IndexEntry, ReportLink, render_index
+from plantrank_reports.page import render_report
+
+_HISTORY_WINDOWS = 366  # in a report's chart and in the index, so that neither grows with the years
+_TIME_IN_NAME = "%Y-%m-%dT%H%M%SZ"
+_WITHDRAWN = ".withdrawn"
+_PLAIN_NAME = re.compile(r"(?!(con|prn|aux|nul|com\d|lpt\d)$)[a-z0-9_][a-z0-9_-]*")
+
+
+def reports_folder(config: Config) -> Path:
+    return config.state_path / "reports"
+
+
+def folder_name(kpi: str) -> str:
+    """Safe on every file system, and distinct even where letter case is ignored."""
+    if _PLAIN_NAME.fullmatch(kpi):
+        return kpi
+    readable = "-".join(re.findall(r"\w+", kpi))[:40]
+    return f"{readable}-{sha256(kpi.encode()).hexdigest()[:8]}".lstrip("-")
+
+
+def report_path(config: Config, kpi: str, end: datetime) -> Path:
+    return reports_folder(config) / folder_name(kpi) / f"{end.astimezone(UTC):{_TIME_IN_NAME}}.html"
+
+
+def write_report(config: Config, store: Store, kpi: str, end: datetime) -> Path:
+    """Of a stored window."""
+    path = report_path(config, kpi, end)
+    history = store.summaries_before(kpi, end, _HISTORY_WINDOWS)
+    write_whole(path, render_report(store.result(kpi, end), history))
+    path.with_suffix(_WITHDRAWN).unlink(missing_ok=True)
+    return path
+
+
+def withdraw_report(config: Config, kpi: str, end: datetime) -> None:
+    """Before its window is judged again: no report is better than an outdated one.
+
+    The file stays under another name, so that even after a kill it is known to need writing.
+    """
+    with suppress(FileNotFoundError):
+        path = report_path(config, kpi, end)
+        path.replace(path.with_suffix(_WITHDRAWN))
+
+
+def rewrite_withdrawn_reports(config: Config, store: Store, kpi: str) -> None:
+    withdrawn = {path.stem for path in (reports_folder(config) / folder_name(kpi)).glob(f"*{_WITHDRAWN}")}
+    for entry in store.entries(kpi) if withdrawn else ():
+        if report_path(config, kpi, entry.window_end).stem in withdrawn:
+            write_report(config, store, kpi, entry.window_end)
+
+
+def write_index(config: Config, store: Store) -> None:
+    entries = [entry for kpi in config.kpis if (entry := _index_entry(config, store, kpi))]
+    if entries:
+        write_whole(reports_folder(config) / "index.html", render_index(entries))
+
+
+def _index_entry(config: Config, store: Store, kpi: str) -> IndexEntry | None:
+    windows = store.entries(kpi, newest=_HISTORY_WINDOWS)
+    if not windows:
+        return None
+    links = [
+        ReportLink(
+            one.window_end, quote(f"{path.parent.name}/{path.name}"), one.ranking_status, one.open_findings
+        )
+        for one in windows
+        if (path := report_path(config, kpi, one.window_end)).exists()
+    ]
+    return IndexEntry(store.result(kpi, windows[-1].window_end), links)
+
+
+def remove_reports(config: Config, store: Store, before: datetime) -> None:
+    """Each KPI keeps its latest. `run --at` writes any other again from its stored result."""
+    for kpi in config.kpis:
+        for window in store.entries(kpi)[:-1]:
+            if window.window_end < before:
+                report_path(config, kpi, window.window_end).unlink(missing_ok=True)

@@ -1,0 +1,69 @@
+"""One table on its own: no baseline, and nothing remembered."""
+
+from dataclasses import replace
+from datetime import timedelta
+
+from plantrank.analysis.describe import describe, with_trace
+from plantrank.analysis.measurement import CONSTANT_TARGET, Job, Measurement, measure
+from plantrank.analysis.measures import FusionExtras
+from plantrank.analysis.players import check_groups
+from plantrank.config.clock import Clock
+from plantrank.config.kpi import MAX_KPI_TAGS, MAX_WINDOW_ROWS
+from plantrank.config.method import MethodSettings
+from plantrank.errors import DataError
+from plantrank.findings.instrument import follow_instruments, untimed_faults
+from plantrank.findings.life import Moment
+from plantrank.findings.normal import MeasureAll
+from plantrank.findings.wording import Wording
+from plantrank.table.prepare import Prepared, prepare
+from plantrank.table.table import Table
+from plantrank_reports.result import Finding, Result, Span
+
+_NO_BASELINE = "This is one period on its own. Scheduled runs and plantrank compare also judge drift."
+
+
+def analyze_table(
+    table: Table, settings: MethodSettings, clock: Clock, n_jobs: int = -1, extras: FusionExtras | None = None
+) -> Result:
+    check_groups(table, settings.groups)
+    n_rows, n_tags = table.frame.shape
+    if n_tags > MAX_KPI_TAGS or n_rows > MAX_WINDOW_ROWS:
+        raise DataError(
+            f"{n_rows:,} rows and {n_tags:,} tags are too many to analyse at once (the limits are "
+            f"{MAX_WINDOW_ROWS:,} and {MAX_KPI_TAGS:,}); use a longer interval, or exclude tags"
+        )
+    # The papers take their rows as they come.
+    prepared = Prepared(table, ()) if settings.preset == "paper" else prepare(table)
+    job, measurement = measure_best(
+        Job(prepared.table, settings, extras=extras or FusionExtras()),
+        lambda jobs: [measure(job, n_jobs) for job in jobs],
+    )
+    if measurement.unusable and (not measurement.rows or CONSTANT_TARGET in measurement.unusable):
+        raise DataError(measurement.unusable)
+    span = table.period(slice(0, len(table.frame))) if table.interval and len(table.frame) else None
+    result = describe(table.target, job, measurement, span, clock)
+    reason = _NO_BASELINE if result.ranking_status == "no_baseline" else result.reason
+    return result.model_copy(
+        update={"reason": reason, "findings": faults_within(prepared, table, span, clock)}
+    )
+
+
+def measure_best(job: Job, measure_all: MeasureAll) -> tuple[Job, Measurement]:
+    """With the first response that is not weak."""
+    measurement = measure_all([job])[0]
+    if measurement.better_response is None:
+        return job, measurement
+    job = replace(job, response=measurement.better_response)
+    return job, measure_all([job])[0]
+
+
+def faults_within(prepared: Prepared, raw: Table, span: Span | None, clock: Clock) -> list[Finding]:
+    """Nothing is stored, so there is nothing to acknowledge: `raised` stays unset."""
+    wording = Wording(raw.target, raw.tags, clock.zone.key)
+    if span is None:
+        return untimed_faults(prepared, wording)
+    followed = follow_instruments([], prepared, span.start, Moment(raw.target, span, timedelta(0), wording))
+    return [
+        with_trace(one.finding, raw.between(span.start, span.end)).model_copy(update={"raised": None})
+        for one in followed
+    ]

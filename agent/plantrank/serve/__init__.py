@@ -1,0 +1,1 @@
+"""`serve`: the scheduler and HTTP."""

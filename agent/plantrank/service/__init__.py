@@ -1,1 +1,0 @@
-"""Runs, backfills, the schedule, delivery and HTTP."""

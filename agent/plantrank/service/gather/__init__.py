@@ -1,1 +1,0 @@
-"""From the sources, through the cache, to the table of a KPI."""

@@ -1,1 +1,0 @@
-"""Who hears of what, and how it reaches them."""

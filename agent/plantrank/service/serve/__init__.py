@@ -1,1 +1,0 @@
-"""`serve`: the schedule, its rounds and HTTP."""

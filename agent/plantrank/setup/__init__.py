@@ -1,0 +1,1 @@
+"""Connecting a plant: `init`, `check` and `table`."""

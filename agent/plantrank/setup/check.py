@@ -1,0 +1,158 @@
+"""Tries everything that a run depends on, and goes on past a failure."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Literal
+
+from rich.cells import cell_len, set_cell_size
+
+from plantrank.analysis.measurement import MIN_ROWS
+from plantrank.config.plant import Config
+from plantrank.errors import PlantrankError
+from plantrank.findings.watch import habits_start
+from plantrank.ingest.freshness import Freshness
+from plantrank.ingest.names import TagNames
+from plantrank.ingest.plant_data import PlantData
+from plantrank.publish.mail import check_mail_server
+from plantrank.setup.latest_window import latest_window_end, local_time
+from plantrank.table.prepare import prepare
+from plantrank.table.rows import ModelRows, model_rows, window_for_rows
+from plantrank.table.table import Table, TagFacts
+from plantrank_connectors.durations import format_duration
+from plantrank_reports.formats import count, percent, period, plain
+
+_EXPECTED = (PlantrankError, OSError)
+
+
+@dataclass(frozen=True)
+class Verdict:
+    status: Literal["ok", "warning", "FAILED"]
+    subject: str
+    message: str
+    details: Sequence[str] = ()
+
+
+def check_plant(config: Config) -> Iterator[Verdict]:
+    yield Verdict("ok", "config", f"{count(len(config.sources), 'source')}, {count(len(config.kpis), 'KPI')}")
+    data, catalogs = PlantData(config), {}
+    told: set[str] = set()
+    for source in config.sources:
+        try:
+            catalogs[source], broken = data.survey(source)
+        except _EXPECTED as error:
+            yield _failure(f"source {source}", error)
+            continue
+        told.update(broken)
+        status: Literal["ok", "warning", "FAILED"] = "warning" if broken else "ok"
+        message = count(len(catalogs[source]), "tag") + (", and files that cannot be read:" if broken else "")
+        yield Verdict(status if catalogs[source] else "FAILED", f"source {source}", message, broken)
+    if len(catalogs) == len(config.sources):
+        yield from _unknown_tags(config, catalogs)
+    yield from _check_kpis(config, data, told)
+    yield _check_mail(config)
+
+
+def _failure(subject: str, error: Exception) -> Verdict:
+    first, *rest = str(error).splitlines() or [""]
+    return Verdict("FAILED", subject, first.removeprefix(f"{subject}: ").removeprefix(f"{subject}, "), rest)
+
+
+def _unknown_tags(config: Config, catalogs: Mapping[str, list[str]]) -> Iterator[Verdict]:
+    """Settings under a misspelt name would do nothing."""
+    names = TagNames(catalogs, config.tags)
+    for name, settings in config.tags.items():
+        for tag in (tag for tag in (name, *settings.aliases) if not names.candidates(tag)):
+            yield Verdict("warning", f"tags.{name}", str(names.unknown(tag)))
+
+
+def _check_kpis(config: Config, data: PlantData, told: set[str]) -> Iterator[Verdict]:
+    """In two rounds, so that in each the KPIs share what the sources say."""
+    ends = {}
+    for kpi in config.kpis:
+        try:
+            ends[kpi] = latest_window_end(config, kpi, data)
+        except _EXPECTED as error:
+            yield _failure(f"KPI {kpi!r}", error)
+    for kpi, end in ends.items():
+        try:
+            yield from _check_window(config, kpi, end, data, told)
+        except _EXPECTED as error:
+            yield _failure(f"KPI {kpi!r}", error)
+
+
+def _check_window(
+    config: Config, kpi: str, end: datetime, data: PlantData, told: set[str]
+) -> Iterator[Verdict]:
+    subject, settings, clock = f"KPI {kpi!r}", config.kpis[kpi], config.clock
+    start = clock.shift(end, settings.window, -1)
+    since = habits_start(start, settings, clock)
+    data.sync(kpi, since, end)
+    history = data.table(kpi, since, end)
+    prepared = prepare(history)
+    window = prepared.table.between(start, end)
+    rows = model_rows(window)
+    remarks = {tag: list(facts.notes) for tag, facts in window.tags.items()}
+    for fault in prepared.faults:
+        if fault.ongoing:
+            remarks[fault.tag].append(f"Instrument fault: {fault.problem.replace('_', ' ')}.")
+    for tag, reason in rows.left_out.items() if len(rows.target) else ():
+        remarks[tag].append(f"Left out: {reason}.")
+    trouble, enough = why_unusable(rows, window.target), window_for_rows(prepared.table, MIN_ROWS)
+    if len(rows.target) < MIN_ROWS and enough and enough > settings.window:
+        trouble = f'{trouble}, which takes window = "{format_duration(enough)}"'
+    usable = f"{len(rows.target):,} of {count(len(window.frame), 'row')} are usable"
+    if stopped := int((~window.running).sum()):
+        usable += f" ({stopped:,} are not running)"
+    message = f"{usable} in {period(start, end, config.timezone)}{f'; {trouble}' if trouble else ''}"
+    yield Verdict(
+        "FAILED" if trouble else "ok", subject, message, _tag_lines(history.between(start, end), remarks)
+    )
+    yield from (Verdict("warning", subject, note) for note in history.notes if note not in told)
+    extent = data.extent(kpi)
+    freshness = Freshness(config, kpi, extent and extent[1])
+    if freshness.is_stale(clock.floor(datetime.now(UTC), settings.step)):
+        advice = f"For the data that is there: plantrank run --at {local_time(end, config)}"
+        yield Verdict("warning", subject, freshness.describe(), [advice])
+
+
+def why_unusable(rows: ModelRows, target: str) -> str | None:
+    """What would keep a run from ranking these rows."""
+    if len(rows.target) < MIN_ROWS:
+        return f"{MIN_ROWS} are needed"
+    if rows.target.nunique() < 2:
+        return f"{target} never changes"
+    return None if rows.columns_of else f"no tag is left to explain {target} with"
+
+
+def _tag_lines(table: Table, remarks: Mapping[str, list[str]]) -> list[str]:
+    assert table.sample_counts is not None and table.bad_counts is not None
+    lines = [["tag", "kind", "coverage", "samples", "bad", "hold", ""]]
+    for tag, facts in table.tags.items():
+        coverage = percent(table.frame[tag].notna().mean()) if len(table.frame) else ""
+        samples, bad = (f"{counts[tag].sum():,}" for counts in (table.sample_counts, table.bad_counts))
+        kind = "formula" if facts.inputs else facts.kind
+        lines.append([plain(tag), kind, coverage, samples, bad, _hold(facts), " ".join(remarks[tag])])
+    widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
+    return ["  ".join(map(set_cell_size, line, widths)).rstrip() for line in lines]
+
+
+def _hold(facts: TagFacts) -> str:
+    if facts.inputs:
+        return "as its inputs"
+    if facts.hold is None:
+        return "until the next sample"
+    return (
+        f"{format_duration(facts.hold)}, regular" if facts.regular else f"up to {format_duration(facts.hold)}"
+    )
+
+
+def _check_mail(config: Config) -> Verdict:
+    if config.email is None:
+        return Verdict(
+            "warning", "mail", "there is no [email] section, so reports are written but not mailed"
+        )
+    try:
+        return Verdict("ok", "mail", check_mail_server(config.email, config.folder))
+    except _EXPECTED as error:
+        return _failure("mail", error)

@@ -1,0 +1,91 @@
+"""Drafts a source's settings from a path or a URL."""
+
+import os
+import re
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+from zoneinfo import ZoneInfo
+
+from plantrank.config.messages import validated
+from plantrank.errors import UsageError
+from plantrank.setup.draft.database import describe_database
+from plantrank_connectors.ignition.settings import IgnitionSettings
+from plantrank_connectors.secrets import database_url, url_secrets
+from plantrank_connectors.settings import SourceContext
+
+PASSWORD_VARIABLE = "HISTORIAN_PASSWORD"
+
+_SERVERS = {"http": "pi", "https": "pi", "opc.tcp": "opcua"}
+_SECRET_KEY = r"\w*(?:password|passwd|pwd|secret|token)\d?"
+
+
+@dataclass
+class SourceDraft:
+    name: str
+    keys: dict[str, Any]  # to write
+    private: dict[str, Any] = field(default_factory=dict)  # to connect with now, in place of those
+    remarks: dict[str, str] = field(default_factory=dict)  # by key
+
+
+def draft_source(given: str, keys: dict[str, Any], target: str, zone: ZoneInfo, folder: Path) -> SourceDraft:
+    """`given` is as the user typed it. Paths in the draft start from `folder`."""
+    scheme, is_url, _ = given.partition("://")
+    if is_url and scheme in _SERVERS:
+        return SourceDraft("historian", {"type": _SERVERS[scheme], "url": given, **keys})
+    if is_url or _is_sqlite(Path(given)):
+        return _database(given if is_url else f"sqlite:///{given}", keys, target, zone, folder)
+    remark = 'a file, a folder, or a pattern such as "drops/*.csv"'
+    return SourceDraft(
+        "files", {"type": "files", "path": _from(folder, given), **keys}, remarks={"path": remark}
+    )
+
+
+def _database(url: str, keys: dict[str, Any], target: str, zone: ZoneInfo, folder: Path) -> SourceDraft:
+    login = {key: keys.pop(key) for key in ("password_env",) if key in keys}
+    # Until the tables are seen, the one kind of database source that needs no more than a login will do.
+    settings = validated(IgnitionSettings, {"type": "ignition", "url": url, **login}, "")
+    layout, remarks = describe_database(settings, SourceContext("historian", zone, Path.cwd()), target, keys)
+    draft = SourceDraft(
+        "historian", {"type": layout["type"], "url": _public(url, folder), **login}, remarks=remarks
+    )
+    if url_secrets(url):
+        draft.keys.setdefault("password_env", PASSWORD_VARIABLE)
+        draft.private = {"url": url, "password_env": login.get("password_env")}
+    if "password_env" in draft.keys:
+        remarks["password_env"] = "the environment variable that holds the password"
+    draft.keys |= layout
+    return draft
+
+
+def _public(url: str, folder: Path) -> str:
+    """The URL with no password anywhere in it."""
+    parsed = database_url(url, None, Path.cwd())
+    if parsed.get_backend_name() == "sqlite":
+        return f"sqlite:///{_from(folder, url.partition(':///')[2])}"
+    query = {key: value for key, value in parsed.query.items() if not re.fullmatch(_SECRET_KEY, key, re.I)}
+    if "odbc_connect" in query:
+        secret = _SECRET_KEY + r"\s*=\s*(?:\{(?:[^}]|\}\})*\}|[^;]*);?"
+        query["odbc_connect"] = re.sub(secret, "", str(query["odbc_connect"]), flags=re.I)
+    public = parsed._replace(password=None).set(query=query).render_as_string()
+    if url_secrets(public):
+        raise UsageError(
+            "take the password out of the URL, and name a variable that holds it with --password-env"
+        )
+    return public
+
+
+def _from(folder: Path, given: str) -> str:
+    """An absolute path stays so. A relative one keeps its meaning from the config's folder."""
+    path = Path(given).expanduser()
+    if not path.is_absolute():
+        with suppress(ValueError):  # another Windows drive
+            return Path(os.path.relpath(path.resolve(), folder.resolve())).as_posix()
+    return path.absolute().as_posix()
+
+
+def _is_sqlite(path: Path) -> bool:
+    with suppress(OSError), path.open("rb") as file:
+        return file.read(16) == b"SQLite format 3\0"
+    return False
