@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from abc import abstractmethod
 from dataclasses import dataclass
 from difflib import get_close_matches
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
 from zoneinfo import ZoneInfo, available_timezones
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, model_validator
@@ -72,6 +72,8 @@ class SourceSettings(Settings):
     overlap: Duration = parse_duration("1d")  # how far back a historian is asked again for late rows
     timeout: PositiveDuration = parse_duration("10min")  # for one whole pull
 
-    @abstractmethod
+    connector: ClassVar[str]  # "module:Class". Only named, so that loading a config imports no driver.
+
     def connect(self, context: SourceContext) -> Connector:
-        """Make the connector, importing its driver only now. Opens nothing yet."""
+        """Make the connector. Opens nothing yet."""
+        return resolve_name(self.connector)(self, context)

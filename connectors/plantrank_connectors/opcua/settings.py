@@ -1,9 +1,7 @@
 """The keys of an `opcua` source."""
 
-from __future__ import annotations
-
 from importlib.util import find_spec
-from typing import TYPE_CHECKING, Literal, Self
+from typing import Any, Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -11,11 +9,10 @@ from plantrank_connectors.errors import SourceError
 from plantrank_connectors.remote import RemoteSettings, server_address
 from plantrank_connectors.settings import SourceContext
 
-if TYPE_CHECKING:
-    from plantrank_connectors.connector import Connector
-
 
 class OpcUaSettings(RemoteSettings):
+    connector = "plantrank_connectors.opcua.connector:OpcUaConnector"
+
     url: str
     root: str = "i=85"  # the node under which tags are looked for: by default, Objects
     nodes: dict[str, str] = Field(default_factory=dict)  # node ids by tag name, in place of browsing
@@ -44,11 +41,9 @@ class OpcUaSettings(RemoteSettings):
     def is_encrypted(self) -> bool:
         return self.security not in (None, "none")
 
-    def connect(self, context: SourceContext) -> Connector:
+    def connect(self, context: SourceContext) -> Any:
         if find_spec("asyncua") is None:
             raise SourceError(
                 f'source {context.name}: asyncua is missing; run: pip install "plantrank[opcua]"'
             )
-        from plantrank_connectors.opcua.connector import OpcUaConnector
-
-        return OpcUaConnector(self, context)
+        return super().connect(context)

@@ -1,21 +1,17 @@
 """The keys of a `pi` source."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Annotated, Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
 from plantrank_connectors.remote import RemoteSettings, server_address
-from plantrank_connectors.settings import SourceContext
-
-if TYPE_CHECKING:
-    from plantrank_connectors.connector import Connector
 
 _THIS_MACHINE = ("localhost", "127.0.0.1", "::1")
 
 
 class PiSettings(RemoteSettings):
+    connector = "plantrank_connectors.pi.connector:PiConnector"
+
     url: str
     server: str | None = None  # the Data Archive, where the API knows several
     point_filter: str = "*"  # which points are listed
@@ -36,8 +32,3 @@ class PiSettings(RemoteSettings):
         if self.has_password and address.scheme == "http" and address.hostname not in _THIS_MACHINE:
             raise ValueError("url must start with https://, or the password would cross the network readable")
         return self
-
-    def connect(self, context: SourceContext) -> Connector:
-        from plantrank_connectors.pi.connector import PiConnector
-
-        return PiConnector(self, context)

@@ -1,21 +1,15 @@
 """The keys of a `sql` source."""
 
-from __future__ import annotations
-
 import re
 from datetime import date
-from typing import TYPE_CHECKING, Annotated, Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
 from plantrank_connectors.quality import QualitySettings
 from plantrank_connectors.remote import EARLIEST, RemoteSettings
 from plantrank_connectors.secrets import DatabaseUrl
-from plantrank_connectors.settings import SourceContext
 from plantrank_connectors.sql.parameters import parameters_of
-
-if TYPE_CHECKING:
-    from plantrank_connectors.connector import Connector
 
 Name = Annotated[str, Field(min_length=1)]
 
@@ -28,6 +22,8 @@ class DatabaseSettings(RemoteSettings):
 
 
 class SqlSettings(DatabaseSettings, QualitySettings):
+    connector = "plantrank_connectors.sql.connector:SqlConnector"
+
     table: Name | None = None
     query: Name | None = None
     tags_query: Name | None = None  # gives each tag's name and, optionally, its unit
@@ -68,8 +64,3 @@ class SqlSettings(DatabaseSettings, QualitySettings):
         if self.time_format:
             raise ValueError("time_format goes with table; in a query, convert the text to a time in SQL")
         return self
-
-    def connect(self, context: SourceContext) -> Connector:
-        from plantrank_connectors.sql.connector import SqlConnector
-
-        return SqlConnector(self, context)

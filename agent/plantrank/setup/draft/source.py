@@ -11,9 +11,9 @@ from zoneinfo import ZoneInfo
 from plantrank.config.messages import validated
 from plantrank.errors import UsageError
 from plantrank.setup.draft.database import describe_database
-from plantrank_connectors.ignition.settings import IgnitionSettings
 from plantrank_connectors.secrets import database_url, url_secrets
 from plantrank_connectors.settings import SourceContext
+from plantrank_connectors.sql.settings import DatabaseSettings
 
 PASSWORD_VARIABLE = "HISTORIAN_PASSWORD"
 
@@ -44,8 +44,7 @@ def draft_source(given: str, keys: dict[str, Any], target: str, zone: ZoneInfo, 
 
 def _database(url: str, keys: dict[str, Any], target: str, zone: ZoneInfo, folder: Path) -> SourceDraft:
     login = {key: keys.pop(key) for key in ("password_env",) if key in keys}
-    # Until the tables are seen, the one kind of database source that needs no more than a login will do.
-    settings = validated(IgnitionSettings, {"type": "ignition", "url": url, **login}, "")
+    settings = validated(DatabaseSettings, {"type": "sql", "url": url, **login}, "")
     layout, remarks = describe_database(settings, SourceContext("historian", zone, Path.cwd()), target, keys)
     draft = SourceDraft(
         "historian", {"type": layout["type"], "url": _public(url, folder), **login}, remarks=remarks
