@@ -13,6 +13,7 @@ WEAK_R2 = 0.3  # below it, made-up tags can rank first, so no form of a result s
 SHAPLEY_MEASURES = ("svim", "asvim")
 
 RankingStatus = Literal["stable", "drift", "no_baseline", "weak_model", "no_data"]
+NoDataCause = Literal["stopped", "empty", "too_few", "constant", "no_tags"]
 FindingKind = Literal["instrument", "kpi_shift", "ranking_drift"]
 FindingState = Literal["new", "open", "resolved"]
 
@@ -212,6 +213,7 @@ class Result(Part):
     timezone: str = "UTC"
     delays: bool = False  # each player is its tag together with delayed averages of it
     reason: str | None = None  # for weak_model, no_data and no_baseline: why, and what might help
+    no_data_cause: NoDataCause | None = None
     measure_r2: dict[str, float] = {}  # of each measure's own best model
     players: dict[str, Player] = {}
     tags: dict[str, TagHealth] = {}

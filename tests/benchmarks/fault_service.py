@@ -15,9 +15,9 @@ import time_machine
 from plantrank.config.plant import load_config
 from plantrank.ingest.plant_data import PlantData
 from plantrank.publish import delivery
-from plantrank.runs import kpi_run as kpi_windows
+from plantrank.runs import kpi_run
 from plantrank.runs.child import run_in_child
-from plantrank.runs.site_run import Session
+from plantrank.runs.site_run import SiteRun
 from plantrank.serve import rounds, schedule, serving
 from plantrank.store import upgrade
 from plantrank.store.cache.folder import CacheFolder
@@ -31,11 +31,11 @@ STAGES = {
     "elsewhere in a round": (rounds.Round, "run"),
     "pulling samples": (PlantData, "sync"),
     "committing the sample cache": (CacheFolder, "commit"),
-    "analysing": (kpi_windows.KpiWindows, "judge"),
+    "analysing": (kpi_run.KpiRun, "judge"),
     "storing a window": (Store, "save"),
-    "writing a report": (kpi_windows, "write_report"),
+    "writing a report": (kpi_run, "write_report"),
     "recording the run": (HealthLog, "record"),
-    "writing the index": (Session, "tidy"),
+    "writing the index": (SiteRun, "tidy"),
     "composing digests": (rounds, "deliver"),
     "storing a digest": (Outbox, "replace_notices"),
     "sending": (delivery, "_send_and_record"),

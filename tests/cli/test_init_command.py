@@ -83,8 +83,8 @@ def test_odd_names_stay_names(cli):
 @pytest.mark.parametrize(
     ("plant", "message"),
     [
-        (small_plant().head(20), "20 usable rows; 50 are needed"),
-        (small_plant().tail(99)[["Power"]], "no tag is left"),
+        (small_plant().head(20), "only 20 usable values"),
+        (small_plant().tail(99)[["Power"]], "No tag besides Power"),
         (small_plant().tail(99).assign(Power=1.0), "Power never changes"),
     ],
 )

@@ -1,47 +1,52 @@
-"""Follows a KPI over a DataFrame, through the analysis alone: no source and no store."""
+"""Follows a KPI over a DataFrame, with no source and a store in memory."""
 
-from zoneinfo import ZoneInfo
+import json
+from pathlib import Path
+from types import SimpleNamespace
 
-from plantrank.analysis.measurement import measure
-from plantrank.config.clock import Clock
-from plantrank.config.kpi import KpiSettings
-from plantrank.findings.baseline import BaselineCalendar
-from plantrank.findings.watch import Watch, remembered
+from plantrank.config.plant import parse_config
+from plantrank.runs.executor import LocalExecutor
+from plantrank.runs.measuring import Measuring
+from plantrank.runs.windows import WindowSeries
 from plantrank.table.frames import table_from_frame
 
-CLOCK = Clock(ZoneInfo("UTC"))
+CLOCK = parse_config(
+    {"sources": {"none": {"type": "files", "path": "none"}}, "kpis": {"kpi": {"target": "kpi"}}}, Path()
+).clock
 _measured = {}
-
-
-def measure_once(job):
-    if job.key not in _measured:
-        _measured[job.key] = measure(job, 1)
-    return _measured[job.key]
+MEASURING = Measuring(
+    LocalExecutor(1), SimpleNamespace(measurement=_measured.get, keep_measurement=_measured.__setitem__)
+)
 
 
 class Watcher:
-    def __init__(self, frame, measure_job=measure_once, **settings):
+    def __init__(self, frame, **settings):
         self.memory, self.accepted, self.acknowledged = None, None, set()
-        self._measure = measure_job
         self.configure(frame, **settings)
 
     def configure(self, frame, **settings):
         """As an edit of the config does: the memory stays."""
-        self.settings = KpiSettings.model_validate(
-            {"target": "kpi", "window": "14d", "measures": ["asvim"]} | settings
+        kpi = {"target": "kpi", "window": "14d", "measures": ["asvim"]} | settings
+        config = parse_config(
+            {"sources": {"none": {"type": "files", "path": "none"}}, "kpis": {"kpi": kpi}}, Path()
         )
+        self.settings = config.kpis["kpi"]
         table = table_from_frame(frame, self.settings.target)
-        first = frame.index[0].to_pydatetime()
-        self._watch = Watch(
-            "kpi", self.settings, CLOCK, first, table.between, lambda jobs: [*map(self._measure, jobs)]
+        data = SimpleNamespace(
+            table=lambda _, start, end: table.between(start, end),
+            extent=lambda _: frame.index[[0, -1]].to_pydatetime().tolist(),
         )
+        store = SimpleNamespace(
+            latest_before=lambda *_: self.memory and SimpleNamespace(memory=self.memory),
+            rebaselined_at=lambda *_: self.accepted,
+            acknowledged=lambda _: self.acknowledged,
+        )
+        self._series = WindowSeries(config, "kpi", data, store, MEASURING)
 
     def run(self, end):
-        window = self._watch.window(end, self.memory.response if self.memory else "plain")
-        memory = remembered(self.memory, window.span, self.accepted, BaselineCalendar(self.settings, CLOCK))
-        result, memory = self._watch.judge(window, self._measure(window.job), memory, self.acknowledged)
-        self.memory = type(memory).model_validate_json(memory.model_dump_json())
-        return result
+        (outcome,) = self._series.outcomes([end])
+        self.memory = json.loads(json.dumps(outcome.memory))
+        return outcome.result
 
 
 def new_findings(results):

@@ -41,6 +41,7 @@ def describe(kpi: str, job: Job, measurement: Measurement, window: Span | None, 
     target = table.frame[table.target][table.running]
     state = told_state(target)
     values = as_number(target, state)
+    unusable = measurement.unusable
     weak = not any(map(measurement.trusted_shares, measurement.shares))
     return Result(
         kpi=kpi,
@@ -48,8 +49,9 @@ def describe(kpi: str, job: Job, measurement: Measurement, window: Span | None, 
         end=window.end if window else None,
         response="change" if job.response == "change" else "level",
         delays=job.response != "plain",
-        ranking_status="no_data" if measurement.unusable else "weak_model" if weak else "no_baseline",
-        reason=measurement.unusable or (_why_weak(table, measurement) if weak else None),
+        ranking_status="no_data" if unusable else "weak_model" if weak else "no_baseline",
+        reason=unusable.message if unusable else _why_weak(table, measurement) if weak else None,
+        no_data_cause=unusable.cause if unusable else None,
         target=table.target,
         target_mean=float(np.nanmean(values)) if np.isfinite(values).any() else None,
         target_state=state,

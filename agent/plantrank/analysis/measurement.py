@@ -1,4 +1,4 @@
-"""Measures one window. It needs nothing but its job, so it can run anywhere and be cached by its key."""
+"""Measures one window. It needs nothing but its job, so it can run anywhere and be cached."""
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -18,9 +18,8 @@ from plantrank.analysis.shares import Shares
 from plantrank.analysis.suspects import find_suspects
 from plantrank.config.method import MethodSettings
 from plantrank.model.links import measure_collinearity
-from plantrank.table.rows import window_for_rows
+from plantrank.table.rows import Unusable, why_unusable
 from plantrank.table.table import Table
-from plantrank_connectors.durations import format_duration
 from plantrank_reports.result import (
     SHAPLEY_MEASURES,
     WEAK_R2,
@@ -33,8 +32,6 @@ from plantrank_reports.result import (
     Suspect,
 )
 
-MIN_ROWS = 50
-CONSTANT_TARGET = "never changes"
 VERSION = version("plantrank")
 
 
@@ -47,11 +44,12 @@ class Job:
     extras: FusionExtras = field(default_factory=FusionExtras)
 
     @cached_property
-    def key(self) -> str:
+    def digest(self) -> str:
+        """Equal for two jobs that must give the same measurement."""
         table = self.table
         facts = {tag: replace(one, hold=None, regular=False, notes=()) for tag, one in table.tags.items()}
         method = {name: getattr(self.settings, name) for name in MethodSettings.model_fields}
-        described = (VERSION, method, self.response, self.shares_only, table.target, list(table.frame), facts)
+        described = (method, self.response, self.shares_only, table.target, list(table.frame), facts)
         digest = sha256(repr(described).encode())
         digest.update(pd.util.hash_pandas_object(table.frame).to_numpy().tobytes() + table.running.tobytes())
         return digest.hexdigest()
@@ -59,7 +57,7 @@ class Job:
 
 class Measurement(BaseModel):
     rows: int
-    unusable: str | None = None  # why nothing could be measured
+    unusable: Unusable | None = None
     players: dict[str, list[str]] = {}
     left_out: dict[str, str] = {}
     shares: dict[str, Shares] = {}  # always "asvim"; "fused" where it was asked for
@@ -89,7 +87,7 @@ def measure(job: Job, n_jobs: int) -> Measurement:
         "players": players.tags,
         "left_out": players.left_out,
     }
-    if unusable := _unusable(job.table, players):
+    if unusable := why_unusable(job.table, players.target, players.tags):
         return Measurement(unusable=unusable, **found)
     with threadpool_limits(1):  # sums in another order would give other last digits
         measurer = Measurer(players.problem(), job.settings, n_jobs, job.extras)
@@ -101,24 +99,6 @@ def measure(job: Job, n_jobs: int) -> Measurement:
             found |= _ranking(job, runs, list(players.tags))
             found |= _insight(job, players, measurer, found)
     return Measurement(**found)
-
-
-def _unusable(table: Table, players: Players) -> str | None:
-    name, n_rows = table.tags[table.target].label, len(players.target)
-    if not table.running.any() and len(table.running):
-        return "The plant was not running at any time in this window."
-    if not n_rows:
-        return f"{name} has no usable value in this window."
-    if n_rows >= MIN_ROWS and players.target.nunique() < 2:
-        value = table.frame[table.target][table.running].dropna().iloc[0]
-        return f"{name} {CONSTANT_TARGET} from {value} in this window, so there is nothing to explain."
-    if n_rows < MIN_ROWS:
-        enough = window_for_rows(table, MIN_ROWS)
-        advice = f' At this rate, window = "{format_duration(enough)}" would do.' if enough else ""
-        return f"{name} has only {n_rows} usable values in this window, and {MIN_ROWS} are needed.{advice}"
-    if not players.tags:
-        return f"No tag besides {name} has usable, changing values in this window."
-    return None
 
 
 def _shares(runs: dict[str, list[Any]], players: list[str]) -> dict[str, Shares]:
@@ -183,7 +163,7 @@ def _insight(job: Job, players: Players, measurer: Measurer, found: dict[str, An
 
 def _works(job: Job, response: Response, n_jobs: int) -> bool:
     players = choose_players(job.table, job.settings.groups, response)
-    if _unusable(job.table, players):
+    if why_unusable(job.table, players.target, players.tags):
         return False
     everyone = np.ones((1, len(players.tags)), dtype=bool)
     return bool(Measurer(players.problem(), job.settings, n_jobs).r2_of(everyone)[0] >= WEAK_R2)

@@ -152,11 +152,11 @@ def compare(
         raise UsageError("each period is FROM and then a later TO, such as --before 2018-01-01 2018-02-01")
     _check_writable(report)
     place_compile_cache(config)
-    from plantrank.runs import windows
+    from plantrank.runs import comparison
     from plantrank_reports.page import render_comparison
     from plantrank_reports.result import Span
 
-    results = windows.compare(config, name, *(Span(start=start, end=end) for start, end in periods))
+    results = comparison.compare(config, name, *(Span(start=start, end=end) for start, end in periods))
     _show(results if json else results[1:], json=json)
     if report:
         _write_report(report, render_comparison(*results), quietly=json)

@@ -9,7 +9,7 @@ import pandas as pd
 
 from plantrank.analysis.describe import compared, describe, trace_of
 from plantrank.analysis.measurement import Job, Measurement
-from plantrank.analysis.shares import usual_shares
+from plantrank.analysis.shares import Shares, usual_shares
 from plantrank.config.clock import Clock
 from plantrank.config.kpi import KpiSettings
 from plantrank.config.method import Measure
@@ -22,7 +22,7 @@ from plantrank.table.prepare import Prepared
 from plantrank.table.table import Table
 from plantrank_reports.result import Baseline, Finding, Result
 
-_FUSED_WINDOWS = 2  # of the baseline, measured only to say whether the fused ranking agrees with a drift
+FUSED_WINDOWS = 2  # of the baseline, measured only to say whether the fused ranking agrees with a drift
 _FAULTY = 0.02  # of the rows: a player with more of them masked is not tested for drift
 
 
@@ -31,6 +31,8 @@ class Judge:
     job: Job
     measurement: Measurement
     normal: Normal | None
+    history: list[Shares]  # of the baseline's windows, by `drift_measure`
+    usual: list[Shares]  # to show as the baseline's: those windows, or the period measured whole
     settings: KpiSettings
     moment: Moment
     masked: pd.Series  # by tag: the share of this window's rows that instrument checks took out
@@ -47,7 +49,7 @@ class Judge:
         movers = self._movers(expectation, drifts, shifted=bool(_active(shifts)))
         drifts = follow_drift(drifts, movers, times, self.moment, self._is_watched)
 
-        changes: dict[str, Any] = {"baseline": self._baseline(expectation, _active(drifts))}
+        changes: dict[str, Any] = {"baseline": self._baseline(expectation)}
         if movers is not None:
             changes["ranking_status"] = "drift" if _active(drifts) else "stable"
         elif result.ranking_status == "no_baseline":
@@ -62,11 +64,7 @@ class Judge:
 
     @property
     def _measure(self) -> Measure | None:
-        """The one that drift runs on: as configured, or else the other if only its model can be trusted."""
-        order: tuple[Measure, ...] = (
-            ("fused", "asvim") if self.settings.drift_on == "fused" else ("asvim", "fused")
-        )
-        return next((name for name in order if self.measurement.trusted_shares(name)), None)
+        return drift_measure(self.settings, self.measurement)
 
     def _shifts(
         self, known: list[Tracked], expectation: Expectation | None, times: pd.Index
@@ -80,18 +78,9 @@ class Judge:
     def _movers(
         self, expectation: Expectation | None, known: list[Tracked], shifted: bool
     ) -> dict[str, Mover] | None:
-        if not (self.normal and expectation and self._measure):
+        if not (self.normal and expectation and self._measure) or len(self.history) < MIN_HISTORY:
             return None
-        history = self.normal.history(self.job.response, self._measure)
-        if len(history) < MIN_HISTORY:
-            return None
-        test = DriftTest(
-            history,
-            self.normal.usual(self.job.response, self._measure),
-            expectation.reference,
-            self.span,
-            self.false_alerts,
-        )
+        test = DriftTest(self.history, self.usual, expectation.reference, self.span, self.false_alerts)
         return test.movers(
             self.measurement.shares[self._measure],
             expectation.stretch,
@@ -111,42 +100,42 @@ class Judge:
             or player in self.settings.groups
         )
 
-    def _baseline(self, expectation: Expectation | None, drifts: list[Finding]) -> Baseline | None:
+    def _baseline(self, expectation: Expectation | None) -> Baseline | None:
         if self.normal is None:
             return None
-        history = self.normal.history(self.job.response, self._measure) if self._measure else []
         ranking = {}
-        if self._measure and (usual := self.normal.usual(self.job.response, self._measure)):
-            ranking = compared(self.measurement.shares[self._measure], usual, self._measure)
+        if self._measure and self.usual:
+            ranking = compared(self.measurement.shares[self._measure], self.usual, self._measure)
         return Baseline(
             start=self.normal.spans[0].start,
             end=self.normal.spans[-1].end,
-            windows=len(history),
+            windows=len(self.history),
             judged=expectation.stretch.judged.mean() if expectation else None,
-            fused_agrees=self._fused_agrees(self.normal, drifts),
             **ranking,
         )
 
-    def _fused_agrees(self, normal: Normal, drifts: list[Finding]) -> bool | None:
-        now = self.measurement.trusted_shares("fused")
-        if not (drifts and now and self._measure == "asvim"):
-            return None
-        history = normal.usual(self.job.response, "fused", _FUSED_WINDOWS)
-        if not history:
-            return None
-        moves = [move for finding in drifts for move in finding.moves]
-        players = [move.player for move in moves]
-        change = now.values_for(players) - usual_shares(history, players)[0]
-        return bool(np.all(change * [move.new_share - move.old_share for move in moves] > 0))
-
     def _why_no_baseline(self) -> str:
-        usable = (
-            len(self.normal.history(self.job.response, self._measure)) if self.normal and self._measure else 0
-        )
         return (
             f"Drift is judged against {MIN_HISTORY} earlier windows that do not overlap, each with enough "
-            f"data and a model that can be trusted. It has {usable} so far."
+            f"data and a model that can be trusted. It has {len(self.history)} so far."
         )
+
+
+def drift_measure(settings: KpiSettings, measurement: Measurement) -> Measure | None:
+    """The one that drift runs on: as configured, or else the other if only its model can be trusted."""
+    order: tuple[Measure, ...] = ("fused", "asvim") if settings.drift_on == "fused" else ("asvim", "fused")
+    return next((name for name in order if measurement.trusted_shares(name)), None)
+
+
+def with_fused_opinion(result: Result, now: Shares, usual: list[Shares]) -> Result:
+    """Says whether the fused shares moved the same way as those of the open drifts."""
+    if not (usual and result.baseline):
+        return result
+    moves = [move for finding in result.findings if finding.state != "resolved" for move in finding.moves]
+    players = [move.player for move in moves]
+    change = now.values_for(players) - usual_shares(usual, players)[0]
+    agrees = bool(np.all(change * [move.new_share - move.old_share for move in moves] > 0))
+    return result.model_copy(update={"baseline": result.baseline.model_copy(update={"fused_agrees": agrees})})
 
 
 def masked_shares(prepared: Prepared, window: Table) -> pd.Series:

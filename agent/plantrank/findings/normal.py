@@ -1,26 +1,24 @@
 """The baseline's data, and what is learnt from it: each window's shares, and a model of the KPI."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
 from plantrank.analysis.effects import told_state
-from plantrank.analysis.measurement import MIN_ROWS, Job, Measurement
+from plantrank.analysis.measurement import Job
 from plantrank.analysis.players import Players, Response, choose_players
-from plantrank.analysis.shares import Shares
 from plantrank.analysis.suspects import copies_of_target
 from plantrank.config.method import Measure, MethodSettings
 from plantrank.findings.reference import Reference, Stretch
 from plantrank.model.encoding import as_number
+from plantrank.table.rows import MIN_ROWS
 from plantrank.table.table import COUNT_FIELDS, Table
-from plantrank_reports.result import WEAK_R2, Span
-
-MeasureAll: TypeAlias = Callable[[Sequence[Job]], list[Measurement]]
+from plantrank_reports.result import Span
 
 _FULL_ENOUGH = 0.5  # of the rows of the baseline's fuller windows
 _COVERED_NOW, _COVERED_BEFORE = 0.8, 0.5  # of the rows, for a tag to be in the model of the KPI
@@ -38,38 +36,17 @@ class Expectation:
 class Normal:
     """Remembers what it has worked out, since a backfill asks the same of it day after day."""
 
-    def __init__(
-        self,
-        table: Table,
-        spans: Sequence[Span],
-        settings: MethodSettings,
-        measure_all: MeasureAll,
-        whole: Measurement | None = None,
-    ) -> None:
+    def __init__(self, table: Table, spans: Sequence[Span], settings: MethodSettings) -> None:
         inside = np.zeros(len(table.frame), dtype=bool)
         for span in spans:
             inside[_rows(table.frame.index, span)] = True
         self.spans = tuple(spans)
         no_counts: dict[str, Any] = dict.fromkeys(COUNT_FIELDS)  # a year of them is large, and of no use here
         self._table = replace(table, running=table.running & inside, **no_counts)
-        self._settings, self._measure_all, self._whole = settings, measure_all, whole
-        self._measured = lru_cache(maxsize=4)(self._measure)
+        self._settings = settings
+        self.jobs = lru_cache(maxsize=4)(self._jobs)
         self._players = lru_cache(maxsize=1)(self._choose_players)
         self._reference = lru_cache(maxsize=2)(self._fit_reference)
-
-    def history(self, response: Response, measure: Measure, latest: int | None = None) -> list[Shares]:
-        """The shares of the windows that are full enough, and whose model can be trusted."""
-        shares = (measured.trusted_shares(measure) for measured in self._measured(response, measure, latest))
-        return [one for one in shares if one]
-
-    def usual(self, response: Response, measure: Measure, latest: int | None = None) -> list[Shares]:
-        """The shares to show as the baseline's: of the period measured whole, where it was."""
-        whole = self._whole and self._whole.trusted_shares(measure)
-        return [whole] if whole else self.history(response, measure, latest)
-
-    def works(self, response: Response) -> bool:
-        r2 = [one.shares["asvim"].r2 for one in self._measured(response, "asvim", None) if one.shares]
-        return bool(r2 and np.median(r2) >= WEAK_R2)
 
     def expect(self, table: Table, response: Response) -> Expectation | None:
         """The model uses the tags that both sides have, so a dead or a new tag upsets nothing."""
@@ -84,13 +61,14 @@ class Normal:
         with threadpool_limits(1):
             return Expectation(reference, reference.see(now.frame, as_number(now.target, state)), state)
 
-    def _measure(self, response: Response, measure: Measure, latest: int | None) -> list[Measurement]:
+    def _jobs(self, response: Response, measure: Measure) -> list[Job]:
+        """To measure the windows that are full enough."""
         settings = MethodSettings.model_validate(
             self._settings.model_dump(include=set(MethodSettings.model_fields))
             | {"measures": [measure], "repeats": 1}
         )
-        tables = [self._table.between(span.start, span.end) for span in self._full_spans()[-(latest or 0) :]]
-        return self._measure_all([Job(table, settings, response, shares_only=True) for table in tables])
+        tables = [self._table.between(span.start, span.end) for span in self._full_spans()]
+        return [Job(table, settings, response, shares_only=True) for table in tables]
 
     def _full_spans(self) -> list[Span]:
         tables = [self._table.between(span.start, span.end) for span in self.spans]

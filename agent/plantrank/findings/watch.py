@@ -1,23 +1,20 @@
 """Follows one KPI from window to window. All that it carries over is a small `Memory`."""
 
-from collections.abc import Callable, Collection
-from dataclasses import dataclass, replace
+from collections.abc import Collection
+from dataclasses import dataclass
 from datetime import datetime, timedelta
-from functools import lru_cache
 
 from pydantic import BaseModel
 
 from plantrank.analysis.describe import with_trace
-from plantrank.analysis.measurement import Job, Measurement
+from plantrank.analysis.measurement import Job
 from plantrank.analysis.players import Response, check_groups
 from plantrank.config.clock import Clock
 from plantrank.config.kpi import KpiSettings
 from plantrank.findings.baseline import BaselineCalendar, BaselineMemory
-from plantrank.findings.departure import MIN_HISTORY
 from plantrank.findings.instrument import follow_instruments
-from plantrank.findings.judge import Judge, masked_shares
+from plantrank.findings.judge import Judge
 from plantrank.findings.life import Moment, Tracked, resolved
-from plantrank.findings.normal import MeasureAll, Normal
 from plantrank.findings.wording import Wording
 from plantrank.table.prepare import Prepared, prepare
 from plantrank.table.table import Table
@@ -72,91 +69,43 @@ def remembered(
     )
 
 
-class Watch:
-    """`table_of(start, end)` gives the KPI's table. Its samples must not change while the watch lasts."""
+def prepare_window(raw: Table, span: Span, settings: KpiSettings, response: Response) -> Window:
+    """`raw` begins at `habits_start`."""
+    check_groups(raw, settings.groups)
+    prepared = prepare(raw)
+    return Window(span, raw, prepared, Job(prepared.table.between(span.start, span.end), settings, response))
 
-    def __init__(
-        self,
-        kpi: str,
-        settings: KpiSettings,
-        clock: Clock,
-        first_sample: datetime,
-        table_of: Callable[[datetime, datetime], Table],
-        measure_all: MeasureAll,
-    ) -> None:
-        self._kpi, self._settings, self._clock = kpi, settings, clock
-        self._first_sample = clock.floor(first_sample, settings.interval)
-        self._table_of, self._measure_all = table_of, measure_all
-        self._calendar = BaselineCalendar(settings, clock)
-        self._normal = lru_cache(maxsize=1)(self._load_normal)
 
-    def window(self, end: datetime, response: Response) -> Window:
-        span = window_ending(end, self._settings, self._clock)
-        raw = self._table_of(habits_start(span.start, self._settings, self._clock), end)
-        check_groups(raw, self._settings.groups)
-        prepared = prepare(raw)
-        return Window(
-            span, raw, prepared, Job(prepared.table.between(span.start, end), self._settings, response)
-        )
+def moment_of(kpi: str, window: Window, memory: Memory, clock: Clock) -> Moment:
+    table = window.prepared.table
+    ran = table.between(_looked_until(window, memory), window.span.end).running.sum()
+    ran_for = int(ran) * (table.interval or timedelta(0))
+    return Moment(kpi, window.span, ran_for, Wording(table.target, table.tags, clock.zone.key))
 
-    def judge(
-        self, window: Window, measurement: Measurement, memory: Memory, acknowledged: Collection[str]
-    ) -> tuple[Result, Memory]:
-        """`measurement` is of `window.job`, which may have been made before `memory` was known."""
-        spans = self._calendar.windows(memory.baseline, self._first_sample, window.span.start)
-        normal = self._normal(spans) if spans else None
-        job, measurement = self._settle_response(window.job, measurement, memory.response, normal)
-        table, since = window.prepared.table, min(memory.end or window.span.start, window.span.end)
-        ran_for = int(table.between(since, window.span.end).running.sum()) * self._settings.interval
-        moment = Moment(
-            self._kpi, window.span, ran_for, Wording(table.target, table.tags, self._clock.zone.key)
-        )
 
-        closed = [tracked for tracked in memory.findings if tracked.finding.state == "resolved"]
-        known = [tracked for tracked in memory.findings if tracked not in closed]
-        faults = [tracked for tracked in known if tracked.finding.kind == "instrument"]
-        faults = follow_instruments(faults, window.prepared, max(since, window.span.start), moment)
-        settings, masked = self._settings, masked_shares(window.prepared, job.table)
-        judge = Judge(
-            job,
-            measurement,
-            normal,
-            settings,
-            moment,
-            masked,
-            settings.window,
-            settings.false_alerts_per_year,
-        )
-        result, changes = judge.verdict(known, self._clock)
+def follow(
+    window: Window, judge: Judge, memory: Memory, acknowledged: Collection[str], clock: Clock
+) -> tuple[Result, Memory]:
+    """The window's result, and the memory that the next starts from."""
+    closed = [tracked for tracked in memory.findings if tracked.finding.state == "resolved"]
+    known = [tracked for tracked in memory.findings if tracked not in closed]
+    faults = [tracked for tracked in known if tracked.finding.kind == "instrument"]
+    since = max(_looked_until(window, memory), window.span.start)
+    faults = follow_instruments(faults, window.prepared, since, judge.moment)
+    result, changes = judge.verdict(known, clock)
+    lasting = [tracked for tracked in faults + changes if tracked.finding.state != "resolved"]
+    troubled = any(tracked.finding.kind != "instrument" for tracked in lasting)
+    baseline = memory.baseline.with_trouble(window.span) if troubled else memory.baseline
+    raw = window.raw.between(window.span.start, window.span.end)
+    findings = [
+        with_trace(one.finding, raw).model_copy(update={"acknowledged": one.finding.id in acknowledged})
+        for one in faults + changes + closed
+    ]
+    return (
+        result.model_copy(update={"findings": findings}),
+        Memory(baseline=baseline, response=judge.job.response, findings=lasting, end=window.span.end),
+    )
 
-        lasting = [tracked for tracked in faults + changes if tracked.finding.state != "resolved"]
-        troubled = any(tracked.finding.kind != "instrument" for tracked in lasting)
-        baseline = memory.baseline.with_trouble(window.span) if troubled else memory.baseline
-        raw = window.raw.between(window.span.start, window.span.end)
-        findings = [
-            with_trace(tracked.finding, raw).model_copy(
-                update={"acknowledged": tracked.finding.id in acknowledged}
-            )
-            for tracked in faults + changes + closed
-        ]
-        return (
-            result.model_copy(update={"findings": findings}),
-            Memory(baseline=baseline, response=job.response, findings=lasting, end=window.span.end),
-        )
 
-    def _load_normal(self, spans: tuple[Span, ...]) -> Normal:
-        table = prepare(self._table_of(spans[0].start, spans[-1].end)).table
-        return Normal(table, spans, self._settings, self._measure_all)
-
-    def _settle_response(
-        self, job: Job, measurement: Measurement, kept: Response, normal: Normal | None
-    ) -> tuple[Job, Measurement]:
-        """Keep the response in use, unless it is weak today and the baseline does not vouch for it."""
-        if job.response != kept:
-            job = replace(job, response=kept)
-            measurement = self._measure_all([job])[0]
-        better = measurement.better_response
-        if better is None or (normal and len(normal.spans) >= MIN_HISTORY and normal.works(kept)):
-            return job, measurement
-        job = replace(job, response=better)
-        return job, self._measure_all([job])[0]
+def _looked_until(window: Window, memory: Memory) -> datetime:
+    return min(memory.end or window.span.start, window.span.end)

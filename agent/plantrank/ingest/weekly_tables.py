@@ -4,19 +4,16 @@ A week's rows follow from the settings and from the samples up to a day after it
 end if that is sooner. So a table is the same whichever weeks were kept, and whatever ran before it.
 """
 
-import hashlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
-from functools import cache, cached_property
-from pathlib import Path
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-import plantrank.table
 from plantrank.config.plant import Config
 from plantrank.ingest.names import Address
 from plantrank.ingest.selection import Selection
@@ -25,6 +22,7 @@ from plantrank.store.cache.reader import SampleCache
 from plantrank.store.cache.series import Series, as_samples, times
 from plantrank.store.cache.spans import Span, micros
 from plantrank.store.cache.tables import TableCache
+from plantrank.store.cache_key import cache_key
 from plantrank.table.build import SourceSamples, TableSpec, build_table, lead_time, needed_tags
 from plantrank.table.joining import join_tables
 from plantrank.table.table import COUNT_FIELDS, Table
@@ -89,7 +87,7 @@ class KpiTables:
             for entry in self.samples.entries(source, tags, self._span(source, start, until)).values()
         ]
         places = [[(entry.file, entry.offset) for entry in of_tag] for of_tag in entries]
-        key = hashlib.sha256(f"{self._recipe} {start} {end} {until} {places}".encode()).hexdigest()
+        key = cache_key(self._recipe, start, end, until, places)
         finished = until == end + _LOOK_AHEAD
         table = self.kept.get(self.kpi, start, key) if finished else None
         if table is None:
@@ -103,15 +101,7 @@ class KpiTables:
     def _recipe(self) -> str:
         """Everything but the samples that a chunk follows from."""
         stamps = [self.config.sources[source].stamp for source in self.selection.by_source()]
-        parts = (
-            _code_digest(),
-            SAMPLES_AT_ONCE,
-            self.selection.spec,
-            self.selection.addresses,
-            self._infos,
-            stamps,
-        )
-        return hashlib.sha256(repr(parts).encode()).hexdigest()
+        return cache_key(self.selection.spec, self.selection.addresses, self._infos, stamps, SAMPLES_AT_ONCE)
 
     @cached_property
     def _infos(self) -> dict[str, TagInfo]:
@@ -195,10 +185,3 @@ def _side_by_side(parts: Sequence[Table]) -> Table:
         seams[tag] = replace(seams[tag], columns=seams[tag].columns + seam.columns) if tag in seams else seam
     tags = {name: facts for part in parts for name, facts in part.tags.items()}
     return replace(parts[0], tags=tags, seams=seams, **frames)
-
-
-@cache
-def _code_digest() -> str:
-    """Changes with the code that makes tables, so that an upgrade never meets a table made the old way."""
-    files = [Path(__file__), *sorted(Path(plantrank.table.__file__).parent.glob("*.py"))]
-    return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()

@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 
 from plantrank.config.clock import Clock
 from plantrank.config.cron import next_fire
-from plantrank.runs.kpi_run import KpiWindows
+from plantrank.runs.kpi_run import KpiRun
 from plantrank.store.health import Attempt
 from plantrank_reports.formats import moment
 
@@ -15,14 +15,14 @@ MAX_MISSED_WINDOWS = 400  # a longer gap is for `backfill`
 _AN_INSTANT = timedelta(microseconds=1)
 
 
-def catch_up(windows: KpiWindows, fired: datetime) -> Attempt:
-    config, settings = windows.config, windows.config.kpis[windows.kpi]
-    ends = _missed(windows, config.clock.floor(fired, settings.step))
-    freshness = windows.pull(ends)
-    if _is_overtaken(windows, ends[-1]):
+def catch_up(run: KpiRun, fired: datetime) -> Attempt:
+    config, settings = run.config, run.config.kpis[run.kpi]
+    ends = _missed(run, config.clock.floor(fired, settings.step))
+    freshness = run.pull(ends)
+    if _is_overtaken(run, ends[-1]):
         return Attempt(last_sample=freshness.last_sample)
-    now = windows.store.now()
-    ready = [end for end in ends if not freshness.lags(end) or now >= _deadline(windows, end)]
+    now = run.store.now()
+    ready = [end for end in ends if not freshness.lags(end) or now >= _deadline(run, end)]
     waiting = len(ready) < len(ends)
     if not ready:
         return Attempt(judged=False, waiting=True)
@@ -32,25 +32,23 @@ def catch_up(windows: KpiWindows, fired: datetime) -> Attempt:
     # which also keeps a clock that jumped ahead from filling the store with empty ones.
     fed = [end for end in ready if not freshness.is_stale(config.clock.shift(end, settings.step, -1))]
     if fed:
-        result = windows.judge(fed)
-        trouble = trouble or windows.nothing_to_explain(result)
+        result = run.judge(fed)
+        trouble = trouble or run.nothing_to_explain(result)
         until, found = moment(fed[-1], config.timezone), len(result.active_findings)
-        log.info(
-            "judged up to %s: %s, %d open", until, result.ranking_status, found, extra={"kpi": windows.kpi}
-        )
+        log.info("judged up to %s: %s, %d open", until, result.ranking_status, found, extra={"kpi": run.kpi})
     return Attempt(trouble, stale=stale, judged=bool(fed), waiting=waiting, last_sample=freshness.last_sample)
 
 
-def _is_overtaken(windows: KpiWindows, due: datetime) -> bool:
+def _is_overtaken(run: KpiRun, due: datetime) -> bool:
     """It is stored and so is a later one, as after the clock is set back. Its digest would pass for news."""
-    entries = windows.store.entries(windows.kpi)
+    entries = run.store.entries(run.kpi)
     return due in [entry.window_end for entry in entries[:-1]] and not any(one.outdated for one in entries)
 
 
-def _missed(windows: KpiWindows, due: datetime) -> list[datetime]:
+def _missed(run: KpiRun, due: datetime) -> list[datetime]:
     """`due`, after every step between it and the window that was stored last before it."""
-    stored = [entry.window_end for entry in windows.store.entries(windows.kpi) if entry.window_end <= due]
-    clock, step = windows.config.clock, windows.config.kpis[windows.kpi].step
+    stored = [entry.window_end for entry in run.store.entries(run.kpi) if entry.window_end <= due]
+    clock, step = run.config.clock, run.config.kpis[run.kpi].step
     ends = [due]
     while (
         stored
@@ -67,7 +65,7 @@ def _step_before(clock: Clock, end: datetime, step: timedelta) -> datetime:
     return before if before < end else clock.floor(end - max(step, timedelta(hours=1)) - _AN_INSTANT, step)
 
 
-def _deadline(windows: KpiWindows, end: datetime) -> datetime:
+def _deadline(run: KpiRun, end: datetime) -> datetime:
     """Counted from when the window first fell due, so neither a restart nor the next firing moves it."""
-    settings = windows.config.kpis[windows.kpi]
-    return next_fire(settings.schedule, windows.config.clock.zone, end - _AN_INSTANT) + settings.wait_for_data
+    settings = run.config.kpis[run.kpi]
+    return next_fire(settings.schedule, run.config.clock.zone, end - _AN_INSTANT) + settings.wait_for_data

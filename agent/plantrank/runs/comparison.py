@@ -12,14 +12,19 @@ from plantrank.analysis.measurement import Job
 from plantrank.analysis.players import check_groups
 from plantrank.config.clock import Clock
 from plantrank.config.kpi import KpiSettings
+from plantrank.config.plant import Config
 from plantrank.errors import DataError
 from plantrank.findings.departure import MIN_HISTORY
-from plantrank.findings.judge import Judge, masked_shares
+from plantrank.findings.judge import Judge, drift_measure, masked_shares
 from plantrank.findings.life import Moment
-from plantrank.findings.normal import Expectation, MeasureAll, Normal
+from plantrank.findings.normal import Expectation, Normal
 from plantrank.findings.reference import TIME_OF_DAY
+from plantrank.findings.watch import habits_start
 from plantrank.findings.wording import Wording
-from plantrank.runs.standalone import faults_within, measure_best
+from plantrank.ingest.plant_data import PlantData
+from plantrank.runs.executor import open_executor
+from plantrank.runs.measuring import Measuring
+from plantrank.runs.standalone import faults_within
 from plantrank.table.prepare import prepare
 from plantrank.table.table import Table
 from plantrank_reports.result import Difference, Result, Span
@@ -29,32 +34,52 @@ _ONE_LOOK = timedelta(days=36_500)  # a comparison is made once, not again every
 _FALSE_ALERTS = 0.1  # per comparison
 
 
+def compare(config: Config, kpi: str, before: Span, after: Span) -> tuple[Result, Result]:
+    """Stores no result, and touches no finding."""
+    settings, data = config.kpis[kpi], PlantData(config)
+    tables = []
+    for period in (before, after):
+        start = habits_start(period.start, settings, config.clock)
+        data.sync(kpi, start, period.end)
+        tables.append(data.table(kpi, start, period.end))
+    with open_executor(config) as executor:
+        return compare_periods(kpi, settings, config.clock, (before, after), tables, Measuring(executor))
+
+
 def compare_periods(
     kpi: str,
     settings: KpiSettings,
     clock: Clock,
     periods: tuple[Span, Span],
-    tables: tuple[Table, Table],
-    measure_all: MeasureAll,
+    tables: list[Table],
+    measuring: Measuring,
 ) -> tuple[Result, Result]:
     """The second result has the first as its baseline. Each table may begin before its period."""
     check_groups(tables[0], settings.groups)
     (before, after), (earlier, later) = periods, map(prepare, tables)
-    first_job, first = measure_best(
-        Job(earlier.table.between(before.start, before.end), settings), measure_all
-    )
+    first_job, first = measuring.best(Job(earlier.table.between(before.start, before.end), settings))
     job = replace(first_job, table=later.table.between(after.start, after.end))
-    second = measure_all([job])[0]
+    second = measuring.all([job])[0]
     for name, measurement in (("first", first), ("second", second)):
         if measurement.unusable:
-            raise DataError(f"the {name} period cannot be compared: {measurement.unusable}")
+            raise DataError(f"the {name} period cannot be compared: {measurement.unusable.message}")
 
-    normal = Normal(
-        first_job.table, _parts(first_job.table, before, after), settings, measure_all, whole=first
-    )
+    normal = Normal(first_job.table, _parts(first_job.table, before, after), settings)
+    measure = drift_measure(settings, second)
+    history = measuring.trusted_shares(normal.jobs(job.response, measure), measure) if measure else []
+    usual = [whole] if measure and (whole := first.trusted_shares(measure)) else history
     moment = Moment(kpi, after, timedelta(0), Wording(settings.target, job.table.tags, clock.zone.key))
     judge = Judge(
-        job, second, normal, settings, moment, masked_shares(later, job.table), _ONE_LOOK, _FALSE_ALERTS
+        job,
+        second,
+        normal,
+        history,
+        usual,
+        settings,
+        moment,
+        masked_shares(later, job.table),
+        _ONE_LOOK,
+        _FALSE_ALERTS,
     )
     result, changes = judge.verdict([], clock)
     findings = faults_within(later, tables[1], after, clock)

@@ -55,11 +55,13 @@ class LocalExecutor:
 
     def map(self, function: Callable[[Job, int], Answer], jobs: Iterable[Job]) -> Iterator[Answer]:
         remaining = iter(jobs)
-        started = time.monotonic()
-        for job in remaining:
-            yield _run(function, job, self._cores)
-            if self._workers > 1 and time.monotonic() - started >= self._seconds_before_workers:
-                break
+        while (self._workers < 2 or self._seconds_before_workers >= 0) and (
+            one := list(islice(remaining, 1))
+        ):
+            started = time.monotonic()
+            answer = _run(function, one[0], self._cores)
+            self._seconds_before_workers -= time.monotonic() - started
+            yield answer
         upcoming = list(islice(remaining, 2 * self._workers))
         if len(upcoming) < 2 * self._workers:  # too few to keep workers busy
             yield from (_run(function, job, self._cores) for job in upcoming)

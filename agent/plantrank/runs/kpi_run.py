@@ -6,11 +6,11 @@ every later one is judged again too, and the store reads as if they had all been
 
 import json
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from hashlib import sha256
 
-from plantrank.analysis.measurement import CONSTANT_TARGET, VERSION
+from plantrank.analysis.measurement import VERSION
 from plantrank.config.delivery import KpiDelivery
 from plantrank.config.plant import Config
 from plantrank.errors import DataError
@@ -18,7 +18,9 @@ from plantrank.ingest.freshness import Freshness
 from plantrank.ingest.plant_data import PlantData
 from plantrank.publish.report_files import rewrite_withdrawn_reports, withdraw_report, write_report
 from plantrank.runs.executor import Executor
-from plantrank.runs.windows import evaluate, history_start
+from plantrank.runs.measuring import Measuring
+from plantrank.runs.windows import WindowSeries, history_start
+from plantrank.store.health import Attempt
 from plantrank.store.outbox import Audience
 from plantrank.store.store import Store
 from plantrank_reports.formats import period
@@ -26,7 +28,7 @@ from plantrank_reports.result import Result
 
 
 @dataclass
-class KpiWindows:
+class KpiRun:
     config: Config
     kpi: str
     data: PlantData
@@ -34,6 +36,7 @@ class KpiWindows:
     executor: Executor
     audience: Audience
     on_window: Callable[[int, int], None]  # done, and to do in all
+    outcome: Attempt = field(default_factory=Attempt)
 
     def pull(self, ends: Sequence[datetime], *, refresh: bool = False) -> Freshness:
         """Fetch what these windows need, and what any stored window needs that has to be judged again."""
@@ -80,7 +83,8 @@ class KpiWindows:
 
     def _judge_in_order(self, to_judge: list[datetime], asked: datetime, refuse_empty: bool) -> None:
         settings = fingerprint(self.config, self.kpi)
-        outcomes = evaluate(self.config, self.kpi, to_judge, self.data, self.store, self.executor)
+        measuring = Measuring(self.executor, self.store)
+        outcomes = WindowSeries(self.config, self.kpi, self.data, self.store, measuring).outcomes(to_judge)
         for done, (end, outcome) in enumerate(zip(to_judge, outcomes, strict=True), 1):
             if refuse_empty and end == asked:
                 self._refuse_if_empty(outcome.result)
@@ -94,11 +98,10 @@ class KpiWindows:
 
     def nothing_to_explain(self, result: Result) -> str | None:
         """Why, for an empty window or a constant target. A stop or a few lab values are no such fault."""
-        if result.ranking_status != "no_data" or not (result.reason and result.start and result.end):
+        if result.no_data_cause not in ("empty", "constant") or not (result.start and result.end):
             return None
         stopped = sum((stop.end - stop.start).total_seconds() for stop in result.stops)
-        mostly_stopped = stopped > (result.end - result.start).total_seconds() / 2
-        if mostly_stopped or (result.rows and CONSTANT_TARGET not in result.reason):
+        if stopped > (result.end - result.start).total_seconds() / 2:
             return None
         window = period(result.start, result.end, result.timezone)
         return f"{result.reason} The window is {window}{self.reach()}."

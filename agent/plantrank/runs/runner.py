@@ -14,8 +14,8 @@ from plantrank.ingest.freshness import Freshness
 from plantrank.publish.delivery import deliver
 from plantrank.publish.metrics import write_textfile
 from plantrank.publish.report_files import report_path
-from plantrank.runs.kpi_run import KpiWindows
-from plantrank.runs.site_run import open_session
+from plantrank.runs.kpi_run import KpiRun
+from plantrank.runs.site_run import open_site_run
 from plantrank.store.health import Attempt
 from plantrank.store.state import working_store
 from plantrank.store.store import Now, open_store, utc_now
@@ -105,36 +105,34 @@ def backfill(
     return _work_through(config, asked, partial(_fill_windows, refresh=refresh), progress, now, quiet=True)
 
 
-def _run_window(windows: KpiWindows, *, ends: list[datetime], refresh: bool, give_up: float) -> Attempt:
+def _run_window(run: KpiRun, *, ends: list[datetime], refresh: bool, give_up: float) -> Attempt:
     (end,) = ends
-    freshness = windows.pull(ends, refresh=refresh)
+    freshness = run.pull(ends, refresh=refresh)
     while freshness.lags(end) and (left := give_up - time.monotonic()) > 0:
         time.sleep(min(left, _SECONDS_BETWEEN_LOOKS))
-        freshness = windows.pull(ends)
-    windows.judge(_ended(windows, ends, freshness), refuse_empty=True)
+        freshness = run.pull(ends)
+    run.judge(_ended(run, ends, freshness), refuse_empty=True)
     stale = freshness.is_stale(end)
     return Attempt(freshness.describe() if stale else None, stale=stale, last_sample=freshness.last_sample)
 
 
-def _fill_windows(windows: KpiWindows, *, ends: list[datetime], refresh: bool) -> Attempt:
-    ends[:] = _ended(windows, ends, windows.pull(ends, refresh=refresh))
-    extent = windows.data.extent(windows.kpi)
-    start = windows.config.clock.shift(ends[0], windows.config.kpis[windows.kpi].window, -1)
+def _fill_windows(run: KpiRun, *, ends: list[datetime], refresh: bool) -> Attempt:
+    ends[:] = _ended(run, ends, run.pull(ends, refresh=refresh))
+    extent = run.data.extent(run.kpi)
+    start = run.config.clock.shift(ends[0], run.config.kpis[run.kpi].window, -1)
     if extent is None or extent[0] >= ends[-1] or extent[1] < start:
-        raise DataError(f"none of these windows has any data{windows.reach()}")
-    windows.judge(ends)
+        raise DataError(f"none of these windows has any data{run.reach()}")
+    run.judge(ends)
     return Attempt()
 
 
-def _ended(windows: KpiWindows, ends: Sequence[datetime], freshness: Freshness) -> list[datetime]:
+def _ended(run: KpiRun, ends: Sequence[datetime], freshness: Freshness) -> list[datetime]:
     """A window that is stored before its time would take the place of that day's run."""
-    now = windows.store.now()
+    now = run.store.now()
     ended = [end for end in ends if end <= now or not (freshness.lags(end) or freshness.is_stale(end))]
     if not ended:
-        when = moment(ends[0], windows.config.timezone)
-        raise DataError(
-            f"the window that ends at {when} is in the future and has no data yet{windows.reach()}"
-        )
+        when = moment(ends[0], run.config.timezone)
+        raise DataError(f"the window that ends at {when} is in the future and has no data yet{run.reach()}")
     return ended
 
 
@@ -155,9 +153,11 @@ def _work_through(
         if progress:
             progress(sum(pair[0] for pair in counts.values()), sum(pair[1] for pair in counts.values()))
 
-    with working_store(config, now) as store, open_session(config, store) as session:
+    with working_store(config, now) as store, open_site_run(config, store) as site:
         for kpi, ends in asked.items():
-            attempt = session.attempt(kpi, partial(work, ends=ends), partial(count, kpi), quiet=quiet)
+            with site.attempt(kpi, partial(count, kpi), quiet=quiet) as kpi_run:
+                kpi_run.outcome = work(kpi_run, ends=ends)
+            attempt = kpi_run.outcome
             if attempt.failed:
                 report.failures.append(Failure(kpi, str(attempt.trouble), attempt.wrong_config))
                 count(kpi, counts[kpi][0], counts[kpi][0])
@@ -165,7 +165,7 @@ def _work_through(
             report.ends[kpi] = ends
             if attempt.trouble:
                 report.warnings[kpi] = attempt.trouble
-        report.problems += session.tidy()
+        report.problems += site.tidy()
         if not quiet:
             report.problems += deliver(config, store)
         report.problems += write_textfile(config, store)

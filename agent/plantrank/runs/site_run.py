@@ -13,7 +13,7 @@ from plantrank.ingest.plant_data import PlantData
 from plantrank.publish.audience import all_recipients, audience_of
 from plantrank.publish.report_files import remove_reports, write_index
 from plantrank.runs.executor import Executor, open_executor
-from plantrank.runs.kpi_run import KpiWindows
+from plantrank.runs.kpi_run import KpiRun
 from plantrank.runs.windows import history_start
 from plantrank.store.database import StoreError
 from plantrank.store.health import Attempt
@@ -25,7 +25,7 @@ _KEEP_UNUSED = timedelta(days=35)  # measurements, and mail that cannot be deliv
 
 
 @dataclass(frozen=True)
-class Session:
+class SiteRun:
     """Its KPIs share one `PlantData`, so a tag that several need is pulled once."""
 
     config: Config
@@ -33,28 +33,27 @@ class Session:
     data: PlantData
     executor: Executor
 
+    @contextmanager
     def attempt(
-        self,
-        kpi: str,
-        work: Callable[[KpiWindows], Attempt],
-        on_window: Callable[[int, int], None],
-        *,
-        quiet: bool = False,
-    ) -> Attempt:
-        """Do one KPI's work and record how it went. No error of it escapes to stop the others."""
+        self, kpi: str, on_window: Callable[[int, int], None], *, quiet: bool = False
+    ) -> Iterator[KpiRun]:
+        """For one KPI's work, whose `outcome` it records. No error escapes to stop the other KPIs."""
         audience = NOBODY if quiet else audience_of(self.config, kpi)
-        windows = KpiWindows(self.config, kpi, self.data, self.store, self.executor, audience, on_window)
+        run = KpiRun(self.config, kpi, self.data, self.store, self.executor, audience, on_window)
         started = time.monotonic()
         try:
-            attempt = work(windows)
+            yield run
         except Exception as error:
-            attempt = Attempt(self._explain(error), failed=True, wrong_config=isinstance(error, UsageError))
-        if not quiet and (attempt.judged or attempt.trouble):  # neither a backfill nor a wait is a run
+            run.outcome = Attempt(
+                self._explain(error), failed=True, wrong_config=isinstance(error, UsageError)
+            )
+        if not quiet and (
+            run.outcome.judged or run.outcome.trouble
+        ):  # neither a backfill nor a wait is a run
             try:
-                self.store.health.record(kpi, attempt, time.monotonic() - started, audience)
+                self.store.health.record(kpi, run.outcome, time.monotonic() - started, audience)
             except StoreError as error:
-                return attempt if attempt.failed else Attempt(str(error), failed=True)
-        return attempt
+                run.outcome = run.outcome if run.outcome.failed else Attempt(str(error), failed=True)
 
     def tidy(self) -> list[str]:
         """Gives what went wrong: none of it may keep the mail from going out."""
@@ -96,7 +95,7 @@ class Session:
 
 
 @contextmanager
-def open_session(config: Config, store: Store) -> Iterator[Session]:
+def open_site_run(config: Config, store: Store) -> Iterator[SiteRun]:
     """`store` is the `working_store`."""
     with open_executor(config) as executor:
-        yield Session(config, store, PlantData(config), executor)
+        yield SiteRun(config, store, PlantData(config), executor)

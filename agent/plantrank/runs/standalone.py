@@ -4,7 +4,7 @@ from dataclasses import replace
 from datetime import timedelta
 
 from plantrank.analysis.describe import describe, with_trace
-from plantrank.analysis.measurement import CONSTANT_TARGET, Job, Measurement, measure
+from plantrank.analysis.measurement import Job, measure
 from plantrank.analysis.measures import FusionExtras
 from plantrank.analysis.players import check_groups
 from plantrank.config.clock import Clock
@@ -13,7 +13,6 @@ from plantrank.config.method import MethodSettings
 from plantrank.errors import DataError
 from plantrank.findings.instrument import follow_instruments, untimed_faults
 from plantrank.findings.life import Moment
-from plantrank.findings.normal import MeasureAll
 from plantrank.findings.wording import Wording
 from plantrank.table.prepare import Prepared, prepare
 from plantrank.table.table import Table
@@ -34,27 +33,19 @@ def analyze_table(
         )
     # The papers take their rows as they come.
     prepared = Prepared(table, ()) if settings.preset == "paper" else prepare(table)
-    job, measurement = measure_best(
-        Job(prepared.table, settings, extras=extras or FusionExtras()),
-        lambda jobs: [measure(job, n_jobs) for job in jobs],
-    )
-    if measurement.unusable and (not measurement.rows or CONSTANT_TARGET in measurement.unusable):
-        raise DataError(measurement.unusable)
+    job = Job(prepared.table, settings, extras=extras or FusionExtras())
+    measurement = measure(job, n_jobs)
+    if measurement.better_response:
+        job = replace(job, response=measurement.better_response)
+        measurement = measure(job, n_jobs)
+    if measurement.unusable and measurement.unusable.cause in ("stopped", "empty", "constant"):
+        raise DataError(measurement.unusable.message)
     span = table.period(slice(0, len(table.frame))) if table.interval and len(table.frame) else None
     result = describe(table.target, job, measurement, span, clock)
     reason = _NO_BASELINE if result.ranking_status == "no_baseline" else result.reason
     return result.model_copy(
         update={"reason": reason, "findings": faults_within(prepared, table, span, clock)}
     )
-
-
-def measure_best(job: Job, measure_all: MeasureAll) -> tuple[Job, Measurement]:
-    """With the first response that is not weak."""
-    measurement = measure_all([job])[0]
-    if measurement.better_response is None:
-        return job, measurement
-    job = replace(job, response=measurement.better_response)
-    return job, measure_all([job])[0]
 
 
 def faults_within(prepared: Prepared, raw: Table, span: Span | None, clock: Clock) -> list[Finding]:

@@ -50,15 +50,17 @@ class Round:
     def _judge(self, store: Store, tell: Callable[[Event], None]) -> list[str]:
         # Neither the service itself nor a round that only sends mail should load the models.
         from plantrank.runs.catch_up import catch_up
-        from plantrank.runs.site_run import open_session
+        from plantrank.runs.site_run import open_site_run
 
         def working(kpi: str, *_: int) -> None:
             tell(Event("working", kpi))
 
-        with open_session(self.config, store) as session:
+        with open_site_run(self.config, store) as site:
             for kpi, fired in self.due.items():
                 working(kpi)
-                attempt = session.attempt(kpi, partial(catch_up, fired=fired), partial(working, kpi))
+                with site.attempt(kpi, partial(working, kpi)) as run:
+                    run.outcome = catch_up(run, fired)
+                attempt = run.outcome
                 if attempt.trouble:
                     level = logging.ERROR if attempt.failed else logging.WARNING
                     log.log(level, "%s", attempt.trouble, extra={"kpi": kpi})
@@ -68,4 +70,4 @@ class Round:
                     tell(Event("failed", kpi, attempt.trouble))
                 else:
                     tell(Event("waiting" if attempt.waiting else "done", kpi))
-            return session.tidy()
+            return site.tidy()

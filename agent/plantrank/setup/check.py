@@ -7,7 +7,6 @@ from typing import Literal
 
 from rich.cells import cell_len, set_cell_size
 
-from plantrank.analysis.measurement import MIN_ROWS
 from plantrank.config.plant import Config
 from plantrank.errors import PlantrankError
 from plantrank.findings.watch import habits_start
@@ -17,7 +16,7 @@ from plantrank.ingest.plant_data import PlantData
 from plantrank.publish.mail import check_mail_server
 from plantrank.setup.latest_window import latest_window_end, local_time
 from plantrank.table.prepare import prepare
-from plantrank.table.rows import ModelRows, model_rows, window_for_rows
+from plantrank.table.rows import MIN_ROWS, model_rows, why_unusable, window_for_rows
 from plantrank.table.table import Table, TagFacts
 from plantrank_connectors.durations import format_duration
 from plantrank_reports.formats import count, percent, period, plain
@@ -98,13 +97,14 @@ def _check_window(
             remarks[fault.tag].append(f"Instrument fault: {fault.problem.replace('_', ' ')}.")
     for tag, reason in rows.left_out.items() if len(rows.target) else ():
         remarks[tag].append(f"Left out: {reason}.")
-    trouble, enough = why_unusable(rows, window.target), window_for_rows(prepared.table, MIN_ROWS)
-    if len(rows.target) < MIN_ROWS and enough and enough > settings.window:
-        trouble = f'{trouble}, which takes window = "{format_duration(enough)}"'
+    unusable = why_unusable(window, rows.target, rows.columns_of)
+    trouble, enough = unusable and unusable.message, window_for_rows(prepared.table, MIN_ROWS)
+    if unusable and unusable.cause == "empty" and enough and enough > settings.window:
+        trouble = f'{trouble} At its usual rate, window = "{format_duration(enough)}" would do.'
     usable = f"{len(rows.target):,} of {count(len(window.frame), 'row')} are usable"
     if stopped := int((~window.running).sum()):
         usable += f" ({stopped:,} are not running)"
-    message = f"{usable} in {period(start, end, config.timezone)}{f'; {trouble}' if trouble else ''}"
+    message = f"{usable} in {period(start, end, config.timezone)}{f'. {trouble}' if trouble else ''}"
     yield Verdict(
         "FAILED" if trouble else "ok", subject, message, _tag_lines(history.between(start, end), remarks)
     )
@@ -114,15 +114,6 @@ def _check_window(
     if freshness.is_stale(clock.floor(datetime.now(UTC), settings.step)):
         advice = f"For the data that is there: plantrank run --at {local_time(end, config)}"
         yield Verdict("warning", subject, freshness.describe(), [advice])
-
-
-def why_unusable(rows: ModelRows, target: str) -> str | None:
-    """What would keep a run from ranking these rows."""
-    if len(rows.target) < MIN_ROWS:
-        return f"{MIN_ROWS} are needed"
-    if rows.target.nunique() < 2:
-        return f"{target} never changes"
-    return None if rows.columns_of else f"no tag is left to explain {target} with"
 
 
 def _tag_lines(table: Table, remarks: Mapping[str, list[str]]) -> list[str]:

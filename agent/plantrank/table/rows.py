@@ -1,6 +1,6 @@
 """The rows and columns that the models see."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from datetime import timedelta
 from math import ceil
@@ -11,8 +11,10 @@ import pandas as pd
 from plantrank.errors import DataError
 from plantrank.table.arrays import Floats, Integers, rows_since
 from plantrank.table.table import MAX_STATES, Table
-from plantrank_connectors.durations import CalendarDays
+from plantrank_connectors.durations import CalendarDays, format_duration
+from plantrank_reports.result import NoDataCause
 
+MIN_ROWS = 50  # of the target, for a ranking
 MIN_COVERAGE = 0.2
 MAX_MODEL_STATES = 100
 FEW_STATES = 10  # never taken for an ID, however few the rows
@@ -58,6 +60,35 @@ def model_rows(
     if change and table.tags[table.target].kind != "state":
         frame, target = _changes(table, rows, frame, target)
     return ModelRows(frame, target, columns_of, left_out)
+
+
+@dataclass(frozen=True)
+class Unusable:
+    """Why rows cannot be ranked."""
+
+    cause: NoDataCause
+    message: str
+
+
+def why_unusable(table: Table, target: pd.Series, tags: Collection[str]) -> Unusable | None:
+    """`target` and `tags` are what the models would get of `table`."""
+    name, n_rows = table.tags[table.target].label, len(target)
+    if not table.running.any() and len(table.running):
+        return Unusable("stopped", "The plant was not running at any time in this window.")
+    if not n_rows:
+        return Unusable("empty", f"{name} has no usable value in this window.")
+    if n_rows < MIN_ROWS:
+        enough = window_for_rows(table, MIN_ROWS)
+        advice = f' At this rate, window = "{format_duration(enough)}" would do.' if enough else ""
+        few = f"{name} has only {n_rows} usable values in this window, and {MIN_ROWS} are needed."
+        return Unusable("too_few", few + advice)
+    if target.nunique() < 2:
+        value = table.frame[table.target][table.running].dropna().iloc[0]
+        still = f"{name} never changes from {value} in this window, so there is nothing to explain."
+        return Unusable("constant", still)
+    if not tags:
+        return Unusable("no_tags", f"No tag besides {name} has usable, changing values in this window.")
+    return None
 
 
 def window_for_rows(table: Table, n_rows: int) -> timedelta | None:

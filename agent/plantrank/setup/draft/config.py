@@ -12,7 +12,6 @@ from plantrank.config.plant import Config, parse_config
 from plantrank.errors import DataError, UsageError
 from plantrank.ingest.names import TagNames
 from plantrank.ingest.plant_data import PlantData
-from plantrank.setup.check import why_unusable
 from plantrank.setup.draft.advice import (
     ECHO,
     USUAL_WINDOW,
@@ -26,11 +25,10 @@ from plantrank.setup.draft.source import SourceDraft, draft_source
 from plantrank.setup.draft.text import Suggestions, config_text
 from plantrank.setup.latest_window import latest_window_end, local_time
 from plantrank.table.prepare import prepare
-from plantrank.table.rows import model_rows
+from plantrank.table.rows import model_rows, why_unusable
 from plantrank.table.table import Table
 from plantrank_connectors.durations import format_duration
 from plantrank_connectors.errors import SourceError
-from plantrank_reports.formats import count
 
 _KPI = "draft"
 _SURVEYED = 3 * USUAL_WINDOW
@@ -86,8 +84,8 @@ def draft_config(
         except UsageError as error:
             raise UsageError(str(error).replace(f"KPI {_KPI!r}, tags", "--tags")) from None
     rows = model_rows(table)
-    if reason := why_unusable(rows, table.target):
-        raise DataError(f"the latest data has {count(len(rows.target), 'usable row')}; {reason}")
+    if unusable := why_unusable(table, rows.target, rows.columns_of):
+        raise DataError(f"the latest data cannot be ranked. {unusable.message}")
     links = correlations(table)
     echoes = [tag for tag, link in links.get(table.target, {}).items() if link > ECHO and tag != table.target]
     grouped = links.index.difference([table.target, *echoes], sort=False)

@@ -1,0 +1,40 @@
+"""Measures windows on an executor, unless the store already has their measurements."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from plantrank.analysis.measurement import Job, Measurement, measure
+from plantrank.analysis.shares import Shares
+from plantrank.runs.executor import Executor
+from plantrank.store.cache_key import cache_key
+from plantrank.store.store import Store
+
+
+@dataclass(frozen=True)
+class Measuring:
+    executor: Executor
+    store: Store | None = None
+
+    def all(self, jobs: Sequence[Job]) -> list[Measurement]:
+        if self.store is None:
+            return list(self.executor.map(measure, jobs))
+        by_key = {cache_key(job.digest): job for job in jobs}
+        kept = {key: self.store.measurement(key) for key in by_key}
+        missing = [key for key, document in kept.items() if document is None]
+        for key, measured in zip(
+            missing, self.executor.map(measure, map(by_key.__getitem__, missing)), strict=True
+        ):
+            kept[key] = document = measured.model_dump(mode="json")
+            self.store.keep_measurement(key, document)
+        return [Measurement.model_validate(kept[cache_key(job.digest)]) for job in jobs]
+
+    def trusted_shares(self, jobs: Sequence[Job], name: str) -> list[Shares]:
+        return [shares for measured in self.all(jobs) if (shares := measured.trusted_shares(name))]
+
+    def best(self, job: Job) -> tuple[Job, Measurement]:
+        """With the first response that is not weak."""
+        (measured,) = self.all([job])
+        if measured.better_response is None:
+            return job, measured
+        job = replace(job, response=measured.better_response)
+        return job, self.all([job])[0]
