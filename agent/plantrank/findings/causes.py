@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 
 from plantrank.findings.departure import MIN_HISTORY, Estimate, departure, onset
 from plantrank.findings.reference import Reference, Stretch
-from plantrank.findings.slopes import slope_blocks, within_blocks
-from plantrank.model.folds import block_starts
+from plantrank.findings.slopes import slope_blocks
+from plantrank.model.folds import block_starts, within_blocks
 from plantrank.model.problem import Floats
 
 _MOST_CHANGES = 8

@@ -11,7 +11,7 @@ import numpy as np
 
 from plantrank.model.curves import CurveFits
 from plantrank.model.encoding import Column
-from plantrank.model.folds import MIN_BLOCKS, block_starts, blocked_folds
+from plantrank.model.folds import MIN_BLOCKS, block_starts, blocked_folds, within_blocks
 from plantrank.model.kpi_model import KpiModel
 from plantrank.model.problem import Flags, Floats
 
@@ -57,13 +57,6 @@ class FastModel:
     def _columns(self, x: Floats) -> Floats:
         scaled = self._scaled(x)
         return np.hstack([x[:, self._main], scaled[:, self._pairs[0]] * scaled[:, self._pairs[1]]])
-
-
-def within_blocks(values: Floats) -> Floats:
-    """(rows, values), less each block's mean."""
-    starts = block_starts(len(values))
-    sizes = np.diff(starts, append=len(values))
-    return values - np.repeat(np.add.reduceat(values, starts) / sizes[:, None], sizes, axis=0)
 
 
 def slope_blocks(directions: Floats, residual: Floats) -> Floats:

@@ -11,7 +11,7 @@ from threadpoolctl import threadpool_limits
 from plantrank.errors import PlantrankError
 from plantrank.importance.fusion.inputs import Inputs
 from plantrank.importance.fusion.models import Fitted, Trainer
-from plantrank.model.folds import Split
+from plantrank.model.folds import Split, pooled_r2
 from plantrank.model.problem import Floats
 
 ERROR_POWER = 4  # a model with 19% more squared error gets half the weight
@@ -72,6 +72,4 @@ def _held_out_r2(fits: Sequence[Fitted], inputs: Inputs, splits: Sequence[Split]
     predicted = np.vstack([fit.predict(inputs.x[test]) for fit, (_, test) in zip(fits, splits, strict=True)])
     if not np.isfinite(predicted).all():
         raise PlantrankError("its predictions were not all finite numbers")
-    if not np.ptp(actual, axis=0).any():
-        return 0.0
-    return float(1 - ((actual - predicted) ** 2).sum() / ((actual - actual.mean(axis=0)) ** 2).sum())
+    return pooled_r2(actual, predicted) if np.ptp(actual, axis=0).any() else 0.0

@@ -11,8 +11,8 @@ from plantrank.importance.intervals import jackknife_margin, leave_one_out, rati
 from plantrank.importance.shapley.coalition_models import predict_coalitions
 from plantrank.importance.shapley.estimators import Approximate, Exact, halves
 from plantrank.importance.shapley.sampling import Sampled
-from plantrank.importance.shapley.worth import held_out_target, play, pooled_r2
-from plantrank.model.folds import Split
+from plantrank.importance.shapley.worth import held_out_target, play
+from plantrank.model.folds import Split, pooled_r2
 from plantrank.model.forest import ForestSettings
 from plantrank.model.problem import Flags, Floats, Importance, Problem
 

@@ -8,7 +8,7 @@ import numpy as np
 from plantrank.errors import DataError
 from plantrank.importance.intervals import ratio
 from plantrank.importance.shapley.coalition_models import predict_coalitions
-from plantrank.model.folds import Split, block_starts
+from plantrank.model.folds import Split, block_starts, within_blocks
 from plantrank.model.forest import ForestSettings
 from plantrank.model.problem import Flags, Floats, Indices, Problem
 
@@ -66,13 +66,13 @@ def play(
     guess = _training_means(problem, splits) if shrink else actual.mean(axis=0)
     starts = block_starts(len(actual))
     wanted = actual - guess
-    wanted_within = _centre_blocks(wanted, starts)
+    wanted_within = within_blocks(wanted)
     removed, removed_within, first = [], [], None
     for predictions in _predict_in_batches(problem, coalitions, splits, settings, seed, n_jobs):
         first = predictions[0].copy() if first is None else first
         offered = predictions - guess
         removed.append(_error_removed(wanted, offered, starts, shrink))
-        removed_within.append(_error_removed(wanted_within, _centre_blocks(offered, starts), starts, shrink))
+        removed_within.append(_error_removed(wanted_within, within_blocks(offered), starts, shrink))
         del predictions  # a view: it would keep its batch alive while the next is made
     assert first is not None
     anyone = coalitions.any(axis=1, keepdims=True)
@@ -91,11 +91,6 @@ def held_out_target(problem: Problem, splits: Sequence[Split]) -> Floats:
             f"The target has one value on all {len(actual)} test rows: there is nothing to explain."
         )
     return actual
-
-
-def pooled_r2(actual: Floats, predictions: Floats) -> float:
-    """R² over all rows and outputs together. For indicators of classes it is the Brier skill."""
-    return float(1 - ((actual - predictions) ** 2).sum() / ((actual - actual.mean(axis=0)) ** 2).sum())
 
 
 def _predict_in_batches(
@@ -126,13 +121,6 @@ def _training_means(problem: Problem, splits: Sequence[Split]) -> Floats:
 def _block_sums(values: Floats, starts: Indices) -> Floats:
     """(..., rows, outputs) to (..., blocks)."""
     return np.add.reduceat(values, starts, axis=-2).sum(axis=-1)
-
-
-def _centre_blocks(values: Floats, starts: Indices) -> Floats:
-    """Exactly zero in a block of equal values, so that rounding is never mistaken for variation."""
-    sizes = np.diff(starts, append=values.shape[-2])
-    values = values - np.repeat(values[..., starts, :], sizes, axis=-2)
-    return values - np.repeat(np.add.reduceat(values, starts, axis=-2) / sizes[:, None], sizes, axis=-2)
 
 
 def _error_removed(wanted: Floats, offered: Floats, starts: Indices, shrink: bool) -> Floats:

@@ -10,8 +10,7 @@ from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 
 from plantrank.config.method import Preset
 from plantrank.errors import DataError
-from plantrank.importance.shapley.worth import pooled_r2
-from plantrank.model.folds import MIN_ROWS, blocked_folds
+from plantrank.model.folds import MIN_ROWS, blocked_folds, pooled_r2
 from plantrank.model.forest import ForestSettings
 from plantrank.model.forest.binning import bin_numbers, rank_states
 from plantrank.model.problem import Floats, Indices, Problem
