@@ -15,8 +15,8 @@ from plantrank.store.cache import folder as cache_folder
 from plantrank.store.cache.folder import CacheFolder
 from plantrank.store.cache.reader import SampleCache
 from plantrank.store.cache.series import Clearing, from_origin, split_by_tag, times
-from plantrank.store.cache.spans import DAY, micros, union, without
 from plantrank.store.cache.writer import writing
+from plantrank.table.spans import DAY, micros, union, without
 from tests.support.memory_source import as_samples, day, hourly
 from tests.support.needs import ROOT
 

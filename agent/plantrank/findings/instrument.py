@@ -128,10 +128,5 @@ def _follow(case: _Case, prepared: Prepared, moment: Moment) -> Tracked:
 
 
 def _merged(spans: list[Span]) -> list[Span]:
-    merged: list[Span] = []
-    for span in sorted(spans, key=lambda span: span.start):
-        if merged and span.start <= merged[-1].end:
-            merged[-1] = Span(start=merged[-1].start, end=max(merged[-1].end, span.end))
-        else:
-            merged.append(span)
-    return merged
+    joined = union((micros(span.start), micros(span.end)) for span in spans)
+    return [Span(start=as_time(start), end=as_time(end)) for start, end in joined]

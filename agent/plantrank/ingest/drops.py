@@ -9,8 +9,8 @@ import pyarrow.compute as pc
 from plantrank.ingest.historian import PIECE_SAMPLES, as_catalog
 from plantrank.store.cache.format import Inbox, Receipt
 from plantrank.store.cache.series import Clearing, from_origin, split_by_tag
-from plantrank.store.cache.spans import micros, within
 from plantrank.store.cache.writer import CacheWriter
+from plantrank.table.spans import micros, within
 from plantrank_connectors.connector import Connector, Delivery
 
 

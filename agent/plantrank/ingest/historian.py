@@ -8,7 +8,8 @@ from datetime import UTC, datetime
 
 from plantrank.store.cache.format import Catalog, KnownTag
 from plantrank.store.cache.series import Clearing, from_origin, split_by_tag
-from plantrank.store.cache.spans import (
+from plantrank.store.cache.writer import CacheWriter
+from plantrank.table.spans import (
     ALWAYS,
     DAY,
     HOUR,
@@ -22,7 +23,6 @@ from plantrank.store.cache.spans import (
     within,
     without,
 )
-from plantrank.store.cache.writer import CacheWriter
 from plantrank_connectors.connector import Connector
 from plantrank_connectors.samples import TagInfo
 from plantrank_connectors.settings import SourceContext, SourceSettings

@@ -15,9 +15,9 @@ from plantrank.ingest.weekly_tables import KpiTables
 from plantrank.store.cache.folder import CacheFolder, DamagedCacheError
 from plantrank.store.cache.reader import SampleCache
 from plantrank.store.cache.series import times
-from plantrank.store.cache.spans import DAY, Span, as_time, micros, without
 from plantrank.store.cache.tables import TableCache
 from plantrank.store.cache.writer import CacheWriter, writing
+from plantrank.table.spans import DAY, Span, as_time, micros, without
 from plantrank.table.table import Table, check_size
 from plantrank_connectors.errors import TagError
 

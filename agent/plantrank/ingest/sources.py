@@ -7,8 +7,8 @@ from plantrank.config.plant import Config
 from plantrank.errors import UsageError
 from plantrank.ingest.drops import take_deliveries
 from plantrank.ingest.historian import Historian
-from plantrank.store.cache.spans import Span
 from plantrank.store.cache.writer import CacheWriter
+from plantrank.table.spans import Span
 from plantrank_connectors.errors import SourceError, SourceUnavailableError, TagError
 
 _MOST_PROBLEMS = 5

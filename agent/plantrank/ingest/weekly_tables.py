@@ -20,11 +20,11 @@ from plantrank.ingest.selection import Selection
 from plantrank.store.cache.format import Entry
 from plantrank.store.cache.reader import SampleCache
 from plantrank.store.cache.series import Series, as_samples, times
-from plantrank.store.cache.spans import Span, micros
 from plantrank.store.cache.tables import TableCache
 from plantrank.store.cache_key import cache_key
 from plantrank.table.build import SourceSamples, TableSpec, build_table, lead_time, needed_tags
 from plantrank.table.joining import join_tables
+from plantrank.table.spans import Span, micros
 from plantrank.table.table import COUNT_FIELDS, Table
 from plantrank_connectors.samples import TagInfo
 

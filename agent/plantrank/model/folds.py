@@ -53,5 +53,3 @@ def within_blocks(values: Floats) -> Floats:
 def pooled_r2(actual: Floats, predictions: Floats) -> float:
     """R² over all rows and outputs together. For indicators of classes it is the Brier skill."""
     return float(1 - ((actual - predictions) ** 2).sum() / ((actual - actual.mean(axis=0)) ** 2).sum())
-
-

@@ -1,7 +1,6 @@
-"""Array types and small operations that the table's modules share. Times are microseconds since 1970."""
+"""Array types and small operations that the table's modules share."""
 
 from collections.abc import Iterable
-from datetime import UTC, datetime, timedelta
 from typing import TypeAlias
 
 import numpy as np
@@ -10,21 +9,6 @@ from numpy.typing import NDArray
 Floats: TypeAlias = NDArray[np.float64]
 Integers: TypeAlias = NDArray[np.int64]
 Flags: TypeAlias = NDArray[np.bool_]
-
-MICROSECOND = timedelta(microseconds=1)
-HOUR = timedelta(hours=1) // MICROSECOND
-DAY = 24 * HOUR
-FOREVER = 2**61  # can be added to any time without overflow
-
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
-
-
-def to_microseconds(time: datetime) -> int:
-    return (time - _EPOCH) // MICROSECOND
-
-
-def to_time(microseconds: int) -> datetime:
-    return _EPOCH + int(microseconds) * MICROSECOND
 
 
 def stretches(flags: Flags) -> tuple[Integers, Integers]:

@@ -13,12 +13,13 @@ import pyarrow.compute as pc
 from plantrank.config.clock import Clock
 from plantrank.config.tags import RunningCondition, TagSettings
 from plantrank.errors import DataError, UsageError
-from plantrank.table.arrays import FOREVER, MICROSECOND, Integers, to_microseconds, to_time
+from plantrank.table.arrays import Integers
 from plantrank.table.columns import Column, Signal, SourceSamples, declared_facts, empty_column, read_signals
 from plantrank.table.formulas import formula_column, inputs_of
 from plantrank.table.grid import pick_interval, row_starts, time_index
 from plantrank.table.readings import as_cells
 from plantrank.table.running import running_rows
+from plantrank.table.spans import FOREVER, MICROSECOND, as_time, micros
 from plantrank.table.table import COUNT_FIELDS, Seam, Table, check_size
 from plantrank_connectors.samples import Samples, TagInfo
 from plantrank_connectors.settings import nearest
@@ -74,7 +75,7 @@ def build_table(sources: Sequence[SourceSamples], spec: TableSpec, start: dateti
     check_size((end - start) // spec.interval, len(names))
     signals: dict[str, Signal] = {}
     for source in sources:
-        signals |= read_signals(source, names, spec.tags, to_microseconds(end))
+        signals |= read_signals(source, names, spec.tags, micros(end))
     return _tabulate(signals, spec, start, end)
 
 
@@ -89,7 +90,7 @@ def table_from_samples(
         raise UsageError(f"there is no tag {target!r}; the nearest is {nearest(target, infos)!r}")
     check_size(0, len(infos))
     extent = pc.min_max(samples["time"].cast(pa.int64())).as_py()
-    first, last = to_time(extent["min"]), to_time(extent["max"])
+    first, last = as_time(extent["min"]), as_time(extent["max"])
     signals = read_signals(SourceSamples(samples, infos), infos, {}, FOREVER)
     if interval is None:
         paced_by = [signals[target]] if target in signals else list(signals.values())
@@ -98,7 +99,7 @@ def table_from_samples(
     # A row may be an hour longer than its interval, when the clocks go back.
     later = row_starts(clock, interval, last + MICROSECOND, last + 2 * interval + timedelta(hours=1))
     spec = TableSpec(target, tuple(infos), interval, clock, {})
-    return _tabulate(signals, spec, clock.floor(first, interval), to_time(later[0]))
+    return _tabulate(signals, spec, clock.floor(first, interval), as_time(later[0]))
 
 
 def _usual_spacing(signals: Sequence[Signal]) -> timedelta:
@@ -112,8 +113,8 @@ def _settling_time(spec: TableSpec) -> timedelta:
 
 def _tabulate(signals: Mapping[str, Signal], spec: TableSpec, start: datetime, end: datetime) -> Table:
     context = min(HABIT_TIME, _CONTEXT_ROWS * spec.interval) + _settling_time(spec) + spec.interval
-    edges = np.append(row_starts(spec.clock, spec.interval, start - context, end), to_microseconds(end))
-    rows = slice(int(np.searchsorted(edges[:-1], to_microseconds(start))), None)
+    edges = np.append(row_starts(spec.clock, spec.interval, start - context, end), micros(end))
+    rows = slice(int(np.searchsorted(edges[:-1], micros(start))), None)
     column_of = _column_maker(signals, spec, edges)
     columns = {name: column_of(name, 0, True) for name in spec.names}
     if spec.target is not None and (results := columns[spec.target].results) is not None:

@@ -8,10 +8,11 @@ import numpy as np
 import pandas as pd
 
 from plantrank.config.tags import TagSettings
-from plantrank.table.arrays import FOREVER, HOUR, MICROSECOND, Flags, Floats, Integers
+from plantrank.table.arrays import Flags, Floats, Integers
 from plantrank.table.averages import cut_into_pieces, interpolate
 from plantrank.table.holds import Hold, find_silences, learn_hold
 from plantrank.table.readings import Readings, judge, split_by_tag
+from plantrank.table.spans import FOREVER, HOUR, MICROSECOND
 from plantrank.table.table import TagFacts
 from plantrank_connectors.samples import Samples, TagInfo
 

@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 
 from plantrank.config.clock import Clock
-from plantrank.table.arrays import DAY, HOUR, MICROSECOND, Integers, to_microseconds
+from plantrank.table.arrays import Integers
+from plantrank.table.spans import DAY, HOUR, MICROSECOND, micros
 
 _USUAL_INTERVALS = [
     *(timedelta(seconds=count) for count in (1, 2, 5, 10, 15, 30)),
@@ -30,7 +31,7 @@ def row_starts(clock: Clock, interval: timedelta, start: datetime, end: datetime
     passes = (True, False) if step <= HOUR else (True,)
     starts = np.sort(np.concatenate([_utc(wall, clock, summer) for summer in passes]), kind="stable")
     distinct = np.diff(starts, prepend=starts[:1] - 1) > 0
-    return starts[distinct & (starts >= to_microseconds(start)) & (starts < to_microseconds(end))]
+    return starts[distinct & (starts >= micros(start)) & (starts < micros(end))]
 
 
 def time_index(starts: Integers) -> pd.DatetimeIndex:
@@ -44,7 +45,7 @@ def pick_interval(spacing: timedelta, extent: timedelta) -> timedelta:
 
 
 def _wall(time: datetime, clock: Clock) -> int:
-    return to_microseconds(time) + (time.astimezone(clock.zone).utcoffset() or timedelta(0)) // MICROSECOND
+    return micros(time) + (time.astimezone(clock.zone).utcoffset() or timedelta(0)) // MICROSECOND
 
 
 def _utc(wall: Integers, clock: Clock, summer: bool) -> Integers:

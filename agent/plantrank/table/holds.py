@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from plantrank.table.arrays import DAY, FOREVER, HOUR, Floats, Integers
+from plantrank.table.arrays import Floats, Integers
 from plantrank.table.readings import Readings
+from plantrank.table.spans import DAY, FOREVER, HOUR
 
 JITTER = 1.5  # a spacing of more than this many periods is a gap
 FAR_BEYOND = 20  # times its habit: an on-change tag is no longer held

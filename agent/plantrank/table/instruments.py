@@ -12,7 +12,8 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from plantrank.table.arrays import FOREVER, Flags, Floats, Integers, stretches
+from plantrank.table.arrays import Flags, Floats, Integers, stretches
+from plantrank.table.spans import FOREVER
 from plantrank.table.table import Table
 
 Problem = Literal["frozen", "vanished", "bad", "out_of_range"]

@@ -6,10 +6,11 @@ import numpy as np
 
 from plantrank.config.tags import RunningCondition
 from plantrank.errors import DataError
-from plantrank.table.arrays import FOREVER, MICROSECOND, Flags, Integers
+from plantrank.table.arrays import Flags, Integers
 from plantrank.table.columns import Column
 from plantrank.table.formulas import numbers_of
 from plantrank.table.readings import state_name
+from plantrank.table.spans import FOREVER, MICROSECOND
 
 _TRUTH_VALUES = {"true": "1", "false": "0"}
 

@@ -8,7 +8,7 @@ Times are microseconds since 1970, in UTC.
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple, TypeAlias
 
-from plantrank.store.cache.spans import Span
+from plantrank.table.spans import Span
 from plantrank_connectors.connector import Cursor
 
 FORMAT = 1

@@ -9,7 +9,7 @@ import pyarrow as pa
 from plantrank.store.cache.folder import CacheFolder
 from plantrank.store.cache.format import ROW_GROUP, Catalog, Entry, Inbox, Page, SourceRecord, TagRecord
 from plantrank.store.cache.series import NO_SERIES, Series, with_previous
-from plantrank.store.cache.spans import ALWAYS, Span, week_of, within
+from plantrank.table.spans import ALWAYS, Span, week_of, within
 
 Key = TypeVar("Key")
 

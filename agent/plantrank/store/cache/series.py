@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from plantrank.store.cache.spans import Span, week_of, week_start
+from plantrank.table.spans import Span, week_of, week_start
 from plantrank_connectors.samples import SAMPLE_SCHEMA, Samples
 
 Series: TypeAlias = pa.Table

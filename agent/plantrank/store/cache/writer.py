@@ -17,7 +17,7 @@ from plantrank.store.cache.series import (
     merged,
     split_by_week,
 )
-from plantrank.store.cache.spans import ALWAYS, union, week_of, week_start, within, without
+from plantrank.table.spans import ALWAYS, union, week_of, week_start, within, without
 
 _FILE_ROWS = 500_000
 _NO_ENTRY = Entry("", 0, 0, 0, 0, ())

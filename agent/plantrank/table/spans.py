@@ -1,4 +1,4 @@
-"""Sets of half-open spans of whole numbers, kept sorted and apart, and the cache's units of time."""
+"""Times as microseconds since 1970, and sets of half-open spans of them, kept sorted and apart."""
 
 from collections.abc import Iterable
 from datetime import UTC, datetime, timedelta
@@ -7,21 +7,22 @@ from typing import TypeAlias
 Span: TypeAlias = tuple[int, int]
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
-_MICROSECOND = timedelta(microseconds=1)
+MICROSECOND = timedelta(microseconds=1)
 
 HOUR = 3_600_000_000
 DAY = 24 * HOUR
 WEEK = 7 * DAY
+FOREVER = 2**61  # can be added to any time without overflow
 ALWAYS: Span = (-(2**62), 2**62)
 _A_WEDNESDAY = 6 * DAY
 
 
 def micros(time: datetime | timedelta) -> int:
-    return (time - _EPOCH if isinstance(time, datetime) else time) // _MICROSECOND
+    return (time - _EPOCH if isinstance(time, datetime) else time) // MICROSECOND
 
 
 def as_time(microseconds: int) -> datetime:
-    return _EPOCH + microseconds * _MICROSECOND
+    return _EPOCH + int(microseconds) * MICROSECOND
 
 
 def week_of(time: int) -> int:
