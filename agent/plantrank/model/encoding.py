@@ -27,6 +27,12 @@ def numeric_columns(frame: pd.DataFrame, players: Mapping[str, Sequence[str]]) -
     return columns
 
 
+def indicators(codes: Floats, most: int = MOST_STATES) -> Floats:
+    """(rows, states): 1 where the row is in each of the commonest states. A missing state is all zeros."""
+    states, counts = np.unique(codes[~np.isnan(codes)], return_counts=True)
+    return (codes[:, None] == states[np.argsort(-counts, kind="stable")[:most]]).astype(np.float64)
+
+
 def common_states(column: pd.Series) -> list[str]:
     """The states that occur, the most frequent first."""
     counts = column.value_counts()

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from plantrank.config.method import Preset
 from plantrank.errors import DataError
+from plantrank.model.encoding import indicators
 from plantrank.model.problem import Floats, Indices, Problem
 
 Matrix: TypeAlias = NDArray[np.floating[Any]]
@@ -70,9 +71,9 @@ def even_order(n_rows: int) -> Indices:
 
 
 def _indicators(codes: Floats) -> list[Floats]:
-    states, counts = np.unique(np.nan_to_num(codes, nan=-1), return_counts=True)
-    common = states[np.argsort(-counts, kind="stable")[: 1 if len(states) == 2 else MAX_STATES]]
-    return [(np.nan_to_num(codes, nan=-1) == state).astype(np.float64) for state in common]
+    """Being missing is one more state, and one column tells two states apart."""
+    columns = list(indicators(np.nan_to_num(codes, nan=-1), MAX_STATES).T)
+    return columns[:1] if len(columns) == 2 else columns
 
 
 def _filled(values: Floats, preset: Preset) -> list[Floats]:

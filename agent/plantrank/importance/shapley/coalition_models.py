@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from plantrank.model.curves import SLOW_WEIGHT, CurveFits, best_factor
-from plantrank.model.encoding import MOST_STATES
+from plantrank.model.encoding import indicators
 from plantrank.model.folds import Split
 from plantrank.model.forest import ForestSettings, predict_held_out
 from plantrank.model.problem import Flags, Floats, Indices, Problem
@@ -41,12 +41,6 @@ def _numeric(problem: Problem) -> tuple[Floats, Indices]:
     """The columns, a categorical one as an indicator for each common state; and their players."""
     if not problem.categorical.any():
         return problem.x, problem.player_of
-    columns = []
-    for column, is_categorical in zip(problem.x.T, problem.categorical, strict=True):
-        if is_categorical:
-            counts = np.bincount(column[np.isfinite(column)].astype(np.intp))
-            column = column[:, None] == np.argsort(-counts, kind="stable")[:MOST_STATES]
-        columns.append(column.reshape(len(column), -1))
-    return np.hstack(columns, dtype=np.float64), np.repeat(
-        problem.player_of, [part.shape[1] for part in columns]
-    )
+    kinds = zip(problem.x.T, problem.categorical, strict=True)
+    columns = [indicators(column) if is_state else column[:, None] for column, is_state in kinds]
+    return np.hstack(columns), np.repeat(problem.player_of, [part.shape[1] for part in columns])
