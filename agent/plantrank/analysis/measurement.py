@@ -11,13 +11,13 @@ import pandas as pd
 from pydantic import BaseModel
 from threadpoolctl import threadpool_limits
 
+from plantrank.analysis.collinearity import measure_collinearity
 from plantrank.analysis.effects import effect_curves
 from plantrank.analysis.measures import FusionExtras, Measurer, scores
 from plantrank.analysis.players import RESPONSES, Players, Response, choose_players
 from plantrank.analysis.shares import Shares
 from plantrank.analysis.suspects import find_suspects
 from plantrank.config.method import MethodSettings
-from plantrank.model.links import measure_collinearity
 from plantrank.table.rows import Unusable, why_unusable
 from plantrank.table.table import Table
 from plantrank_reports.result import (

@@ -2,10 +2,10 @@
 
 import numpy as np
 import pandas as pd
-from scipy.sparse.csgraph import connected_components
 
 from plantrank.analysis.measures import Measurer
 from plantrank.analysis.players import Players
+from plantrank.model.links import link_strengths, linked_sets
 from plantrank.model.problem import is_state
 from plantrank.table.table import Table
 from plantrank_reports.formats import listing, percent
@@ -13,7 +13,6 @@ from plantrank_reports.result import Halves, Suspect
 
 _COPY_CORRELATION = 0.97
 _EXPLAINS_NEARLY_ALL = 0.9
-_DUPLICATE_CORRELATION = 0.98  # of ranks, so a tag and any rising function of it count
 _MOST_DUPLICATE_SETS = 5
 
 
@@ -56,15 +55,7 @@ def _numbers(players: Players, tags: list[str]) -> pd.DataFrame:
 
 def _duplicates(players: Players, tags: list[str]) -> list[list[str]]:
     """Sets of tags that rise and fall together, each in the order given."""
-    numbers = _numbers(players, tags)
-    order = numbers.rank(pct=True).fillna(0.5).to_numpy()
-    if numbers.shape[1] < 2:
-        return []
-    with np.errstate(invalid="ignore", divide="ignore"):
-        alike = np.abs(np.corrcoef(order, rowvar=False)) >= _DUPLICATE_CORRELATION
-    labels = connected_components(alike, directed=False)[1]
-    sets = [list(numbers.columns[labels == label]) for label in dict.fromkeys(labels)]
-    return [tags for tags in sets if len(tags) > 1][:_MOST_DUPLICATE_SETS]
+    return linked_sets(link_strengths(_numbers(players, tags)))[:_MOST_DUPLICATE_SETS]
 
 
 def _consequence(table: Table, tags: list[str], r2: float) -> Suspect:

@@ -1,68 +1,33 @@
-"""How far the numeric tags repeat each other: correlations, variance inflation, and linked clusters."""
+"""Linked tags: those that move together too closely for the data to tell their effects apart."""
 
 import numpy as np
 import pandas as pd
 from scipy.cluster.hierarchy import fcluster, linkage
 from scipy.spatial.distance import squareform
 
-from plantrank.model.problem import Floats, Indices, Problem
-from plantrank_reports.result import Collinearity
-
-LINKED = 0.8  # mean absolute correlation between the members of a cluster
-_MIN_SHARED_ROWS = 10  # for a correlation
-_EXACT_VIF = 1e9  # above this, the others reproduce a tag to within rounding
+LINKED = 0.9  # the least correlation between any two tags of a linked set
+_MOVE_TOGETHER = 0.3  # the least correlation of their steps: any two slow tags can drift together by chance
+_ROWS = 5000
 
 
-def measure_collinearity(problem: Problem) -> Collinearity:
-    """Covers the numeric columns that vary. The target takes no part."""
-    frame = pd.DataFrame(
-        problem.x[:, ~problem.categorical], columns=np.array(problem.columns)[~problem.categorical]
-    )
-    frame = frame.loc[:, frame.max() > frame.min()]
-    frame = frame / frame.abs().max()  # squares of huge readings would overflow
-    tags = [str(tag) for tag in frame.columns]
-    correlation = frame.corr(min_periods=_MIN_SHARED_ROWS).to_numpy().clip(-1, 1)
-    columns, complete = _complete_part(frame.to_numpy())
-    vif, condition_index = _inflation(complete) if len(columns) else ([], None)
-    return Collinearity(
-        tags=tags,
-        correlation=[[None if np.isnan(r) else r for r in row] for row in correlation.tolist()],
-        vif={tags[column]: factor for column, factor in zip(columns, vif, strict=True)},
-        condition_index=condition_index,
-        clusters=[[tags[column] for column in cluster] for cluster in _clusters(correlation)],
-    )
+def link_strengths(numbers: pd.DataFrame) -> pd.DataFrame:
+    """Each pair's correlation, or 0 where the two only drift together. Rows are in time order."""
+    every = -(-max(len(numbers), 1) // _ROWS)
+    # On ranks too, so that a dropout which two instruments share does not link them.
+    levels, moves = (_correlations(frame.iloc[::every].rank()) for frame in (numbers, numbers.diff()))
+    levels = np.minimum(levels, _correlations(numbers.iloc[::every]))
+    return pd.DataFrame(np.where(moves > _MOVE_TOGETHER, levels, 0.0), numbers.columns, numbers.columns)
 
 
-def _complete_part(x: Floats) -> tuple[Indices, Floats]:
-    """Columns, and their rows without gaps. The gappiest columns are left out until half the rows remain.
-
-    Filling the gaps instead would hide the very links that are being measured. With no more rows than
-    columns every column reproduces the others, which says nothing, so none is given.
-    """
-    missing = np.isnan(x)
-    order = np.argsort(missing.sum(axis=0), kind="stable")
-    n_complete = (~np.logical_or.accumulate(missing[:, order], axis=1)).sum(axis=0)
-    columns = np.sort(order[2 * n_complete >= len(x)])
-    complete = x[np.ix_(~missing[:, columns].any(axis=1), columns)]
-    kept = (np.ptp(complete, axis=0) > 0) & (len(complete) > len(columns))
-    return columns[kept], complete[:, kept]
-
-
-def _inflation(x: Floats) -> tuple[list[float | None], float | None]:
-    """Each column's VIF, and the root of the ratio of the correlation matrix's extreme eigenvalues."""
-    centred = x - x.mean(axis=0)
-    _, singular, directions = np.linalg.svd(centred / np.linalg.norm(centred, axis=0), full_matrices=False)
-    singular = np.maximum(singular, 1e-10)
-    factors = ((directions / singular[:, None]) ** 2).sum(axis=0)
-    vif = [factor if factor < _EXACT_VIF else None for factor in factors.tolist()]
-    return vif, None if None in vif else float(singular[0] / singular[-1])
-
-
-def _clusters(correlation: Floats) -> list[Indices]:
-    """By average linkage, so that a chain of neighbours does not join unrelated tags. Largest first."""
-    if len(correlation) < 2:
+def linked_sets(strengths: pd.DataFrame) -> list[list[str]]:
+    """Largest first. Every pair in a set is linked, so a chain of neighbours joins no unrelated tags."""
+    if len(strengths) < 2:
         return []
-    distance = squareform(1 - np.abs(np.nan_to_num(correlation)), checks=False)
-    labels = fcluster(linkage(distance, "average"), 1 - LINKED, "distance")
-    clusters = [np.flatnonzero(labels == label) for label in np.unique(labels)]
-    return sorted((each for each in clusters if len(each) > 1), key=lambda each: (-len(each), each[0]))
+    distances = squareform((1 - strengths.to_numpy()).clip(0), checks=False)
+    labels = fcluster(linkage(distances, "complete"), 1 - LINKED, "distance")
+    sets = [list(strengths.index[labels == label]) for label in dict.fromkeys(labels)]
+    return sorted((tags for tags in sets if len(tags) > 1), key=len, reverse=True)
+
+
+def _correlations(frame: pd.DataFrame) -> np.ndarray:
+    return np.nan_to_num((frame / frame.abs().max()).corr(min_periods=20).abs().to_numpy())

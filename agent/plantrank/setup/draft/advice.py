@@ -8,15 +8,13 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.cluster.hierarchy import fcluster, linkage
-from scipy.spatial.distance import squareform
 
 from plantrank.config.tags import TagKind
+from plantrank.model.links import link_strengths
 from plantrank.table.grid import pick_interval
 from plantrank.table.table import Table
 
 USUAL_WINDOW = timedelta(days=28)
-LINKED = 0.9  # the least correlation between any two tags of a group
 ECHO = 0.97  # a tag this close to the target may be computed from it
 
 _FEWEST_VALUES = 150  # of the target in a window
@@ -24,7 +22,6 @@ _MOST_ROWS = 4100  # in a window: four weeks of 10-minute rows
 _LAB_SPACING = 8  # times the process tags' spacing, and at least...
 _LAB_PAUSE = timedelta(hours=2)
 _FEW_CODES = 8
-_CORRELATED_ROWS = 5000
 _ANGLE_NAME = re.compile(r"direction|angle|azimuth|heading|yaw|(?<![a-z])dir(?![a-z])", re.IGNORECASE)
 _RUNNING_STATE = re.compile(r"run(ning)?|on(line)?|producing|production|operating", re.IGNORECASE)
 
@@ -88,25 +85,9 @@ def suggest_kinds(table: Table) -> dict[str, KindAdvice]:
 
 
 def correlations(table: Table) -> pd.DataFrame:
-    """The strength of each pair's link while the plant runs: 0 where they only drift together."""
+    """The strength of each pair's link while the plant runs."""
     numbers = table.frame[[tag for tag, facts in table.tags.items() if facts.kind in ("number", "counter")]]
-    numbers = numbers[table.running]
-    every = ceil(max(len(numbers), 1) / _CORRELATED_ROWS)
-    # On ranks, so that a dropout which two instruments share does not link them.
-    levels, moves = (
-        frame.iloc[::every].rank().corr(min_periods=20).abs() for frame in (numbers, numbers.diff())
-    )
-    levels = np.minimum(levels, numbers.iloc[::every].corr().abs())
-    return levels.where(moves > 0.3, 0).fillna(0)
-
-
-def suggest_groups(links: pd.DataFrame) -> list[list[str]]:
-    if len(links) < 2:
-        return []
-    distances = squareform((1 - links.to_numpy()).clip(0), checks=False)
-    labels = fcluster(linkage(distances, "complete"), 1 - LINKED, "distance")
-    groups = [list(links.index[labels == label]) for label in dict.fromkeys(labels)]
-    return [group for group in groups if len(group) > 1]
+    return link_strengths(numbers[table.running])
 
 
 def suggest_running(table: Table) -> dict[str, Any] | None:

@@ -12,11 +12,11 @@ from plantrank.config.plant import Config, parse_config
 from plantrank.errors import DataError, UsageError
 from plantrank.ingest.names import TagNames
 from plantrank.ingest.plant_data import PlantData
+from plantrank.model.links import linked_sets
 from plantrank.setup.draft.advice import (
     ECHO,
     USUAL_WINDOW,
     correlations,
-    suggest_groups,
     suggest_kinds,
     suggest_pace,
     suggest_running,
@@ -91,7 +91,7 @@ def draft_config(
     grouped = links.index.difference([table.target, *echoes], sort=False)
     remarks = {tag: " ".join(facts.notes) for tag, facts in table.tags.items() if facts.notes}
     found = Suggestions(
-        kinds, suggest_groups(links.loc[grouped, grouped]), echoes, suggest_running(table), remarks
+        kinds, linked_sets(links.loc[grouped, grouped]), echoes, suggest_running(table), remarks
     )
     commands, notes = _commands(trial.config(), path, end), list(table.notes)
     if source.private:

@@ -7,7 +7,8 @@ from typing import Any
 
 import tomli_w
 
-from plantrank.setup.draft.advice import ECHO, LINKED, KindAdvice
+from plantrank.model.links import LINKED
+from plantrank.setup.draft.advice import ECHO, KindAdvice
 from plantrank.setup.draft.source import SourceDraft
 from plantrank_reports.formats import plain
 

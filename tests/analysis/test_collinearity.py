@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 from sklearn.linear_model import LinearRegression
 
-from plantrank.model.links import measure_collinearity
+from plantrank.analysis.collinearity import measure_collinearity
 from plantrank.model.problem import make_problem
 
 X = pd.DataFrame(np.random.default_rng(0).normal(size=(400, 4)), columns=list("abcd"))
