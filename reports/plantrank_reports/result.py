@@ -52,7 +52,7 @@ class TagHealth(Part):
     notes: list[str] = []
 
 
-class Span(Part):
+class Period(Part):
     start: datetime
     end: datetime
 
@@ -70,7 +70,7 @@ class Fault(Part):
     """The detail of an instrument finding."""
 
     problem: Literal["frozen", "vanished", "bad", "out_of_range"]
-    spans: list[Span]
+    spans: list[Period]
     trace: Trace | None = None  # of the first of the finding's tags, unmasked
 
 
@@ -227,7 +227,7 @@ class Result(Part):
     baseline: Baseline | None = None
     difference: Difference | None = None  # from `compare`: how this period differs from the other
     trace: Trace | None = None  # of the KPI
-    stops: list[Span] = []
+    stops: list[Period] = []
     notes: list[str] = []
     settings: dict[str, Any] = {}  # with `version`, what reproduces this result
     version: str = ""

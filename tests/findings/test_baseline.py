@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from plantrank.config.kpi import KpiSettings
 from plantrank.findings.baseline import BaselineCalendar, BaselineMemory
-from plantrank_reports.result import Span
+from plantrank_reports.result import Period
 from tests.support.plants import START, day
 from tests.support.watching import CLOCK
 
@@ -35,7 +35,7 @@ def test_a_short_history_grows_by_whole_windows_until_it_spans_a_year():
 def test_windows_that_raised_something_are_not_taken_in():
     memory = BaselineMemory(anchor=day(28))
     for first in (60, 61, 62):
-        memory = memory.with_trouble(Span(start=day(first), end=day(first + 28)))
+        memory = memory.with_trouble(Period(start=day(first), end=day(first + 28)))
     assert len(memory.troubles) == 1
     assert days_of(memory, 0, 140) == [(0, 28), (28, 56), (112, 140)]
 

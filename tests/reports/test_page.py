@@ -9,7 +9,7 @@ from plantrank_reports.index import IndexEntry, ReportLink, render_index
 from plantrank_reports.page.grids import fusion_grid, rank_grid
 from plantrank_reports.page.plots import shares_timeline
 from plantrank_reports.page.report import render_comparison, render_report
-from plantrank_reports.result import Result, Span, Trace
+from plantrank_reports.result import Period, Result, Trace
 from tests.support import report_cases
 from tests.support.markup import Page
 from tests.support.results import DAY, END, HOSTILE_NAMES, KINDS, make_finding, make_history, make_result
@@ -135,7 +135,7 @@ def test_a_huge_and_troubled_kpi_stays_under_a_megabyte():
     names = [f"Plant/Area 12/소성로 3/Instrument {i}/Process value" for i in range(200)]
     faults = [make_finding("instrument", id=str(i)) for i in range(200)]
     stops = [
-        Span(start=END - timedelta(minutes=2 * i + 1), end=END - timedelta(minutes=2 * i))
+        Period(start=END - timedelta(minutes=2 * i + 1), end=END - timedelta(minutes=2 * i))
         for i in range(5000)
     ]
     result = make_result(n_tags=200, names=names, findings=[*faults, *KINDS], repeats=20, stops=stops)

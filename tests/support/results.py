@@ -134,7 +134,7 @@ def _measured(tags, end, status, kinds, repeats):
         "fusion": _fusion(fused, r2, rng),
         "collinearity": _collinearity([tag[0] for tag in tags if tag[3]], rng),
         "trace": _trace("AT900", end, 70, 11 if "kpi_shift" in kinds else 0, status != "no_baseline"),
-        "stops": [doc.Span(start=end - 20 * DAY, end=end - 19 * DAY)],
+        "stops": [doc.Period(start=end - 20 * DAY, end=end - 19 * DAY)],
     }
     if repeats > 1:
         runs = {name: [rng.gauss(share, 0.012) for _ in range(repeats)] for name, share in shares.items()}
@@ -214,7 +214,7 @@ def _fault(tags, end):
         "detail": "It has read 4.31 t/h without a change; it normally moves within minutes.",
         "advice": "Check the transmitter and its link to the historian.",
         "began": end - 4 * DAY,
-        "fault": doc.Fault(problem="frozen", spans=[doc.Span(start=end - 4 * DAY, end=end)], trace=trace),
+        "fault": doc.Fault(problem="frozen", spans=[doc.Period(start=end - 4 * DAY, end=end)], trace=trace),
     }
 
 

@@ -16,7 +16,7 @@ from plantrank.config.delivery import KpiDelivery
 from plantrank.model.encoding import as_number
 from plantrank.model.problem import Floats, Indices, is_state
 from plantrank.table.table import Table
-from plantrank_reports.result import WEAK_R2, Finding, Player, Result, Span, TagHealth, Trace
+from plantrank_reports.result import WEAK_R2, Finding, Period, Player, Result, TagHealth, Trace
 
 _TRACE_POINTS = 336
 _MEASURED = (
@@ -35,7 +35,7 @@ _MEASURED = (
 )
 
 
-def describe(kpi: str, job: Job, measurement: Measurement, window: Span | None, clock: Clock) -> Result:
+def describe(kpi: str, job: Job, measurement: Measurement, window: Period | None, clock: Clock) -> Result:
     """Its status is `no_data`, `weak_model`, or else `no_baseline`."""
     table = job.table
     target = table.frame[table.target][table.running]
@@ -108,7 +108,7 @@ def _health(table: Table, measurement: Measurement) -> dict[str, TagHealth]:
     }
 
 
-def _stops(table: Table) -> list[Span]:
+def _stops(table: Table) -> list[Period]:
     if table.interval is None:
         return []
     edges = np.flatnonzero(np.diff(~table.running, prepend=False, append=False)).reshape(-1, 2)

@@ -154,9 +154,9 @@ def compare(
     place_compile_cache(config)
     from plantrank.runs import comparison
     from plantrank_reports.page import render_comparison
-    from plantrank_reports.result import Span
+    from plantrank_reports.result import Period
 
-    results = comparison.compare(config, name, *(Span(start=start, end=end) for start, end in periods))
+    results = comparison.compare(config, name, *(Period(start=start, end=end) for start, end in periods))
     _show(results if json else results[1:], json=json)
     if report:
         _write_report(report, render_comparison(*results), quietly=json)

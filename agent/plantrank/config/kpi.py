@@ -24,7 +24,7 @@ def _as_time(given: Any) -> Any:
     return parse_time(str(given)) if isinstance(given, str | date) else given
 
 
-class Period(Settings):
+class PeriodSettings(Settings):
     """Times without a zone are in the plant's."""
 
     start: Annotated[datetime, BeforeValidator(_as_time), Field(alias="from")]
@@ -45,7 +45,7 @@ class KpiSettings(MethodSettings, KpiDelivery):
     window: PositiveDuration = parse_duration("28d")
     step: PositiveDuration = parse_duration("1d")
     running: Annotated[tuple[RunningCondition, ...], BeforeValidator(_listed)] = ()
-    baseline: Period | None = None
+    baseline: PeriodSettings | None = None
     drift_on: Literal["shapley", "fused"] = "shapley"
     false_alerts_per_year: Annotated[float, Field(ge=0.01, le=52)] = 1.0
 

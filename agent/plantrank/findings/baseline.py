@@ -9,7 +9,7 @@ from pydantic import BaseModel
 from plantrank.config.clock import Clock
 from plantrank.config.kpi import KpiSettings
 from plantrank.findings.departure import MIN_HISTORY
-from plantrank_reports.result import Span
+from plantrank_reports.result import Period
 
 _YEAR = timedelta(days=366)
 _MOST_WINDOWS = 27
@@ -20,12 +20,12 @@ class BaselineMemory(BaseModel):
     anchor: datetime  # the start of the first window analysed; the baseline's windows line up with it
     rebaselined: datetime | None = None  # the end of the window that was accepted as normal
     overrides: str | None = None  # the configured baseline that this acceptance replaced
-    troubles: list[Span] = []  # while a shift or a drift was open
+    troubles: list[Period] = []  # while a shift or a drift was open
 
-    def with_trouble(self, span: Span) -> "BaselineMemory":
+    def with_trouble(self, span: Period) -> "BaselineMemory":
         earlier = [trouble for trouble in self.troubles if trouble.end < span.start]
         start = min([span.start, *(trouble.start for trouble in self.troubles[len(earlier) :])])
-        return self.model_copy(update={"troubles": [*earlier, Span(start=start, end=span.end)]})
+        return self.model_copy(update={"troubles": [*earlier, Period(start=start, end=span.end)]})
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ class BaselineCalendar:
     settings: KpiSettings
     clock: Clock
 
-    def windows(self, memory: BaselineMemory, first_sample: datetime, before: datetime) -> tuple[Span, ...]:
+    def windows(self, memory: BaselineMemory, first_sample: datetime, before: datetime) -> tuple[Period, ...]:
         """Oldest first, and all over by `before`. The first may be cut short by the start of the data."""
         period = self._configured(memory)
         if period:
@@ -68,11 +68,11 @@ class BaselineCalendar:
         rows = self.settings.window / self.settings.interval
         return max(MIN_HISTORY + 1, min(_MOST_WINDOWS, int(_MOST_ROWS / rows)))
 
-    def _configured(self, memory: BaselineMemory) -> Span | None:
+    def _configured(self, memory: BaselineMemory) -> Period | None:
         period = self.settings.baseline
         if period is None or (memory.rebaselined and memory.overrides == self.configured_key):
             return None
-        return Span(start=self.clock.utc(period.start), end=self.clock.utc(period.end))
+        return Period(start=self.clock.utc(period.start), end=self.clock.utc(period.end))
 
     def _last_edge(self, anchor: datetime, limit: datetime) -> datetime:
         """The latest whole number of windows from `anchor` that is not after `limit`."""
@@ -81,18 +81,18 @@ class BaselineCalendar:
             count -= 1
         return edge
 
-    def _back_from(self, end: datetime, floor: datetime) -> Iterator[Span]:
+    def _back_from(self, end: datetime, floor: datetime) -> Iterator[Period]:
         while end > floor:
             start = self.clock.shift(end, self.settings.window, -1)
-            yield Span(start=max(start, floor), end=end)
+            yield Period(start=max(start, floor), end=end)
             end = start
 
 
-def _touches(span: Span, troubles: list[Span]) -> bool:
+def _touches(span: Period, troubles: list[Period]) -> bool:
     return any(trouble.start < span.end and span.start < trouble.end for trouble in troubles)
 
 
-def _thinned(spans: list[Span], most: int) -> list[Span]:
+def _thinned(spans: list[Period], most: int) -> list[Period]:
     """At most `most`, evenly spread. A longer list keeps its earlier picks as far as it can."""
     every = 1
     while len(spans) > most * every:

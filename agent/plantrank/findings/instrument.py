@@ -9,7 +9,8 @@ from plantrank.findings.life import Moment, Tracked, resolved, updated
 from plantrank.findings.wording import Wording
 from plantrank.table.instruments import Problem
 from plantrank.table.prepare import Prepared
-from plantrank_reports.result import Fault, Finding, Span
+from plantrank.table.spans import as_time, micros, union
+from plantrank_reports.result import Fault, Finding, Period
 
 TOGETHER = timedelta(hours=2)  # faults that begin this close have one cause
 RECOVERY = timedelta(hours=12)  # of good readings; a tag that fails again sooner has the same fault
@@ -20,7 +21,7 @@ _MOST_STRETCHES = 50
 class _Episode:
     tag: str
     problem: Problem
-    span: Span
+    span: Period
 
 
 @dataclass
@@ -29,8 +30,8 @@ class _Case:
 
     tracked: Tracked | None
     problem: Problem
-    latest: dict[str, Span] = field(default_factory=dict)  # each tag's latest fault
-    stretches: list[Span] = field(default_factory=list)
+    latest: dict[str, Period] = field(default_factory=dict)  # each tag's latest fault
+    stretches: list[Period] = field(default_factory=list)
 
     def add(self, episode: _Episode) -> None:
         self.latest[episode.tag] = episode.span
@@ -127,6 +128,6 @@ def _follow(case: _Case, prepared: Prepared, moment: Moment) -> Tracked:
     return Tracked(finding=tracked.finding, spans=shown)
 
 
-def _merged(spans: list[Span]) -> list[Span]:
+def _merged(spans: list[Period]) -> list[Period]:
     joined = union((micros(span.start), micros(span.end)) for span in spans)
-    return [Span(start=as_time(start), end=as_time(end)) for start, end in joined]
+    return [Period(start=as_time(start), end=as_time(end)) for start, end in joined]

@@ -17,7 +17,7 @@ from plantrank.findings.departure import HOLD
 from plantrank.findings.drift import Mover
 from plantrank.findings.shift import ShiftSignal
 from plantrank.findings.wording import Wording, Words
-from plantrank_reports.result import Finding, FindingKind, Span
+from plantrank_reports.result import Finding, FindingKind, Period
 
 _QUIET = 0.5  # of a window
 _SAME_CAUSE = 2  # windows: a player that drifts this soon after a finding joins it
@@ -28,7 +28,7 @@ class Tracked(BaseModel):
 
     finding: Finding
     quiet: timedelta = timedelta(0)
-    spans: dict[str, Span] = {}  # of an instrument finding: each tag's latest fault
+    spans: dict[str, Period] = {}  # of an instrument finding: each tag's latest fault
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ class Moment:
     """The window being judged."""
 
     kpi: str
-    window: Span
+    window: Period
     ran_for: timedelta  # since the previous window's end, stops left out
     wording: Wording
 

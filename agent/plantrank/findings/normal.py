@@ -18,7 +18,7 @@ from plantrank.findings.reference import Reference, Stretch
 from plantrank.model.encoding import as_number
 from plantrank.table.rows import MIN_ROWS
 from plantrank.table.table import COUNT_FIELDS, Table
-from plantrank_reports.result import Span
+from plantrank_reports.result import Period
 
 _FULL_ENOUGH = 0.5  # of the rows of the baseline's fuller windows
 _COVERED_NOW, _COVERED_BEFORE = 0.8, 0.5  # of the rows, for a tag to be in the model of the KPI
@@ -36,7 +36,7 @@ class Expectation:
 class Normal:
     """Remembers what it has worked out, since a backfill asks the same of it day after day."""
 
-    def __init__(self, table: Table, spans: Sequence[Span], settings: MethodSettings) -> None:
+    def __init__(self, table: Table, spans: Sequence[Period], settings: MethodSettings) -> None:
         inside = np.zeros(len(table.frame), dtype=bool)
         for span in spans:
             inside[_rows(table.frame.index, span)] = True
@@ -70,7 +70,7 @@ class Normal:
         tables = [self._table.between(span.start, span.end) for span in self._full_spans()]
         return [Job(table, settings, response, shares_only=True) for table in tables]
 
-    def _full_spans(self) -> list[Span]:
+    def _full_spans(self) -> list[Period]:
         tables = [self._table.between(span.start, span.end) for span in self.spans]
         rows = np.array([table.frame[table.target][table.running].count() for table in tables])
         least = max(MIN_ROWS, _FULL_ENOUGH * np.quantile(rows, 0.75))
@@ -97,5 +97,5 @@ class Normal:
             )
 
 
-def _rows(times: pd.Index, span: Span) -> slice:
+def _rows(times: pd.Index, span: Period) -> slice:
     return slice(times.searchsorted(span.start), times.searchsorted(span.end))

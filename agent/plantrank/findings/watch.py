@@ -18,7 +18,7 @@ from plantrank.findings.life import Moment, Tracked, resolved
 from plantrank.findings.wording import Wording
 from plantrank.table.prepare import Prepared, prepare
 from plantrank.table.table import Table
-from plantrank_reports.result import Result, Span
+from plantrank_reports.result import Period, Result
 
 _HABIT_WINDOWS = 3  # instrument checks and stops learn from this many windows before the one judged
 _LEAST_HABIT = timedelta(days=28)
@@ -36,14 +36,14 @@ class Memory(BaseModel):
 
 @dataclass(frozen=True)
 class Window:
-    span: Span
+    span: Period
     raw: Table  # the window and the time before it, before instrument checks
     prepared: Prepared
     job: Job
 
 
-def window_ending(end: datetime, settings: KpiSettings, clock: Clock) -> Span:
-    return Span(start=clock.shift(end, settings.window, -1), end=end)
+def window_ending(end: datetime, settings: KpiSettings, clock: Clock) -> Period:
+    return Period(start=clock.shift(end, settings.window, -1), end=end)
 
 
 def habits_start(start: datetime, settings: KpiSettings, clock: Clock) -> datetime:
@@ -52,7 +52,7 @@ def habits_start(start: datetime, settings: KpiSettings, clock: Clock) -> dateti
 
 
 def remembered(
-    memory: Memory | None, span: Span, accepted: datetime | None, calendar: BaselineCalendar
+    memory: Memory | None, span: Period, accepted: datetime | None, calendar: BaselineCalendar
 ) -> Memory:
     """The memory to judge `span` with. After `rebaseline`, normal begins when the last change was raised."""
     memory = memory or Memory(baseline=BaselineMemory(anchor=span.start))
@@ -69,7 +69,7 @@ def remembered(
     )
 
 
-def prepare_window(raw: Table, span: Span, settings: KpiSettings, response: Response) -> Window:
+def prepare_window(raw: Table, span: Period, settings: KpiSettings, response: Response) -> Window:
     """`raw` begins at `habits_start`."""
     check_groups(raw, settings.groups)
     prepared = prepare(raw)

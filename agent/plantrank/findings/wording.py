@@ -7,7 +7,7 @@ from typing import Any
 
 from plantrank.table.table import TagFacts
 from plantrank_reports.formats import listing, moment, number, numbers, percent, with_unit
-from plantrank_reports.result import Move, Shift, Span
+from plantrank_reports.result import Move, Period, Shift
 
 _MOST_NAMES = 3
 # What happened, what was seen, and what to check.
@@ -51,7 +51,7 @@ class Wording:
     zone: str
     state: str | None = None  # of a categorical KPI: the one whose share of time is watched
 
-    def during(self, spans: Sequence[Span], ongoing: bool) -> str:
+    def during(self, spans: Sequence[Period], ongoing: bool) -> str:
         start, end = moment(spans[0].start, self.zone), moment(spans[-1].end, self.zone)
         when = f"from {start} on" if ongoing else f"from {start} to {end}"
         return when if len(spans) == 1 else f"in {len(spans)} stretches {when}"

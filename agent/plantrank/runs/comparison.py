@@ -27,14 +27,14 @@ from plantrank.runs.measuring import Measuring
 from plantrank.runs.standalone import faults_within
 from plantrank.table.prepare import prepare
 from plantrank.table.table import Table
-from plantrank_reports.result import Difference, Result, Span
+from plantrank_reports.result import Difference, Period, Result
 
 _MOST_PARTS = 12
 _ONE_LOOK = timedelta(days=36_500)  # a comparison is made once, not again every day
 _FALSE_ALERTS = 0.1  # per comparison
 
 
-def compare(config: Config, kpi: str, before: Span, after: Span) -> tuple[Result, Result]:
+def compare(config: Config, kpi: str, before: Period, after: Period) -> tuple[Result, Result]:
     """Stores no result, and touches no finding."""
     settings, data = config.kpis[kpi], PlantData(config)
     tables = []
@@ -50,7 +50,7 @@ def compare_periods(
     kpi: str,
     settings: KpiSettings,
     clock: Clock,
-    periods: tuple[Span, Span],
+    periods: tuple[Period, Period],
     tables: list[Table],
     measuring: Measuring,
 ) -> tuple[Result, Result]:
@@ -91,12 +91,12 @@ def compare_periods(
     return describe(kpi, first_job, first, before, clock), result
 
 
-def _parts(table: Table, before: Span, after: Span) -> list[Span]:
+def _parts(table: Table, before: Period, after: Period) -> list[Period]:
     """The first period in parts, as long as the second if they can be. Their differences show chance."""
     n_parts = int(np.clip((before.end - before.start) // (after.end - after.start), MIN_HISTORY, _MOST_PARTS))
     times: pd.Index = table.frame.index[table.running & table.frame[table.target].notna()]
     edges = [before.start, *times[np.arange(1, n_parts) * len(times) // n_parts].to_pydatetime(), before.end]
-    return [Span(start=start, end=end) for start, end in pairwise(edges)]
+    return [Period(start=start, end=end) for start, end in pairwise(edges)]
 
 
 def _difference(expectation: Expectation) -> Difference:

@@ -16,7 +16,7 @@ from plantrank.findings.life import Moment
 from plantrank.findings.wording import Wording
 from plantrank.table.prepare import Prepared, prepare
 from plantrank.table.table import Table
-from plantrank_reports.result import Finding, Result, Span
+from plantrank_reports.result import Finding, Period, Result
 
 _NO_BASELINE = "This is one period on its own. Scheduled runs and plantrank compare also judge drift."
 
@@ -48,7 +48,7 @@ def analyze_table(
     )
 
 
-def faults_within(prepared: Prepared, raw: Table, span: Span | None, clock: Clock) -> list[Finding]:
+def faults_within(prepared: Prepared, raw: Table, span: Period | None, clock: Clock) -> list[Finding]:
     """Nothing is stored, so there is nothing to acknowledge: `raised` stays unset."""
     wording = Wording(raw.target, raw.tags, clock.zone.key)
     if span is None:

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from plantrank.config.tags import Role, TagKind
 from plantrank.errors import DataError
-from plantrank_reports.result import Span
+from plantrank_reports.result import Period
 
 MAX_TAGS = 5_000
 MAX_ROWS = 10_000_000
@@ -96,10 +96,10 @@ class Table:
         seams = {tag: seam.within(range(len(self.frame))[rows]) for tag, seam in self.seams.items()}
         return replace(self, frame=self.frame.iloc[rows], running=self.running[rows], seams=seams, **counts)
 
-    def period(self, rows: slice) -> Span:
+    def period(self, rows: slice) -> Period:
         """The time that these rows cover."""
         first, last = (self.frame.index[row].to_pydatetime() for row in (rows.start, rows.stop - 1))
-        return Span(start=first, end=last + self.interval)
+        return Period(start=first, end=last + self.interval)
 
     def without(self, names: Collection[str]) -> "Table":
         if not names:

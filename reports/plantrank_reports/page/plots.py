@@ -12,7 +12,7 @@ from plantrank_reports.narrative.effects import effect_sentence, shown_effects
 from plantrank_reports.narrative.ranking import SHARE_MEASURES, label_of, ordered_measures, places, unit_of
 from plantrank_reports.page.axes import number_axis, time_axis
 from plantrank_reports.page.charts import Band, Line, LineChart, Point, heights
-from plantrank_reports.result import Effect, Finding, Result, Span, Trace
+from plantrank_reports.result import Effect, Finding, Period, Result, Trace
 
 _MOST_LINES = 5
 _MOST_POINTS = 400
@@ -33,7 +33,7 @@ def _kpi_title(result: Result) -> str:
 def kpi_chart(result: Result, shift: Finding | None = None) -> LineChart | None:
     bands = [_band("Plant stopped", "stop", result.stops)]
     if shift and shift.began and result.end and shift.state != "resolved":
-        bands.append(_band("Shifted", "event", [Span(start=shift.began, end=result.end)]))
+        bands.append(_band("Shifted", "event", [Period(start=shift.began, end=result.end)]))
     return _trace_chart(result, result.trace, _kpi_title(result), bands, partial(sentences.kpi_level, result))
 
 
@@ -50,7 +50,7 @@ def on_one_scale(charts: list[LineChart | None]) -> list[LineChart | None]:
     return [chart and replace(chart, y=y) for chart in charts]
 
 
-def _band(label: str, style: str, spans: Sequence[Span]) -> Band:
+def _band(label: str, style: str, spans: Sequence[Period]) -> Band:
     return Band(label, style, [(span.start.timestamp(), span.end.timestamp()) for span in spans])
 
 
