@@ -55,7 +55,7 @@ to = ["process@plant.example"]
     failed = re.findall(r"^FAILED  ([^:,]*)", done.out, re.MULTILINE)
     assert failed == ["source gone", "KPI 'misspelt'", "KPI 'short'", "mail"]
     assert (done.status, done.err) == (1, "Error: 4 checks failed\n")
-    assert "ok      KPI 'power'" in done.out and 'which takes window = "7d"' in done.out
+    assert "ok      KPI 'power'" in done.out and 'window = "7d" would do' in done.out
     assert "the nearest is 'Power'" in done.out
     assert "hunter2" not in done.out
 

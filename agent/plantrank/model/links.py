@@ -5,7 +5,7 @@ import pandas as pd
 from scipy.cluster.hierarchy import fcluster, linkage
 from scipy.spatial.distance import squareform
 
-LINKED = 0.9  # the least correlation between any two tags of a linked set
+LINKED = 0.9  # the least rank correlation between any two tags of a linked set
 _MOVE_TOGETHER = 0.3  # the least correlation of their steps: any two slow tags can drift together by chance
 _ROWS = 5000
 
@@ -13,9 +13,8 @@ _ROWS = 5000
 def link_strengths(numbers: pd.DataFrame) -> pd.DataFrame:
     """Each pair's correlation, or 0 where the two only drift together. Rows are in time order."""
     every = -(-max(len(numbers), 1) // _ROWS)
-    # On ranks too, so that a dropout which two instruments share does not link them.
+    # On ranks, so that a dropout which two instruments share does not link them.
     levels, moves = (_correlations(frame.iloc[::every].rank()) for frame in (numbers, numbers.diff()))
-    levels = np.minimum(levels, _correlations(numbers.iloc[::every]))
     return pd.DataFrame(np.where(moves > _MOVE_TOGETHER, levels, 0.0), numbers.columns, numbers.columns)
 
 
@@ -30,4 +29,4 @@ def linked_sets(strengths: pd.DataFrame) -> list[list[str]]:
 
 
 def _correlations(frame: pd.DataFrame) -> np.ndarray:
-    return np.nan_to_num((frame / frame.abs().max()).corr(min_periods=20).abs().to_numpy())
+    return np.nan_to_num(frame.corr(min_periods=20).abs().to_numpy())
