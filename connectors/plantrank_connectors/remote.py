@@ -13,7 +13,7 @@ from urllib.parse import SplitResult, urlsplit
 from pydantic import Field
 
 from plantrank_connectors.durations import format_duration
-from plantrank_connectors.errors import SourceError, SourceUnavailableError, TagError
+from plantrank_connectors.errors import PlantrankError, SourceError, SourceUnavailableError, TagError
 from plantrank_connectors.secrets import PasswordSettings, scrub
 from plantrank_connectors.settings import SourceContext, SourceSettings
 
@@ -33,6 +33,11 @@ log = logging.getLogger(__name__)
 
 class RemoteSettings(SourceSettings, PasswordSettings):
     retries: Annotated[int, Field(ge=0, le=20)] = 2  # further tries after a fault that may pass
+
+    @property
+    def written_secrets(self) -> list[str]:
+        """Those in the settings themselves, to be kept out of messages like the password."""
+        return []
 
 
 def server_address(url: str, schemes: Sequence[str], example: str) -> SplitResult:
@@ -72,35 +77,26 @@ def check_size(count: int, most: int, what: str) -> None:
         raise SourceError(f"more than {most:,} {what}, which is the limit")
 
 
-def pull(
-    context: SourceContext,
-    settings: RemoteSettings,
-    attempt: Callable[[Deadline, str | None], T],
-    secrets: Sequence[str] = (),
-) -> T:
+def pull(context: SourceContext, settings: RemoteSettings, attempt: Callable[[Deadline, str | None], T]) -> T:
     """The result of the first `attempt(deadline, password)` that succeeds, each starting afresh.
 
     It is tried again after a `SourceUnavailableError`. Errors come out naming the source, without the
-    password, other `secrets`, or the driver's exception, which may hold them.
+    password or the driver's exception, which may hold it.
     """
-    from tenacity import (
-        Retrying,
-        retry_if_exception_type,
-        stop_after_attempt,
-        stop_before_delay,
-        wait_exponential,
-    )
+    import tenacity  # not when a config is loaded
 
     def describe(error: BaseException | None) -> str:
         cause = str(error) if isinstance(error, SourceError) else f"{type(error).__name__}: {error}"
-        return f"source {context.name}: " + " ".join(scrub(cause, password, *secrets).split())
+        cause = scrub(cause, password, *settings.written_secrets)
+        return f"source {context.name}: {' '.join(cause.split())}"
 
     password = None
     deadline = Deadline(settings.timeout)
-    retrying = Retrying(
-        retry=retry_if_exception_type(SourceUnavailableError),
-        stop=stop_after_attempt(settings.retries + 1) | stop_before_delay(deadline.seconds_left()),
-        wait=wait_exponential(multiplier=0.5, max=30),
+    retrying = tenacity.Retrying(
+        retry=tenacity.retry_if_exception_type(SourceUnavailableError),
+        stop=tenacity.stop_after_attempt(settings.retries + 1)
+        | tenacity.stop_before_delay(deadline.seconds_left()),
+        wait=tenacity.wait_exponential(multiplier=0.5, max=30),
         before_sleep=lambda state: log.info(
             "%s; trying again", describe(state.outcome.exception() if state.outcome else None)
         ),
@@ -110,6 +106,8 @@ def pull(
         password = settings.read_password(context.folder)
         return retrying(_before_deadline, lambda: attempt(deadline, password), deadline)
     except Exception as error:
+        if isinstance(error, PlantrankError) and not isinstance(error, SourceError):
+            raise  # the caller's own, and no fault of the source
         kind = SourceUnavailableError if isinstance(error, SourceUnavailableError) else SourceError
         failure = (
             TagError(describe(error), error.tag) if isinstance(error, TagError) else kind(describe(error))

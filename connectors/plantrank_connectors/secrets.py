@@ -20,9 +20,8 @@ HIDDEN = "***"
 _SHORT_SECRET = 4  # a shorter one is hidden only as a whole word, or no message could be read
 
 _LOGIN = r"(?P<head>://[^:/\s]*:)(?P<secret>{}*)(?=@)"  # up to the last @: passwords hold them too
-_KEY = (
-    r"(?P<head>(?:password|passwd|pwd|secret|token)\d?\s*(?:=|%3D)\s*)(?P<secret>\{{(?:[^}}]|\}}\}})*\}}|{}*)"
-)
+_KEY_NAME = r"(?:password|passwd|pwd|secret|token)\d?"
+_KEY = "(?P<head>" + _KEY_NAME + r"\s*(?:=|%3D)\s*)(?P<secret>\{{(?:[^}}]|\}}\}})*\}}|{}*)"
 _IN_URL = [re.compile(_LOGIN.format("(?s:.)")), re.compile(_KEY.format("[^&]"), re.IGNORECASE)]
 _IN_PROSE = [re.compile(_LOGIN.format(r"\S")), re.compile(_KEY.format(r"[^&;\s]"), re.IGNORECASE)]
 _IN_ODBC = re.compile(_KEY.format("[^&;]"), re.IGNORECASE)
@@ -170,3 +169,11 @@ def database_url(url: str, password: str | None, folder: Path) -> URL:
         given = str(parsed.query["odbc_connect"]).rstrip(";")
         return parsed.update_query_dict({"odbc_connect": f"{given};PWD={{{braced}}}"})
     return parsed.set(password=password) if password else parsed
+
+
+def without_password(url: URL) -> str:
+    """The URL as it may be saved in a config, wherever in it the password was."""
+    query = {key: value for key, value in url.query.items() if not re.search(f"(?i){_KEY_NAME}$", key)}
+    if "odbc_connect" in query:
+        query["odbc_connect"] = re.sub(rf"(?i)\w*{_KEY.format('[^;]')};?", "", str(query["odbc_connect"]))
+    return url._replace(password=None).set(query=query).render_as_string()

@@ -1,9 +1,11 @@
-"""Settings that every source has, and the strict base of all settings."""
+"""Settings that every source has, the strict base of all settings, and finding a source by its `type`."""
 
 from __future__ import annotations
 
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from difflib import get_close_matches
+from importlib.metadata import entry_points
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
@@ -12,10 +14,9 @@ from zoneinfo import ZoneInfo, available_timezones
 from pydantic import AfterValidator, BaseModel, ConfigDict, model_validator
 
 from plantrank_connectors.durations import Duration, PositiveDuration, parse_duration
+from plantrank_connectors.errors import SourceError
 
 if TYPE_CHECKING:
-    from collections.abc import Iterable
-
     from plantrank_connectors.connector import Connector
 
 
@@ -23,6 +24,15 @@ def nearest(name: str, valid: Iterable[str]) -> str:
     """The valid name most like `name`, whatever the letter case. `valid` must not be empty."""
     by_folded = {candidate.casefold(): candidate for candidate in valid}
     return by_folded[get_close_matches(name.casefold(), by_folded, n=1, cutoff=0)[0]]
+
+
+def find_name(name: str, valid: Collection[str], kind: str) -> str:
+    """`name` in the source's own letter case. If it is not there, the error gives the nearest that is."""
+    closest = name if name in valid else nearest(name, valid) if valid else ""
+    if closest.casefold() != name.casefold():
+        hint = f"the nearest is {closest!r}" if valid else "this login sees none"
+        raise SourceError(f"there is no {kind} {name!r}; {hint}")
+    return closest
 
 
 def check_zone(name: str) -> str:
@@ -76,4 +86,22 @@ class SourceSettings(Settings):
 
     def connect(self, context: SourceContext) -> Connector:
         """Make the connector. Opens nothing yet."""
-        return resolve_name(self.connector)(self, context)
+        try:
+            return resolve_name(self.connector)(self, context)
+        except ModuleNotFoundError as error:
+            advice = f'run: pip install "plantrank[{self.type}]"'
+            raise SourceError(f"source {context.name}: {error.name} is missing; {advice}") from None
+
+
+def source_settings(given: Any) -> SourceSettings:
+    """Validate one `[sources.NAME]` table with the settings class of its `type`."""
+    if isinstance(given, SourceSettings):
+        return given
+    kinds = entry_points(group="plantrank.connectors")
+    if not isinstance(given, dict) or "type" not in given:
+        raise ValueError(f"needs a 'type', one of: {', '.join(sorted(kinds.names))}")
+    kind = str(given["type"])
+    if kind not in kinds.names:
+        raise ValueError(f"unknown type {kind!r}; the nearest valid one is {nearest(kind, kinds.names)!r}")
+    settings: type[SourceSettings] = kinds[kind].load()
+    return settings.model_validate(given)

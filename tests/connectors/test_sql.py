@@ -4,6 +4,7 @@ import csv
 import os
 import re
 import shutil
+from contextlib import contextmanager
 from datetime import date, datetime, timedelta
 from decimal import Decimal
 
@@ -13,7 +14,7 @@ import sqlalchemy as sa
 
 from plantrank_connectors.errors import SourceError
 from plantrank_connectors.samples import TagInfo
-from plantrank_connectors.sql.database import Database
+from plantrank_connectors.sql import connector as sql_connector
 from tests.support.databases import execute
 from tests.support.needs import data_file
 from tests.support.sources import connect, every, load, rows_of, utc
@@ -203,7 +204,7 @@ def test_more_tags_than_fit_in_one_statement(sqlite_url):
     [
         ({"table": "histroy"}, "no table 'histroy'; the nearest is 'history'"),
         ({"table": "history; DROP TABLE history"}, "no table"),
-        ({"value_column": "value"}, "value_column 'value' is not among the columns; the nearest is 'val'"),
+        ({"value_column": "value"}, "no value_column 'value'; the nearest is 'val'"),
         ({"query": QUERY.replace("history", "nowhere")}, "nowhere"),
     ],
 )
@@ -246,18 +247,19 @@ def test_a_daily_pull_reads_little_of_a_long_history(any_database_url, monkeypat
     connector = long_source(
         any_database_url, rows, f"CREATE INDEX by_key ON history ({index})", analyse, **keys
     )
-    rows_read, run = [], Database.run
+    rows_read, open_database = [], sql_connector.open_database
 
-    def counted(work, session):
-        if statement := WORK_DONE.get(session.connection.dialect.name):
-            answer = work(session)
-            rows_read.append(session.execute(sa.text(statement)).scalar_one())
-            return answer
-        # SQLite takes at least three steps for each row.
-        session.connection.connection.set_progress_handler(lambda: rows_read.append(10), 30)
-        return work(session)
+    @contextmanager
+    def counted(*arguments):
+        with open_database(*arguments) as session:
+            statement = WORK_DONE.get(session.connection.dialect.name)
+            if not statement:  # SQLite takes at least three steps for each row.
+                session.connection.connection.set_progress_handler(lambda: rows_read.append(10), 30)
+            yield session
+            if statement:
+                rows_read.append(session.execute(sa.text(statement)).scalar_one())
 
-    monkeypatch.setattr(Database, "run", lambda self, work: run(self, lambda session: counted(work, session)))
+    monkeypatch.setattr(sql_connector, "open_database", counted)
     assert len(connector.list_tags() if index == "tag, ts" else connector.list_recent_tags(DAY[0])) == 3
     assert connector.extent(["a", "b"])[1] == NOON_UTC
     assert len(connector.read(["a", "b"], *DAY)) == 6

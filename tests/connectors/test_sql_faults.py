@@ -5,13 +5,15 @@ import socket
 import sys
 import threading
 import traceback
-from datetime import datetime
+from datetime import datetime, timedelta
+from pathlib import Path
 from urllib.parse import quote
 
 import pytest
 
 from plantrank_connectors.errors import SourceError, SourceUnavailableError
-from plantrank_connectors.registry import source_settings
+from plantrank_connectors.remote import Deadline
+from plantrank_connectors.settings import source_settings
 from plantrank_connectors.sql import database, layouts
 from tests.support.databases import execute
 from tests.support.needs import free_port
@@ -41,9 +43,11 @@ def test_a_missing_driver_names_its_extra(monkeypatch):
 
 def test_a_session_cannot_write(any_database_url):
     fill(any_database_url)
-    reader = connect(url=any_database_url, table="history", **WIDE)._database
-    with pytest.raises(SourceError, match=r"(?i)read.?only"):
-        reader.run(lambda session: session.connection.exec_driver_sql("DELETE FROM history"))
+    with (
+        pytest.raises(SourceError, match=r"(?i)read.?only"),
+        database.open_database(any_database_url, Path(), Deadline(timedelta(minutes=1)), None) as session,
+    ):
+        session.connection.exec_driver_sql("DELETE FROM history")
     assert execute(any_database_url, "SELECT COUNT(*) FROM history") == [(30,)]
 
 

@@ -6,9 +6,8 @@ from zoneinfo import ZoneInfo
 
 import sqlalchemy as sa
 
-from plantrank_connectors.registry import source_settings
 from plantrank_connectors.samples import SAMPLE_SCHEMA
-from plantrank_connectors.settings import SourceContext
+from plantrank_connectors.settings import SourceContext, source_settings
 from tests.support.databases import execute
 
 

@@ -13,8 +13,7 @@ from plantrank.config.kpi import KpiSettings
 from plantrank.config.messages import validated
 from plantrank.config.tags import TagSettings
 from plantrank.errors import UsageError
-from plantrank_connectors.registry import source_settings
-from plantrank_connectors.settings import SourceContext, SourceSettings, ZoneName, nearest
+from plantrank_connectors.settings import SourceContext, SourceSettings, ZoneName, nearest, source_settings
 
 MAX_KPI_NAME = 100
 

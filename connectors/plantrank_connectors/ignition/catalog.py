@@ -10,11 +10,11 @@ import sqlalchemy as sa
 
 from plantrank_connectors.errors import SourceError
 from plantrank_connectors.ignition.settings import IgnitionSettings
-from plantrank_connectors.settings import nearest
-from plantrank_connectors.sql.database import Session
+from plantrank_connectors.settings import find_name
+from plantrank_connectors.sql.database import ReadOnlySession
 
 _DATE_DATATYPE = 3
-_OPEN_END = 2**62
+OPEN_END = 2**62
 _DATA_COLUMNS = ("tagid", "t_stamp", "floatvalue", "intvalue", "stringvalue", "dataintegrity")
 
 
@@ -29,13 +29,13 @@ class Partition:
 class Catalog:
     """A driver is one gateway's use of one tag provider. Each has partitions of its own."""
 
-    def __init__(self, session: Session, settings: IgnitionSettings) -> None:
+    def __init__(self, session: ReadOnlySession, settings: IgnitionSettings) -> None:
         self._session = session
         self._settings = settings
         inspector, schema = sa.inspect(session.connection), settings.schema_name
         names = [*inspector.get_table_names(schema), *inspector.get_view_names(schema)]
         self._tables = {name.casefold(): name for name in names}
-        self._drivers = self._choose_drivers()
+        self.drivers = self._choose_drivers()
 
     def _table(self, name: str, *columns: str) -> sa.TableClause:
         """Names come from rows of `sqlth_partitions`, so only that of a real table gets into SQL."""
@@ -60,11 +60,7 @@ class Catalog:
         providers = (self._settings.provider,) if self._settings.provider else ()
         for part, (key, wanted) in enumerate([("gateway", self._settings.gateways), ("provider", providers)]):
             present = {driver[part].casefold() for driver in drivers.values()}
-            for name in wanted:
-                if name.casefold() not in present:
-                    hint = f"; the nearest is {nearest(name, present)!r}" if present else ""
-                    raise SourceError(f"there is no {key} {name!r} in sqlth_drv{hint}")
-            kept = {name.casefold() for name in wanted} or present
+            kept = {find_name(name, present, key) for name in wanted} or present
             drivers = {
                 number: driver for number, driver in drivers.items() if driver[part].casefold() in kept
             }
@@ -78,7 +74,7 @@ class Catalog:
         for number, path, group, datatype in sorted(
             self._rows("sqlth_te", "id", "tagpath", "scid", "datatype")
         ):
-            if path and driver_of.get(group) in self._drivers and datatype != _DATE_DATATYPE:
+            if path and driver_of.get(group) in self.drivers and datatype != _DATE_DATATYPE:
                 entries[path.casefold()].append((number, driver_of[group], path))
         return entries
 
@@ -90,7 +86,7 @@ class Catalog:
         ids = defaultdict(list)
         for number, driver, _ in self._entries.get(tag.casefold(), ()):
             ids[driver].append(number)
-        owners = {self._drivers[driver] for driver in ids}
+        owners = {self.drivers[driver] for driver in ids}
         gateways, providers = ({owner[part].casefold() for owner in owners} for part in (0, 1))
         if len(providers) > 1:
             raise SourceError(f"the providers {sorted(providers)} each have a tag {tag!r}; set provider")
@@ -112,5 +108,5 @@ class Catalog:
         rows = self._rows("sqlth_partitions", "pname", "drvid", "start_time", "end_time", "blocksize")
         for name, driver, start, end, block_size in rows:
             if not block_size:  # or it holds summaries of another partition's rows
-                spans[name.casefold(), driver] += [start or 0, end or _OPEN_END]
+                spans[name.casefold(), driver] += [start or 0, end or OPEN_END]
         return [Partition(name, driver, min(ends), max(ends)) for (name, driver), ends in spans.items()]

@@ -1,134 +1,152 @@
 """The `opcua` connector: raw history reads."""
 
 import asyncio
-from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
-from datetime import UTC, datetime, timedelta
-from typing import Any, TypeVar
+from collections.abc import Awaitable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from pathlib import Path
+from typing import Any
 
 from asyncua import Client, Node, ua
+from asyncua.crypto import security_policies, uacrypto
+from cryptography import x509
 
-from plantrank_connectors.cells import Event, keep_span, one_tag_samples
-from plantrank_connectors.connector import Connector
-from plantrank_connectors.errors import TagError, about_tag
+from plantrank_connectors.cells import Event, one_tag_samples
+from plantrank_connectors.errors import SourceError, SourceUnavailableError, about_tag
 from plantrank_connectors.opcua.nodes import find_nodes, list_tags
-from plantrank_connectors.opcua.session import failure, open_session
 from plantrank_connectors.opcua.settings import OpcUaSettings
+from plantrank_connectors.opcua.status import failure
 from plantrank_connectors.quality import is_good
-from plantrank_connectors.remote import EARLIEST, LATEST, MAX_SAMPLES, Deadline, check_size, pull
-from plantrank_connectors.samples import Samples, TagInfo, join_samples
-from plantrank_connectors.settings import SourceContext
-
-T = TypeVar("T")
+from plantrank_connectors.remote import CONNECT_SECONDS, EARLIEST, LATEST, Deadline
+from plantrank_connectors.samples import Samples, TagInfo
+from plantrank_connectors.server import History, ServerConnector
 
 _TICK = timedelta(microseconds=1)
 
 
-class OpcUaConnector(Connector):
-    def __init__(self, settings: OpcUaSettings, context: SourceContext) -> None:
-        self._settings = settings
-        self._context = context
-
-    def list_tags(self) -> list[TagInfo]:
-        return self._run(lambda client: list_tags(client, self._settings))
-
-    def extent(self, tags: Sequence[str]) -> tuple[datetime, datetime] | None:
-        async def work(client: Client) -> list[Event]:
-            return [
-                event
-                for tag, node in (await find_nodes(client, self._settings, tags)).items()
-                for origin, limit in ((EARLIEST, LATEST), (LATEST, EARLIEST))
-                for event in await _first(client, tag, node, origin, limit)
-            ]
-
-        times = [time for time, _, _ in self._run(work)]
-        return (min(times), max(times)) if times else None
-
-    def read(self, tags: Sequence[str], start: datetime, end: datetime) -> Samples:
-        async def work(client: Client) -> Samples:
-            parts, count = [], 0
-            for tag, node in (await find_nodes(client, self._settings, tags)).items():
-                # Not as a bounding value: servers may leave those out.
-                parts.append(one_tag_samples(tag, await _first(client, tag, node, start - _TICK, EARLIEST)))
-                async for page in _pages(client, tag, node, start, end):
-                    parts.append(one_tag_samples(tag, page))
-                    count += len(page)
-                    check_size(count, MAX_SAMPLES, "samples in one pull")
-            return join_samples(parts)
-
-        return keep_span(self._run(work), start, end)
-
-    def _run(self, work: Callable[[Client], Awaitable[T]]) -> T:
-        async def attempt(deadline: Deadline, password: str | None) -> T:
-            async with open_session(self._settings, self._context.folder, deadline, password) as client:
-                return await work(client)
-
-        return pull(self._context, self._settings, lambda *given: asyncio.run(attempt(*given)))
+class OpcUaConnector(ServerConnector[OpcUaSettings]):
+    @contextmanager
+    def open(self, deadline: Deadline, password: str | None) -> Iterator[History]:
+        # The client's watchdog would take a server that is busy with a long read for a dead one.
+        settings, seconds = self.settings, deadline.seconds_left() + 1
+        client = Client(settings.url, timeout=seconds, watchdog_intervall=seconds)
+        client.name = client.description = "plantrank"
+        if settings.username and password:
+            client.set_user(settings.username)
+            client.set_password(password)
+        try:
+            with asyncio.Runner() as runner:
+                if settings.is_encrypted:
+                    runner.run(_secure(client, settings, self.context.folder))
+                runner.run(asyncio.wait_for(client.connect(), CONNECT_SECONDS))
+                try:
+                    yield _OpcUaHistory(client, runner, deadline, settings)
+                finally:
+                    runner.run(client.disconnect())
+        except ua.UaStatusCodeError as error:
+            raise failure(ua.StatusCode(error.code), settings.url) from None
+        except OSError as error:
+            raise SourceUnavailableError(
+                f"no answer from {settings.url}: {str(error) or 'timed out'}"
+            ) from None
 
 
-async def _pages(
-    client: Client, tag: str, node: Node, start: datetime, end: datetime
-) -> AsyncIterator[list[Event]]:
-    """Follows continuation points to the end, which asyncua's `read_raw_history` does not always do."""
-    details = _details(start, end, 0)
-    page: list[Event] = []
-    point = None
-    while True:
-        earlier, earlier_point = page, point
-        page, point = await _read_page(client, tag, node, details, point)
-        if point and point == earlier_point and [e[0] for e in page] == [e[0] for e in earlier]:
-            raise TagError(
-                f"tag {tag!r}: the server repeats one page of its history, and never reaches the rest", tag
-            )
-        # A server that continues from a time sends that time's values again.
-        seam = [event for event in earlier if event[0] == earlier[-1][0]]
-        yield [event for event in page if event not in seam]
-        if not point:
-            return
+@dataclass
+class _OpcUaHistory(History):
+    client: Client
+    runner: asyncio.Runner
+    deadline: Deadline
+    settings: OpcUaSettings
+
+    def wait(self, request: Awaitable[Any]) -> Any:
+        return self.runner.run(asyncio.wait_for(request, self.deadline.seconds_left()))
+
+    def list_tags(self, since: datetime | None) -> list[TagInfo]:
+        return self.wait(list_tags(self.client, self.settings))
+
+    def ends(self, tags: Sequence[str]) -> Iterator[datetime]:
+        for tag, node in self.wait(find_nodes(self.client, self.settings, tags)).items():
+            for origin, limit in ((EARLIEST, LATEST), (LATEST, EARLIEST)):
+                yield from (event[0] for event in self._first(tag, node, origin, limit))
+
+    def read(self, tags: Sequence[str], start: datetime, end: datetime) -> Iterator[Samples]:
+        for tag, node in self.wait(find_nodes(self.client, self.settings, tags)).items():
+            # Not as a bounding value: servers may leave those out.
+            yield one_tag_samples(tag, self._first(tag, node, start - _TICK, EARLIEST))
+            yield from (one_tag_samples(tag, page) for page in self._pages(tag, node, start, end))
+
+    def _pages(self, tag: str, node: Node, start: datetime, end: datetime) -> Iterator[list[Event]]:
+        """Follows continuation points to the end, which asyncua's `read_raw_history` does not always do."""
+        request = _request(node, start, end, 0)
+        page: list[Event] = []
+        point = None
+        while True:
+            earlier, earlier_point = page, point
+            page, point = self._next_page(tag, request)
+            if point and point == earlier_point and [e[0] for e in page] == [e[0] for e in earlier]:
+                raise about_tag(SourceError("the server repeats one page of its history for ever"), tag)
+            # A server that continues from a time sends that time's values again.
+            seam = [event for event in earlier if event[0] == earlier[-1][0]]
+            yield [event for event in page if event not in seam]
+            if not point:
+                return
+
+    def _first(self, tag: str, node: Node, origin: datetime, limit: datetime) -> list[Event]:
+        """The first value met on the way from `origin` to `limit`, forwards or backwards, if there is one."""
+        request = _request(node, origin, limit, 1)
+        page, point = self._next_page(tag, request)
+        while point and not page:  # a server may pause its search
+            page, point = self._next_page(tag, request)
+        if point:  # a session may hold only a few of them
+            request.ReleaseContinuationPoints = True
+            self.wait(self.client.uaclient.history_read(request))
+        return page
+
+    def _next_page(self, tag: str, request: ua.HistoryReadParameters) -> tuple[list[Event], bytes | None]:
+        """A page and its continuation point, to which `request` is moved on."""
+        (result,) = self.wait(self.client.uaclient.history_read(request))
+        if result.StatusCode.value == ua.StatusCodes.BadNoData:
+            return [], None
+        if not result.StatusCode.is_good():
+            raise about_tag(failure(result.StatusCode, "its history"), tag)
+        request.NodesToRead[0].ContinuationPoint = result.ContinuationPoint
+        values = getattr(result.HistoryData, "DataValues", None) or []
+        events = [_event(one) for one in values if one.StatusCode.value != ua.StatusCodes.BadBoundNotFound]
+        return events, result.ContinuationPoint
 
 
-async def _first(client: Client, tag: str, node: Node, origin: datetime, limit: datetime) -> list[Event]:
-    """The first value met on the way from `origin` to `limit`, forwards or backwards, if there is one."""
-    details = _details(origin, limit, 1)
-    page, point = await _read_page(client, tag, node, details, None)
-    while point and not page:  # a server may pause its search
-        page, point = await _read_page(client, tag, node, details, point)
-    if point:  # a session may hold only a few of them
-        await client.uaclient.history_read(_request(node, details, point, release=True))
-    return page
-
-
-def _details(origin: datetime, limit: datetime, most: int) -> ua.ReadRawModifiedDetails:
-    return ua.ReadRawModifiedDetails(
-        IsReadModified=False,
-        StartTime=origin.astimezone(UTC),
-        EndTime=limit.astimezone(UTC),
-        NumValuesPerNode=most,
-        ReturnBounds=False,
+async def _secure(client: Client, settings: OpcUaSettings, folder: Path) -> None:
+    """Sign and encrypt, and talk only to the holder of `server_certificate`."""
+    certificate, key, server = (
+        folder / Path(str(file)).expanduser()
+        for file in (settings.certificate, settings.private_key, settings.server_certificate)
     )
+    policy = getattr(security_policies, f"SecurityPolicy{settings.security}")
+    try:
+        await client.set_security(policy, certificate, key, server_certificate=str(server))
+        extensions = (await uacrypto.load_certificate(certificate)).extensions
+        names = extensions.get_extension_for_class(x509.SubjectAlternativeName).value
+        client.application_uri = names.get_values_for_type(x509.UniformResourceIdentifier)[0]
+    except OSError as error:
+        raise SourceError(f"cannot read {error.filename}: {error.strerror}") from None
+    except (x509.ExtensionNotFound, IndexError):
+        raise SourceError(f"{certificate} needs an application URI among its alternative names") from None
+    except (ValueError, TypeError) as error:
+        raise SourceError(
+            f"cannot use the certificates and key (.pem or .der, no passphrase): {error}"
+        ) from None
 
 
-def _request(
-    node: Node, details: ua.ReadRawModifiedDetails, point: bytes | None, *, release: bool = False
-) -> ua.HistoryReadParameters:
+def _request(node: Node, origin: datetime, limit: datetime, most: int) -> ua.HistoryReadParameters:
     return ua.HistoryReadParameters(
-        HistoryReadDetails=details,
+        HistoryReadDetails=ua.ReadRawModifiedDetails(
+            IsReadModified=False, StartTime=origin, EndTime=limit, NumValuesPerNode=most, ReturnBounds=False
+        ),
         TimestampsToReturn=ua.TimestampsToReturn.Source,
-        ReleaseContinuationPoints=release,
-        NodesToRead=[ua.HistoryReadValueId(NodeId=node.nodeid, ContinuationPoint=point)],
+        ReleaseContinuationPoints=False,
+        NodesToRead=[ua.HistoryReadValueId(NodeId=node.nodeid)],
     )
-
-
-async def _read_page(
-    client: Client, tag: str, node: Node, details: ua.ReadRawModifiedDetails, point: bytes | None
-) -> tuple[list[Event], bytes | None]:
-    (result,) = await client.uaclient.history_read(_request(node, details, point))
-    if result.StatusCode.value == ua.StatusCodes.BadNoData:
-        return [], None
-    if not result.StatusCode.is_good():
-        raise about_tag(failure(result.StatusCode, "its history"), tag)
-    values = getattr(result.HistoryData, "DataValues", None) or []
-    events = [_event(value) for value in values if value.StatusCode.value != ua.StatusCodes.BadBoundNotFound]
-    return events, result.ContinuationPoint
 
 
 def _event(value: Any) -> Event:

@@ -7,8 +7,8 @@ from typing import Any
 from asyncua import Client, Node, ua
 
 from plantrank_connectors.errors import SourceError
-from plantrank_connectors.opcua.session import failure
 from plantrank_connectors.opcua.settings import OpcUaSettings
+from plantrank_connectors.opcua.status import failure
 from plantrank_connectors.remote import MAX_TAGS, check_size
 from plantrank_connectors.samples import TagInfo
 

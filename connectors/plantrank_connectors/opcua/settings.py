@@ -1,13 +1,10 @@
 """The keys of an `opcua` source."""
 
-from importlib.util import find_spec
-from typing import Any, Literal, Self
+from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
-from plantrank_connectors.errors import SourceError
 from plantrank_connectors.remote import RemoteSettings, server_address
-from plantrank_connectors.settings import SourceContext
 
 
 class OpcUaSettings(RemoteSettings):
@@ -40,10 +37,3 @@ class OpcUaSettings(RemoteSettings):
     @property
     def is_encrypted(self) -> bool:
         return self.security not in (None, "none")
-
-    def connect(self, context: SourceContext) -> Any:
-        if find_spec("asyncua") is None:
-            raise SourceError(
-                f'source {context.name}: asyncua is missing; run: pip install "plantrank[opcua]"'
-            )
-        return super().connect(context)

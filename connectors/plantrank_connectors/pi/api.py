@@ -16,7 +16,7 @@ _PASSING_STATUSES = (408, 429, 500, 502, 503, 504)
 
 
 class NotFoundError(SourceError):
-    pass
+    """The server has nothing at that path."""
 
 
 class Api:

@@ -1,20 +1,20 @@
 """The `pi` connector: recorded values, as the archive holds them."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
 from itertools import takewhile
-from typing import Any, TypeAlias, TypeVar
+from typing import Any, TypeAlias
 
-from plantrank_connectors.cells import Event, keep_span, one_tag_samples
-from plantrank_connectors.connector import Connector
+from plantrank_connectors.cells import Event, one_tag_samples
 from plantrank_connectors.errors import SourceError, TagError, about_tag
 from plantrank_connectors.pi.api import Api, NotFoundError, open_api
 from plantrank_connectors.pi.settings import PiSettings
-from plantrank_connectors.remote import EARLIEST, MAX_SAMPLES, MAX_TAGS, Deadline, check_size, pull
-from plantrank_connectors.samples import Samples, TagInfo, join_samples
-from plantrank_connectors.settings import SourceContext, nearest
+from plantrank_connectors.remote import EARLIEST, MAX_TAGS, Deadline, check_size
+from plantrank_connectors.samples import Samples, TagInfo
+from plantrank_connectors.server import History, ServerConnector
+from plantrank_connectors.settings import find_name
 
-T = TypeVar("T")
 Item: TypeAlias = dict[str, Any]
 
 _POINTS_PER_PAGE = 1000
@@ -24,36 +24,20 @@ _AROUND_START = 10  # values to ask for backwards, of which some may be at the s
 _AHEAD = timedelta(days=366)  # older archives refuse times far in the future
 
 
-class PiConnector(Connector):
-    def __init__(self, settings: PiSettings, context: SourceContext) -> None:
-        self._settings = settings
-        self._context = context
-
-    def list_tags(self) -> list[TagInfo]:
-        return self._run(_Archive.list_tags)
-
-    def extent(self, tags: Sequence[str]) -> tuple[datetime, datetime] | None:
-        times = self._run(lambda archive: list(archive.ends(tags)))
-        return (min(times), max(times)) if times else None
-
-    def read(self, tags: Sequence[str], start: datetime, end: datetime) -> Samples:
-        return keep_span(self._run(lambda archive: archive.read(tags, start, end)), start, end)
-
-    def _run(self, work: Callable[["_Archive"], T]) -> T:
-        def attempt(deadline: Deadline, password: str | None) -> T:
-            with open_api(self._settings, self._context.folder, deadline, password) as api:
-                return work(_Archive(api, self._settings))
-
-        return pull(self._context, self._settings, attempt)
+class PiConnector(ServerConnector[PiSettings]):
+    @contextmanager
+    def open(self, deadline: Deadline, password: str | None) -> Iterator[History]:
+        with open_api(self.settings, self.context.folder, deadline, password) as api:
+            yield _PiHistory(api, self.settings)
 
 
-class _Archive:
+class _PiHistory(History):
     def __init__(self, api: Api, settings: PiSettings) -> None:
         self._api = api
         self._settings = settings
         self._server = _choose_server(api.get("dataservers")["Items"], settings.server)
 
-    def list_tags(self) -> list[TagInfo]:
+    def list_tags(self, since: datetime | None) -> list[TagInfo]:
         points: list[Item] = []
         while page := self._api.get(
             f"dataservers/{self._server['WebId']}/points",
@@ -72,21 +56,17 @@ class _Archive:
             for origin, limit in (history, history[::-1]):
                 yield from (_event(item)[0] for item in self._recorded(tag, stream, origin, limit, 1))
 
-    def read(self, tags: Sequence[str], start: datetime, end: datetime) -> Samples:
-        parts, count = [], 0
+    def read(self, tags: Sequence[str], start: datetime, end: datetime) -> Iterator[Samples]:
         for tag, stream in self._streams(tags):
             backwards = self._recorded(tag, stream, _spell(start), _spell(EARLIEST), _AROUND_START)
             earlier = [event for event in map(_event, reversed(backwards)) if event[0] < start]
-            parts.append(one_tag_samples(tag, earlier))
+            yield one_tag_samples(tag, earlier)
             for page in self._pages(tag, stream, start, end):
-                parts.append(one_tag_samples(tag, list(map(_event, page))))
-                count += len(page)
-                check_size(count, MAX_SAMPLES, "samples in one pull")
-        return join_samples(parts)
+                yield one_tag_samples(tag, list(map(_event, page)))
 
     def _streams(self, tags: Sequence[str]) -> Iterator[tuple[str, str]]:
         """(tag, its path in the API) for each tag that exists."""
-        for tag in dict.fromkeys(tags):
+        for tag in tags:
             if _NOT_IN_NAMES.isdisjoint(tag):
                 try:
                     point = self._api.get("points", path=f"\\\\{self._server['Name']}\\{tag}")
@@ -120,15 +100,12 @@ class _Archive:
 
 
 def _choose_server(servers: list[Item], wanted: str | None) -> Item:
-    by_name = {server["Name"].casefold(): server for server in servers}
-    names = [server["Name"] for server in servers]
+    by_name = {server["Name"]: server for server in servers}
     if not servers:
         raise SourceError("PI Web API lists no Data Archive for this login")
     if wanted is None and len(servers) > 1:
-        raise SourceError(f"set server to one of the Data Archives: {', '.join(names)}")
-    if wanted is not None and wanted.casefold() not in by_name:
-        raise SourceError(f"there is no Data Archive {wanted!r}; the nearest is {nearest(wanted, names)!r}")
-    return by_name[wanted.casefold()] if wanted else servers[0]
+        raise SourceError(f"set server to one of the Data Archives: {', '.join(by_name)}")
+    return by_name[find_name(wanted, by_name, "Data Archive")] if wanted else servers[0]
 
 
 def _tag_info(point: Item) -> TagInfo:

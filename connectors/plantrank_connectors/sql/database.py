@@ -1,19 +1,18 @@
 """Read-only sessions with a database, each lasting one pull."""
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import nullcontext
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from operator import itemgetter
+from pathlib import Path
 from typing import Any, TypeVar
 
 import sqlalchemy as sa
 
 from plantrank_connectors.errors import SourceError, SourceUnavailableError
-from plantrank_connectors.remote import Deadline, pull
-from plantrank_connectors.secrets import database_url, url_secrets
-from plantrank_connectors.settings import SourceContext
+from plantrank_connectors.remote import Deadline
+from plantrank_connectors.secrets import database_url
 from plantrank_connectors.sql.dialects import make_engine, may_pass, restrain
-from plantrank_connectors.sql.settings import DatabaseSettings
 
 T = TypeVar("T")
 
@@ -31,8 +30,8 @@ def bound(value: Any, name: str | None = None) -> sa.BindParameter[Any]:
 
 
 @dataclass(frozen=True)
-class Session:
-    """It is never committed."""
+class ReadOnlySession:
+    """Runs statements until the deadline, and commits nothing."""
 
     connection: sa.Connection
     deadline: Deadline
@@ -56,27 +55,19 @@ class Session:
         )
 
 
-class Database:
-    def __init__(self, settings: DatabaseSettings, context: SourceContext) -> None:
-        self._settings = settings
-        self._context = context
-
-    def run(self, work: Callable[[Session], T]) -> T:
-        """Do `work` in a fresh session, and again in another if a passing fault cuts it short."""
-
-        def attempt(deadline: Deadline, password: str | None) -> T:
-            url = database_url(self._settings.url, password, self._context.folder)
-            doing = "connect to"
-            try:
-                with make_engine(url, deadline).connect() as connection:
-                    doing = "read"
-                    restrain(connection, deadline)
-                    return work(Session(connection, deadline))
-            except sa.exc.DBAPIError as error:
-                kind = SourceUnavailableError if may_pass(error) else SourceError
-                raise kind(f"cannot {doing} {_place(url)}: {_reason(error)}") from None
-
-        return pull(self._context, self._settings, attempt, url_secrets(self._settings.url))
+@contextmanager
+def open_database(
+    written_url: str, folder: Path, deadline: Deadline, password: str | None
+) -> Iterator[ReadOnlySession]:
+    url, doing = database_url(written_url, password, folder), "connect to"
+    try:
+        with make_engine(url, deadline).connect() as connection:
+            doing = "read"
+            restrain(connection, deadline)
+            yield ReadOnlySession(connection, deadline)
+    except sa.exc.DBAPIError as error:
+        kind = SourceUnavailableError if may_pass(error) else SourceError
+        raise kind(f"cannot {doing} {_place(url)}: {_reason(error)}") from None
 
 
 def _place(url: sa.URL) -> str:

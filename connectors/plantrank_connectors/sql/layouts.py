@@ -1,7 +1,7 @@
 """Rows to samples, for a row per sample (long) and for a column per tag (wide)."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,13 +9,12 @@ import pyarrow as pa
 import sqlalchemy as sa
 
 from plantrank_connectors.cells import as_text, is_filled, make_samples, split_cells
-from plantrank_connectors.quality import judge_quality
+from plantrank_connectors.quality import GoodQuality, is_good, judge_quality, require_some_good
 from plantrank_connectors.remote import MAX_SAMPLES, MAX_TAGS, check_size
 from plantrank_connectors.samples import Samples, TagInfo, join_samples
 from plantrank_connectors.sql.dialects import ignores_padding
-from plantrank_connectors.sql.parameters import bindable
 from plantrank_connectors.sql.relation import Relation, is_not_blank
-from plantrank_connectors.sql.times import Span, to_utc
+from plantrank_connectors.sql.times import TimeRange, to_utc
 
 
 class Layout(ABC):
@@ -25,7 +24,7 @@ class Layout(ABC):
         self.quality = relation.name_of("quality_column") if self.settings.quality_column else None
 
     @abstractmethod
-    def list_tags(self, span: Span) -> list[TagInfo]:
+    def list_tags(self, span: TimeRange) -> list[TagInfo]:
         """At least the tags with a sample in `span`."""
 
     @abstractmethod
@@ -33,15 +32,15 @@ class Layout(ABC):
         """`tags`, less those that cannot be in this source. The other methods take only these."""
 
     @abstractmethod
-    def times(self, tags: Sequence[str], span: Span) -> list[sa.Select[Any]]:
+    def times(self, tags: Sequence[str], span: TimeRange) -> list[sa.Select[Any]]:
         """Statements that together select the times of these tags' samples, and are quick to sort."""
 
     @abstractmethod
-    def last_times(self, tags: Sequence[str], span: Span, condition: Any) -> set[Any]:
+    def last_times(self, tags: Sequence[str], span: TimeRange, condition: Any) -> set[Any]:
         """The time, as stored, of each tag's last sample in `span` that meets `condition`."""
 
     @abstractmethod
-    def fetch(self, tags: Sequence[str], span: Span, *conditions: Any) -> Samples:
+    def fetch(self, tags: Sequence[str], span: TimeRange, *conditions: Any) -> Samples:
         """The samples in `span`, and perhaps some around it."""
 
     def _stream(self, rows: sa.Select[Any], samples_per_row: int) -> Iterator[tuple[list[list[Any]], Any]]:
@@ -53,16 +52,26 @@ class Layout(ABC):
             count += len(columns[0]) * samples_per_row
             check_size(count, MAX_SAMPLES, "samples in one pull")
             good = (
-                judge_quality(quality_codes(columns.pop()), scheme)
+                judge_quality(_quality_codes(columns.pop()), scheme)
                 if scheme
                 else pa.repeat(True, len(columns[0]))
             )
             yield columns, good
 
 
-def quality_codes(cells: Sequence[Any]) -> pa.Array:
+def _quality_codes(cells: Sequence[Any]) -> pa.Array:
     texts = {cell: as_text(cell) for cell in set(cells)}
     return pa.array(list(map(texts.__getitem__, cells)), pa.string())
+
+
+def refuse_wrong_scheme(codes: Iterable[Any], scheme: GoodQuality, column: str) -> None:
+    """Looks through a source's quality codes until one is good, and raises if none is."""
+    bad = set()
+    for code in map(as_text, codes):
+        if is_good(code, scheme):
+            return
+        bad.add(code)
+    require_some_good(pa.array(bad, pa.string()), scheme, f"column {column!r}")
 
 
 class Long(Layout):
@@ -88,30 +97,27 @@ class Long(Layout):
             return list(tags)
         return [tag for tag, key in zip(tags, self._keys(tags), strict=True) if isinstance(key, int)]
 
-    def list_tags(self, span: Span) -> list[TagInfo]:
-        found: dict[str, TagInfo] = {}
-        for cell, *unit in self._listing(span):
+    def list_tags(self, span: TimeRange) -> list[TagInfo]:
+        relation, found = self.relation, {}
+        if self.settings.tags_query:
+            rows: Iterable[Sequence[Any]] = relation.run_tags_query()
+        else:
+            rows = zip(relation.distinct(self._tag_name, span, MAX_TAGS + 1) if relation.examples else ())
+        for cell, *unit in rows:
             if name := self._name(cell):
                 found[name] = TagInfo(name, (as_text(unit[0]) or "").strip() or None if unit else None)
             check_size(len(found), MAX_TAGS, f"tags in column {self._tag_name!r}")
         return [found[name] for name in sorted(found)]
 
-    def _listing(self, span: Span) -> Iterator[Sequence[Any]]:
-        relation = self.relation
-        if self.settings.tags_query:
-            yield from relation.session.execute(sa.text(bindable(self.settings.tags_query)))
-        elif relation.examples:
-            yield from ([cell] for cell in relation.distinct(self._tag_name, span, MAX_TAGS + 1))
-
-    def times(self, tags: Sequence[str], span: Span) -> list[sa.Select[Any]]:
-        groups = [[tag] for tag in tags] if self.relation.is_indexed_by(self._tag_name) else [tags]
+    def times(self, tags: Sequence[str], span: TimeRange) -> list[sa.Select[Any]]:
+        groups = [[tag] for tag in tags] if self._tag_name in self.relation.indexed_columns else [tags]
         return [self.relation.select([self.relation.time], span, self._keys(group)) for group in groups]
 
-    def last_times(self, tags: Sequence[str], span: Span, condition: Any) -> set[Any]:
+    def last_times(self, tags: Sequence[str], span: TimeRange, condition: Any) -> set[Any]:
         latest = self.relation.select([sa.func.max(self.relation.time)], span, self._keys(tags))
         return set(self.relation.session.execute(latest.where(condition).group_by(self._tag)).scalars())
 
-    def fetch(self, tags: Sequence[str], span: Span, *conditions: Any) -> Samples:
+    def fetch(self, tags: Sequence[str], span: TimeRange, *conditions: Any) -> Samples:
         relation = self.relation
         rows = relation.select([self._tag, relation.time, self._value], span, self._keys(tags)).where(
             *conditions
@@ -150,7 +156,7 @@ class Wide(Layout):
         others = (relation.name_of("time_column"), self.quality)
         self._columns = {name: relation.column(name) for name in relation.type_codes if name not in others}
 
-    def list_tags(self, span: Span) -> list[TagInfo]:
+    def list_tags(self, span: TimeRange) -> list[TagInfo]:
         return [TagInfo(name) for name in self._columns]
 
     def known(self, tags: Sequence[str]) -> list[str]:
@@ -164,16 +170,16 @@ class Wide(Layout):
             return is_not_blank(column)
         return column.is_not(None)
 
-    def times(self, tags: Sequence[str], span: Span) -> list[sa.Select[Any]]:
+    def times(self, tags: Sequence[str], span: TimeRange) -> list[sa.Select[Any]]:
         return [self.relation.select([self.relation.time], span).where(sa.or_(*map(self._has_sample, tags)))]
 
-    def last_times(self, tags: Sequence[str], span: Span, condition: Any) -> set[Any]:
+    def last_times(self, tags: Sequence[str], span: TimeRange, condition: Any) -> set[Any]:
         latest = [sa.func.max(sa.case((self._has_sample(tag), self.relation.time))) for tag in tags]
         return set(
             self.relation.session.execute(self.relation.select(latest, span).where(condition)).one()
         ) - {None}
 
-    def fetch(self, tags: Sequence[str], span: Span, *conditions: Any) -> Samples:
+    def fetch(self, tags: Sequence[str], span: TimeRange, *conditions: Any) -> Samples:
         relation = self.relation
         rows = relation.select([relation.time, *(self._columns[tag] for tag in tags)], span).where(
             *conditions

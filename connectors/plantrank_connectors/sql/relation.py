@@ -2,8 +2,10 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from datetime import UTC, datetime, time
 from functools import cached_property
+from itertools import islice
 from typing import Any
 from zoneinfo import ZoneInfo
 
@@ -11,16 +13,20 @@ import sqlalchemy as sa
 
 from plantrank_connectors.errors import SourceError
 from plantrank_connectors.remote import LATEST
-from plantrank_connectors.settings import nearest
-from plantrank_connectors.sql.database import Session, bound
-from plantrank_connectors.sql.dialects import show_in_utc
+from plantrank_connectors.settings import find_name
+from plantrank_connectors.sql.database import TAGS_PER_STATEMENT, ReadOnlySession, bound
+from plantrank_connectors.sql.dialects import may_pass, show_in_utc
+from plantrank_connectors.sql.parameters import bindable, parameters_of
 from plantrank_connectors.sql.settings import SqlSettings
 from plantrank_connectors.sql.times import (
+    Epoch,
     Instants,
+    IsoText,
     PatternText,
-    Span,
     TimeForm,
+    TimeRange,
     form_of,
+    whole_days,
     widening,
 )
 
@@ -34,11 +40,12 @@ def is_not_blank(column: sa.ColumnClause[Any]) -> sa.ColumnElement[bool]:
 class Relation(ABC):
     """Made anew in each session, since columns come and go."""
 
-    def __init__(self, session: Session, settings: SqlSettings, zone: ZoneInfo) -> None:
+    def __init__(self, session: ReadOnlySession, settings: SqlSettings, zone: ZoneInfo) -> None:
         self.session = session
         self.settings = settings
         self.zone = zone
-        self.history: Span = datetime.combine(settings.history_from, time(), zone).astimezone(UTC), LATEST
+        first = datetime.combine(settings.history_from, time(), zone)
+        self.history: TimeRange = first.astimezone(UTC), LATEST
         self.type_codes: dict[str, object] = {}  # by column name
         self.examples: Sequence[sa.RowMapping] = ()  # a few rows; none only if there are none at all
         self._inspect()
@@ -48,37 +55,39 @@ class Relation(ABC):
         """Fill in `type_codes` and `examples`."""
 
     @abstractmethod
-    def _rows(self, columns: Sequence[Any], span: Span, tags: list[Any] | None) -> sa.Select[Any]: ...
+    def _rows(self, columns: Sequence[Any], span: TimeRange, tags: list[Any] | None) -> sa.Select[Any]: ...
 
     @abstractmethod
-    def searches(self, *, latest_first: bool) -> Iterable[Span]:
+    def searches(self, *, latest_first: bool) -> Iterable[TimeRange]:
         """The spans to try in turn, when looking for the first or the last row."""
 
-    def distinct(self, column: str, span: Span, most: int) -> Iterable[Any]:
+    def distinct(self, column: str, span: TimeRange, most: int) -> Iterable[Any]:
         """The values that a column takes in `span`, and perhaps at other times; `most` of them at most."""
         return self.session.execute(self.select([self.column(column)], span).distinct().limit(most)).scalars()
 
-    def is_indexed_by(self, column: str) -> bool:
-        """Whether an ordered index is known to start with this column."""
-        return False
+    @property
+    def indexed_columns(self) -> set[str]:
+        """Those with which an ordered index is known to start."""
+        return set()
 
-    def select(self, columns: Sequence[Any], span: Span, tags: list[Any] | None = None) -> sa.Select[Any]:
+    def select(
+        self, columns: Sequence[Any], span: TimeRange, tags: list[Any] | None = None
+    ) -> sa.Select[Any]:
         """Select from the rows in `span`, and perhaps some around it. `tags` are those of a long layout."""
         rows = self._rows(columns, span, tags).where(self.time.is_not(None))
         return rows if tags is None else rows.where(self.column(self.name_of("tag_column")).in_(bound(tags)))
 
-    def recent_first(self) -> Iterator[Span]:
+    def run_tags_query(self) -> sa.Result[Any]:
+        return self.session.execute(sa.text(bindable(str(self.settings.tags_query))))
+
+    def recent_first(self) -> Iterator[TimeRange]:
         spans = widening(datetime.now(UTC), self.history[0])
         yield next(spans)[0], LATEST
         yield from spans
 
     def name_of(self, key: str) -> str:
         """The column that a setting names, in the database's own letter case."""
-        given = getattr(self.settings, key)
-        closest = given if given in self.type_codes else nearest(given, self.type_codes)
-        if closest.casefold() != given.casefold():
-            raise SourceError(f"{key} {given!r} is not among the columns; the nearest is {closest!r}")
-        return str(closest)
+        return find_name(getattr(self.settings, key), self.type_codes, key)
 
     def column(self, name: str) -> sa.ColumnClause[Any]:
         return sa.column(self._quoted(name))
@@ -101,12 +110,143 @@ class Relation(ABC):
             return PatternText(self.settings.time_format)
         return form_of(cells, name, self.zone)
 
-    def _describe(self, rows: sa.Select[Any]) -> None:
-        with self.session.execute(rows.where(sa.false())) as result:
-            codes = [description[1] for description in result.cursor.description]
-            self.type_codes = dict(zip(result.keys(), codes, strict=True))
+    def _look_at(self, source: sa.FromClause) -> None:
+        """Learn the columns' types, and take examples."""
+        rows = sa.select(sa.text("*")).select_from(source)
+        if not self.type_codes:
+            with self.session.execute(rows.where(sa.false())) as result:
+                codes = [description[1] for description in result.cursor.description]
+                self.type_codes = dict(zip(result.keys(), codes, strict=True))
+        timed = rows.where(self.time.is_not(None)).limit(_EXAMPLES)
+        self.examples = self.session.execute(timed).mappings().all()
 
-    def _take_examples(self, rows: sa.Select[Any]) -> None:
-        self.examples = (
-            self.session.execute(rows.where(self.time.is_not(None)).limit(_EXAMPLES)).mappings().all()
+
+class TableRelation(Relation):
+    """A table or a view."""
+
+    def _inspect(self) -> None:
+        self._schema, self._name = self.settings.schema_name, str(self.settings.table)
+        if self._schema is None and "." in self._name:
+            self._schema, _, self._name = self._name.rpartition(".")
+        try:
+            with self.session.trial():
+                self._look_at(self._source())
+        except sa.exc.DBAPIError as error:
+            if may_pass(error):
+                raise
+            inspector = sa.inspect(self.session.connection)
+            names = [*inspector.get_table_names(self._schema), *inspector.get_view_names(self._schema)]
+            self._name = find_name(self._name, names, "table")
+            self._look_at(self._source())
+
+    def _source(self) -> sa.TableClause:
+        return sa.table(self._quoted(self._name), schema=self._schema)
+
+    def _rows(self, columns: Sequence[Any], span: TimeRange, tags: list[Any] | None) -> sa.Select[Any]:
+        rows = sa.select(*columns).select_from(self._source())
+        if not self.form.sortable:
+            return rows.where(is_not_blank(self.time))
+        low, high = self.form.bounds(span)
+        return rows.where(self.time >= bound(low), self.time < bound(high))
+
+    def searches(self, *, latest_first: bool) -> Iterable[TimeRange]:
+        return [self.history]
+
+    def distinct(self, column: str, span: TimeRange, most: int) -> Iterable[Any]:
+        if column in self.indexed_columns:
+            return islice(self._hop_along_index(self.column(column)), most)
+        return super().distinct(column, span, most)
+
+    def _hop_along_index(self, column: sa.ColumnClause[Any]) -> Iterator[Any]:
+        """One look-up for each value, where DISTINCT would read every row."""
+        first = sa.select(column).select_from(self._source()).order_by(column).limit(1)
+        statement = first.where(column.is_not(None))
+        while row := self.session.execute(statement).first():
+            yield row[0]
+            statement = first.where(column > bound(row[0]))
+
+    @cached_property
+    def indexed_columns(self) -> set[str]:
+        inspector, table = sa.inspect(self.session.connection), (self._name, self._schema)
+        keys: list[Sequence[str | None]] = []
+        with suppress(NotImplementedError, sa.exc.NoSuchTableError, sa.exc.UnreflectableTableError):
+            keys.append(inspector.get_pk_constraint(*table)["constrained_columns"])
+            for index in inspector.get_indexes(*table):
+                if not any(
+                    option.endswith(("_using", "_where")) for option in index.get("dialect_options", ())
+                ):
+                    keys.append(index["column_names"])
+            keys += [key["column_names"] for key in inspector.get_unique_constraints(*table)]
+        return {key[0] for key in keys if key and key[0]}
+
+
+class QueryRelation(Relation):
+    """A user's query. :start and :end are whole days around the span, so no zone, < or <= loses a row."""
+
+    def _inspect(self) -> None:
+        """Find what the query compares :start and :end with, by trying dates, then text, then numbers."""
+        is_sqlite = self.session.connection.dialect.name == "sqlite"
+        forms: list[TimeForm] = (
+            [IsoText(), Epoch(1)] if is_sqlite else [Instants(bare=True), IsoText(), Epoch(1)]
         )
+        errors = []
+        for form in forms:
+            self._parameters = form
+            try:
+                with self.session.trial():
+                    self._look_for_examples()
+            except sa.exc.DBAPIError as error:
+                if may_pass(error):
+                    raise
+                errors.append(error)
+            if self.examples:
+                self._settle_parameters()
+                return
+        if len(errors) == len(forms):
+            raise errors[0]
+
+    def _look_for_examples(self) -> None:
+        tags = self._some_tags()
+        if isinstance(self._parameters, Epoch):  # in any unit
+            attempts = [(0, Epoch(10**9).spell(LATEST))]
+        else:
+            attempts = [self._spell(span) for span in self.recent_first()]
+        for low, high in attempts:
+            self._look_at(self._source(low, high, tags))
+            if self.examples:
+                return
+
+    def _settle_parameters(self) -> None:
+        if isinstance(self._parameters, Epoch):
+            self._parameters = self.form
+            any_row = self.select([self.time], self.history).limit(1)
+            if not (isinstance(self.form, Epoch) and self.session.execute(any_row).first()):
+                raise SourceError(
+                    "the query compares :start and :end with numbers, "
+                    "so time_column must be those same numbers"
+                )
+        elif isinstance(self.form, Instants) and isinstance(self._parameters, Instants):
+            self._parameters = self.form
+
+    def _some_tags(self) -> list[Any]:
+        """For :tags, where the question is not about particular ones."""
+        if "tags" not in parameters_of(str(self.settings.query)):
+            return []
+        return list(self.run_tags_query().scalars())[:TAGS_PER_STATEMENT]
+
+    def _spell(self, span: TimeRange) -> tuple[Any, Any]:
+        start, end = whole_days(span)
+        return self._parameters.spell(start), self._parameters.spell(end)
+
+    def _source(self, low: Any, high: Any, tags: list[Any]) -> sa.Subquery:
+        query, values = str(self.settings.query), {"start": low, "end": high, "tags": tags}
+        text = sa.text(bindable(query)).bindparams(
+            *(bound(values[name], name) for name in parameters_of(query))
+        )
+        return text.columns().subquery("source_rows")
+
+    def _rows(self, columns: Sequence[Any], span: TimeRange, tags: list[Any] | None) -> sa.Select[Any]:
+        return sa.select(*columns).select_from(self._source(*self._spell(span), tags or self._some_tags()))
+
+    def searches(self, *, latest_first: bool) -> Iterable[TimeRange]:
+        return self.recent_first() if latest_first else widening(*self.history)

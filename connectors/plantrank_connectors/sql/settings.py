@@ -8,7 +8,7 @@ from pydantic import Field, model_validator
 
 from plantrank_connectors.quality import QualitySettings
 from plantrank_connectors.remote import EARLIEST, RemoteSettings
-from plantrank_connectors.secrets import DatabaseUrl
+from plantrank_connectors.secrets import DatabaseUrl, url_secrets
 from plantrank_connectors.sql.parameters import parameters_of
 
 Name = Annotated[str, Field(min_length=1)]
@@ -19,6 +19,10 @@ class DatabaseSettings(RemoteSettings):
 
     url: DatabaseUrl
     schema_name: Name | None = Field(default=None, alias="schema")
+
+    @property
+    def written_secrets(self) -> list[str]:
+        return url_secrets(self.url)
 
 
 class SqlSettings(DatabaseSettings, QualitySettings):

@@ -20,7 +20,7 @@ from plantrank_connectors.errors import SourceError
 from plantrank_connectors.remote import EARLIEST, LATEST
 from plantrank_connectors.wall_clock import Times, wall_to_utc
 
-Span = tuple[datetime, datetime]
+TimeRange = tuple[datetime, datetime]
 Parsed = tuple[Times, NDArray[np.bool_]]  # the times, and which of them are wall-clock times
 
 _CLOCK_CHANGE = timedelta(hours=3)  # takes in both passes of a repeated hour
@@ -31,7 +31,7 @@ _ISO_DATE = r"\d{4}-\d\d-\d\d"
 _ISO_OFFSET = r":\d\d(?:\.\d+)? ?(?:Z|[+-]\d\d(?::?\d\d)?)$"
 
 
-def whole_days(span: Span) -> Span:
+def whole_days(span: TimeRange) -> TimeRange:
     """UTC midnights that enclose the span, whatever zone they are then taken to be in."""
     start, end = span[0] - _ANY_OFFSET, span[1] + _ANY_OFFSET + timedelta(days=1)
     return max(_midnight(start), EARLIEST), _midnight(end)
@@ -41,7 +41,7 @@ def _midnight(time: datetime) -> datetime:
     return time.astimezone(UTC).replace(hour=0, minute=0, second=0, microsecond=0)
 
 
-def widening(origin: datetime, limit: datetime) -> Iterator[Span]:
+def widening(origin: datetime, limit: datetime) -> Iterator[TimeRange]:
     """Ever longer spans from `origin` to `limit`, so that a search reads little if it ends early."""
     sign = 1 if limit > origin else -1
     edges = [origin, *(origin + sign * reach for reach in _REACHES if reach < abs(limit - origin)), limit]
@@ -56,7 +56,7 @@ class TimeForm(ABC):
     def spell(self, time: datetime) -> Any:
         """A value that SQL can compare with the column."""
 
-    def bounds(self, span: Span) -> tuple[Any, Any]:
+    def bounds(self, span: TimeRange) -> tuple[Any, Any]:
         """Values between which all of the span's rows lie, and perhaps more."""
         return self.spell(span[0]), self.spell(span[1])
 
@@ -82,7 +82,7 @@ class WallClock(TimeForm):
     def spell(self, time: datetime) -> datetime:
         return time.astimezone(self.zone).replace(tzinfo=None)
 
-    def bounds(self, span: Span) -> tuple[Any, Any]:
+    def bounds(self, span: TimeRange) -> tuple[Any, Any]:
         return self.spell(span[0]) - _CLOCK_CHANGE, self.spell(span[1]) + _CLOCK_CHANGE
 
     def parse(self, cells: Sequence[Any]) -> Parsed:
@@ -96,7 +96,7 @@ class Epoch(TimeForm):
     def spell(self, time: datetime) -> int:
         return (time - EARLIEST) // timedelta(seconds=1) * self.per_second
 
-    def bounds(self, span: Span) -> tuple[Any, Any]:
+    def bounds(self, span: TimeRange) -> tuple[Any, Any]:
         return self.spell(span[0]), self.spell(span[1]) + self.per_second
 
     def parse(self, cells: Sequence[Any]) -> Parsed:
@@ -114,7 +114,7 @@ class IsoText(TimeForm):
     def spell(self, time: datetime) -> str:
         return time.date().isoformat()  # sorts rightly beside every spelling of the time of day
 
-    def bounds(self, span: Span) -> tuple[Any, Any]:
+    def bounds(self, span: TimeRange) -> tuple[Any, Any]:
         return super().bounds(whole_days(span))
 
     def parse(self, cells: Sequence[Any]) -> Parsed:

@@ -9,8 +9,9 @@ from typing import Any
 import sqlalchemy as sa
 
 from plantrank.errors import UsageError
+from plantrank_connectors.remote import Deadline, pull
 from plantrank_connectors.settings import SourceContext, nearest
-from plantrank_connectors.sql.database import Database, Session, bound
+from plantrank_connectors.sql.database import ReadOnlySession, bound, open_database
 from plantrank_connectors.sql.settings import DatabaseSettings
 from plantrank_reports.formats import listing
 
@@ -45,20 +46,15 @@ def describe_database(
 ) -> tuple[dict[str, Any], dict[str, str]]:
     """The source's keys, with those `given` kept, and remarks on the guessed ones."""
 
-    def describe(session: Session) -> tuple[dict[str, Any], dict[str, str]] | UsageError:
-        try:
+    def attempt(deadline: Deadline, password: str | None) -> tuple[dict[str, Any], dict[str, str]]:
+        with open_database(settings.url, context.folder, deadline, password) as session:
             return _describe(session, target, given)
-        except UsageError as error:  # passed out as it is, since it is no fault of the database
-            return error
 
-    described = Database(settings, context).run(describe)
-    if isinstance(described, UsageError):
-        raise described
-    return described
+    return pull(context, settings, attempt)
 
 
 def _describe(
-    session: Session, target: str, given: Mapping[str, Any]
+    session: ReadOnlySession, target: str, given: Mapping[str, Any]
 ) -> tuple[dict[str, Any], dict[str, str]]:
     inspector = sa.inspect(session.connection)
     schema, _, wanted = given.get("table", "").rpartition(".")
@@ -90,7 +86,7 @@ def _describe(
 
 
 def _choose(
-    session: Session, candidates: Sequence[_Candidate], target: str, given: Mapping[str, Any]
+    session: ReadOnlySession, candidates: Sequence[_Candidate], target: str, given: Mapping[str, Any]
 ) -> tuple[_Candidate, dict[str, Any]]:
     timed = [(one, keys) for one in candidates if "time_column" in (keys := _layout(one, target, given))]
     if not timed:
@@ -130,7 +126,7 @@ def _layout(candidate: _Candidate, target: str, given: Mapping[str, Any]) -> dic
     }
 
 
-def _holds(session: Session, candidate: _Candidate, keys: Mapping[str, Any], target: str) -> bool:
+def _holds(session: ReadOnlySession, candidate: _Candidate, keys: Mapping[str, Any], target: str) -> bool:
     if "tag_column" not in keys:
         return candidate.column([re.escape(target)]) is not None
     if not isinstance(candidate.types.get(keys["tag_column"]), sa.String):
@@ -139,7 +135,7 @@ def _holds(session: Session, candidate: _Candidate, keys: Mapping[str, Any], tar
     return session.execute(rows.limit(1)).first() is not None
 
 
-def _good_quality(session: Session, candidate: _Candidate, column: str) -> tuple[Any, str]:
+def _good_quality(session: ReadOnlySession, candidate: _Candidate, column: str) -> tuple[Any, str]:
     rows = candidate.select(nearest(column, candidate.types)).limit(_QUALITY_ROWS)
     codes = Counter("" if code is None else str(code).strip() for code in session.execute(rows).scalars())
     commonest = [code for code, _ in codes.most_common(6)] or [str(_OPC_GOOD)]

@@ -1,7 +1,6 @@
 """Drafts a source's settings from a path or a URL."""
 
 import os
-import re
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -11,14 +10,13 @@ from zoneinfo import ZoneInfo
 from plantrank.config.messages import validated
 from plantrank.errors import UsageError
 from plantrank.setup.draft.database import describe_database
-from plantrank_connectors.secrets import database_url, url_secrets
+from plantrank_connectors.secrets import database_url, url_secrets, without_password
 from plantrank_connectors.settings import SourceContext
 from plantrank_connectors.sql.settings import DatabaseSettings
 
 PASSWORD_VARIABLE = "HISTORIAN_PASSWORD"
 
 _SERVERS = {"http": "pi", "https": "pi", "opc.tcp": "opcua"}
-_SECRET_KEY = r"\w*(?:password|passwd|pwd|secret|token)\d?"
 
 
 @dataclass
@@ -63,11 +61,7 @@ def _public(url: str, folder: Path) -> str:
     parsed = database_url(url, None, Path.cwd())
     if parsed.get_backend_name() == "sqlite":
         return f"sqlite:///{_from(folder, url.partition(':///')[2])}"
-    query = {key: value for key, value in parsed.query.items() if not re.fullmatch(_SECRET_KEY, key, re.I)}
-    if "odbc_connect" in query:
-        secret = _SECRET_KEY + r"\s*=\s*(?:\{(?:[^}]|\}\})*\}|[^;]*);?"
-        query["odbc_connect"] = re.sub(secret, "", str(query["odbc_connect"]), flags=re.I)
-    public = parsed._replace(password=None).set(query=query).render_as_string()
+    public = without_password(parsed)
     if url_secrets(public):
         raise UsageError(
             "take the password out of the URL, and name a variable that holds it with --password-env"
