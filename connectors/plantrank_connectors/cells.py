@@ -9,19 +9,17 @@ from typing import Any, TypeAlias
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import NDArray
 
 from plantrank_connectors.errors import SourceError
-from plantrank_connectors.files.numbers import read_cells
-from plantrank_connectors.files.settings import DecimalMark
-from plantrank_connectors.samples import SAMPLE_SCHEMA, Samples
+from plantrank_connectors.samples import SAMPLE_SCHEMA, Samples, keep_last
+from plantrank_connectors.spelling.numbers import read_cells
 
 Event: TypeAlias = tuple[datetime, Any, bool]  # aware time, value, good
 
 TIME = SAMPLE_SCHEMA.field("time").type
 
 
-def split_cells(cells: Sequence[Any], decimal: DecimalMark | None = ".") -> pa.Table:
+def split_cells(cells: Sequence[Any], decimal: str | None = ".") -> pa.Table:
     """The `value` and `text` of each cell. Text that spells a number is one; a blank has neither."""
     kinds = set(map(type, cells)) - {NoneType}
     if kinds <= {float, int, bool, Decimal}:
@@ -44,7 +42,7 @@ def as_text(cell: Any) -> str | None:
     return None if cell is None else str(cell)
 
 
-def _split_text(texts: pa.Array, decimal: DecimalMark | None) -> pa.Table:
+def _split_text(texts: pa.Array, decimal: str | None) -> pa.Table:
     """As in a file, except that a point is the decimal mark unless the user says otherwise."""
     cells = read_cells(pa.chunked_array([texts]))
     if decimal is None and "," in cells.doubts:
@@ -73,14 +71,10 @@ def one_tag_samples(tag: str, events: Sequence[Event]) -> Samples:
 def keep_span(samples: Samples, start: datetime, end: datetime) -> Samples:
     """The samples in [start, end), after each tag's last one before `start`."""
     first, stop = pa.scalar(start, TIME), pa.scalar(end, TIME)
-    earlier = samples.filter(pc.less(samples["time"], first)).sort_by("time").unify_dictionaries()
+    earlier = keep_last(samples.filter(pc.less(samples["time"], first)))
     inside = samples.filter(pc.and_(pc.greater_equal(samples["time"], first), pc.less(samples["time"], stop)))
-    return pa.concat_tables([earlier.take(_last_of_each(earlier["tag"].combine_chunks())), inside])
-
-
-def _last_of_each(tags: pa.DictionaryArray) -> NDArray[np.intp]:
-    _, from_the_end = np.unique(tags.indices.to_numpy()[::-1], return_index=True)
-    return len(tags) - 1 - from_the_end
+    codes = earlier["tag"].combine_chunks().indices.to_numpy()
+    return pa.concat_tables([earlier.filter(np.diff(codes, append=-1) != 0), inside])
 
 
 def without_previous(samples: Samples, tags: Sequence[str], start: datetime) -> list[str]:

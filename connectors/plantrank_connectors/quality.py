@@ -101,8 +101,8 @@ def judge_quality(codes: pa.Array | pa.ChunkedArray, good_quality: GoodQuality) 
     if pa.types.is_dictionary(codes.type):
         codes = codes.cast(codes.type.value_type)
     distinct = pc.unique(codes)
-    verdicts = pa.array([is_good(code, good_quality) for code in distinct.to_pylist()], pa.bool_())
-    return verdicts.take(pc.index_in(codes, value_set=distinct))
+    is_distinct_good = pa.array([is_good(code, good_quality) for code in distinct.to_pylist()], pa.bool_())
+    return is_distinct_good.take(pc.index_in(codes, value_set=distinct))
 
 
 def require_some_good(codes: pa.Array | pa.ChunkedArray, good_quality: GoodQuality, place: str) -> None:

@@ -14,9 +14,10 @@ from plantrank.errors import PlantrankError
 from plantrank.store.cache import folder as cache_folder
 from plantrank.store.cache.folder import CacheFolder
 from plantrank.store.cache.reader import SampleCache
-from plantrank.store.cache.series import Clearing, from_origin, split_by_tag, times
+from plantrank.store.cache.series import Clearing, from_origin, times
 from plantrank.store.cache.writer import writing
 from plantrank.table.spans import DAY, micros, union, without
+from plantrank_connectors.samples import split_by_tag
 from tests.support.memory_source import as_samples, day, hourly
 from tests.support.needs import ROOT
 
@@ -26,7 +27,7 @@ MONTH = (START, START + 30 * DAY)
 
 
 def put(cache, rows, cleared=None):
-    cache.put("s", split_by_tag(from_origin(as_samples(rows), 0), ordered=True), cleared or {})
+    cache.put("s", split_by_tag(from_origin(as_samples(rows), 0)), cleared or {})
 
 
 def fill(folder, value):
@@ -105,7 +106,7 @@ def test_texts_bad_samples_and_nan_are_kept_and_compare_equal(folder):
     samples = samples.set_column(2, "value", [[None, None, float("nan")]])
     for _ in range(2):
         with writing(folder) as cache:
-            cache.put("s", split_by_tag(from_origin(samples, 0), ordered=True), {})
+            cache.put("s", split_by_tag(from_origin(samples, 0)), {})
     series = SampleCache(folder).read("s", ["a"], MONTH)["a"]
     assert (series["text"].to_pylist(), series["good"].to_pylist()) == (
         ["Run", None, None],

@@ -8,10 +8,11 @@ import pyarrow.compute as pc
 
 from plantrank.ingest.historian import PIECE_SAMPLES, as_catalog
 from plantrank.store.cache.format import Inbox, Receipt
-from plantrank.store.cache.series import Clearing, from_origin, split_by_tag
+from plantrank.store.cache.series import Clearing, from_origin
 from plantrank.store.cache.writer import CacheWriter
 from plantrank.table.spans import micros, within
 from plantrank_connectors.connector import Connector, Delivery
+from plantrank_connectors.samples import split_by_tag
 
 
 def take_deliveries(cache: CacheWriter, source: str, connector: Connector) -> None:
@@ -61,7 +62,7 @@ def _take(cache: CacheWriter, source: str, inbox: Inbox, batch: Sequence[Deliver
         times = pc.min_max(delivery.samples["time"])
         receipts[delivery.origin] = Receipt(origin, (times[0].value, times[1].value + 1), delivery.problems)
         parts.append(from_origin(delivery.samples, origin))
-    found = split_by_tag(pa.concat_tables(parts), ordered=True) if parts else {}
+    found = split_by_tag(pa.concat_tables(parts)) if parts else {}
     cache.put(source, found, dict.fromkeys(catalog, clearings) if clearings else {})
     cache.keep_catalog(source, catalog)
     return Inbox(batch[-1].cursor, receipts, tuple(problems))

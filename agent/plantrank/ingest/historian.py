@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
 from plantrank.store.cache.format import Catalog, KnownTag
-from plantrank.store.cache.series import Clearing, from_origin, split_by_tag
+from plantrank.store.cache.series import Clearing, from_origin, in_content_order
 from plantrank.store.cache.writer import CacheWriter
 from plantrank.table.spans import (
     ALWAYS,
@@ -24,7 +24,7 @@ from plantrank.table.spans import (
     without,
 )
 from plantrank_connectors.connector import Connector
-from plantrank_connectors.samples import TagInfo
+from plantrank_connectors.samples import TagInfo, split_by_tag
 from plantrank_connectors.settings import SourceContext, SourceSettings
 
 PIECE_SAMPLES = 1_000_000  # aimed at, going by the piece before
@@ -137,7 +137,7 @@ class Historian:
 
     def _pull_piece(self, cache: CacheWriter, tags: list[str], piece: Span, is_change: bool) -> int:
         samples = self.connector.read(tags, as_time(piece[0]), as_time(piece[1]))
-        found = split_by_tag(from_origin(samples, 0), ordered=False)
+        found = split_by_tag(from_origin(in_content_order(samples), 0))
         cleared = {tag: [Clearing(piece)] for tag in tags}
         cache.put(self.context.name, found, cleared, is_change=is_change)
         return int(samples.num_rows)

@@ -11,7 +11,7 @@ from plantrank.config.tags import TagSettings
 from plantrank.table.arrays import Flags, Floats, Integers
 from plantrank.table.averages import cut_into_pieces, interpolate
 from plantrank.table.holds import Hold, find_silences, learn_hold
-from plantrank.table.readings import Readings, judge, split_by_tag
+from plantrank.table.readings import Readings, raw_samples, read_tag
 from plantrank.table.spans import FOREVER, HOUR, MICROSECOND
 from plantrank.table.table import TagFacts
 from plantrank_connectors.samples import Samples, TagInfo
@@ -84,8 +84,8 @@ def read_signals(
     backwards = source.stamp == "end"
     plain = TagSettings()
     tags = {
-        name: judge(raw, settings.get(name, plain))
-        for name, raw in split_by_tag(source.samples, names, before=end + backwards)
+        name: read_tag(raw, settings.get(name, plain))
+        for name, raw in raw_samples(source.samples, names, before=end + backwards)
     }
     if not tags:
         return {}

@@ -11,7 +11,7 @@ from pandas.api import types
 
 from plantrank.config.tags import TagSettings
 from plantrank.errors import UsageError
-from plantrank.table.readings import RawSamples, as_cells, judge
+from plantrank.table.readings import RawSamples, as_cells, read_tag
 from plantrank.table.table import Table, TagFacts, check_size
 from plantrank_connectors.settings import nearest
 
@@ -57,7 +57,7 @@ def _usual_interval(index: pd.Index) -> timedelta | None:
 
 
 def _read_column(column: pd.Series, facts: TagFacts) -> tuple[Any, TagFacts]:
-    """Judge the cells as any source's samples are judged."""
+    """Reads the cells as any source's samples are read."""
     declared_state = isinstance(column.dtype, pd.CategoricalDtype) or types.is_bool_dtype(column)
     if types.is_timedelta64_dtype(column):
         column = column.dt.total_seconds()
@@ -68,6 +68,6 @@ def _read_column(column: pd.Series, facts: TagFacts) -> tuple[Any, TagFacts]:
         texts = pa.array(words.where(column.isna().to_numpy()).to_numpy(object, na_value=None), pa.string())
         texts = texts.dictionary_encode()
     raw = RawSamples(np.arange(len(column)), column.to_numpy(np.float64, na_value=np.nan), texts)
-    readings = judge(raw, TagSettings(kind="state" if declared_state else None))
+    readings = read_tag(raw, TagSettings(kind="state" if declared_state else None))
     facts = replace(facts, kind=readings.kind, notes=readings.notes, free_text=readings.free_text)
     return as_cells(readings.values, readings.kind, readings.states), facts

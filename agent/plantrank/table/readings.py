@@ -1,4 +1,4 @@
-"""Each tag's samples as arrays in time order, judged good or bad, and as numbers or states."""
+"""Each tag's samples as arrays in time order, good or bad, as numbers or states."""
 
 import re
 from collections.abc import Collection, Iterator, Sequence
@@ -12,8 +12,8 @@ import pyarrow.compute as pc
 from plantrank.config.tags import TagKind, TagSettings
 from plantrank.table.arrays import Flags, Floats, Integers
 from plantrank.table.table import MAX_STATES
-from plantrank_connectors.files.words import fold
-from plantrank_connectors.samples import Samples
+from plantrank_connectors.samples import Samples, split_by_tag
+from plantrank_connectors.spelling.roles import fold
 
 LARGEST_VALUE = 1e15
 
@@ -58,42 +58,20 @@ class RawSamples:
     texts: pa.DictionaryArray | None  # None: the tag has no text
 
 
-def split_by_tag(samples: Samples, names: Collection[str], before: int) -> Iterator[tuple[str, RawSamples]]:
-    """The named tags that have samples before that time. Of two at one time, the later row wins."""
-    if not len(samples):
-        return
-    tags = samples["tag"].combine_chunks()
-    # Codes this small are sorted by radix, in linear time.
-    codes = tags.indices.to_numpy().astype(np.min_scalar_type(len(tags.dictionary)))
-    samples = samples.drop_columns("tag")
-    if (codes[1:] < codes[:-1]).any():  # files and the cache give them tag by tag already
-        order = np.argsort(codes, kind="stable")
-        samples, codes = samples.take(order), codes[order]
-    bounds = np.searchsorted(codes, np.arange(len(tags.dictionary) + 1, dtype=codes.dtype))
-    for name, first, stop in zip(tags.dictionary.to_pylist(), bounds[:-1], bounds[1:], strict=True):
-        if name in names and len(own := _in_time_order(samples[first:stop], before)):
+def raw_samples(samples: Samples, names: Collection[str], before: int) -> Iterator[tuple[str, RawSamples]]:
+    """The named tags that have samples before that time."""
+    for name, series in split_by_tag(samples).items():
+        times = series["time"].cast(pa.int64()).to_numpy()
+        if name in names and len(own := series[: np.searchsorted(times, before)]):
             good = own["good"].fill_null(False)
+            numbers = np.where(good.to_numpy(), own["value"].to_numpy(), np.nan)
             texts = pc.if_else(good, own["text"], None) if own["text"].null_count < len(own) else own["text"]
-            yield (
-                name,
-                RawSamples(
-                    own["time"].cast(pa.int64()).to_numpy(),
-                    np.where(good.to_numpy(), own["value"].to_numpy(), np.nan),
-                    texts.combine_chunks().dictionary_encode() if texts.null_count < len(own) else None,
-                ),
-            )
+            encoded = texts.combine_chunks().dictionary_encode() if texts.null_count < len(own) else None
+            yield name, RawSamples(times[: len(own)], numbers, encoded)
 
 
-def _in_time_order(samples: Samples, before: int) -> Samples:
-    times = samples["time"].cast(pa.int64()).to_numpy()
-    if (times[1:] <= times[:-1]).any():
-        order = np.argsort(times, kind="stable")
-        order = order[np.append(np.diff(times[order]) > 0, True)]
-        samples, times = samples.take(order), times[order]
-    return samples[: np.searchsorted(times, before)]
-
-
-def judge(raw: RawSamples, settings: TagSettings) -> Readings:
+def read_tag(raw: RawSamples, settings: TagSettings) -> Readings:
+    """The one place that decides whether a tag holds numbers or states, and which samples are bad."""
     numbers = usable_numbers(raw.numbers)
     codes, words = _words(raw)
     kind = settings.kind or ("state" if _reads_as_states(numbers, codes, words) else "number")

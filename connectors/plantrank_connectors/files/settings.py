@@ -1,19 +1,12 @@
 """The keys of a `files` source. Only `path` is needed: the rest settle what a file leaves open."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Annotated, Literal, TypeAlias
+from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field
 
 from plantrank_connectors.quality import QualitySettings
-from plantrank_connectors.settings import SourceContext, SourceSettings
-
-if TYPE_CHECKING:
-    from plantrank_connectors.connector import Connector
-
-DateOrder: TypeAlias = Literal["dmy", "mdy", "ymd"]
-DecimalMark: TypeAlias = Literal[".", ","]
+from plantrank_connectors.settings import SourceSettings
+from plantrank_connectors.spelling.dates import DateOrder
 
 
 def _check_encoding(name: str) -> str:
@@ -35,7 +28,7 @@ class FileFormat(QualitySettings):
     """How a file is spelled. Whatever is not given is read from the file."""
 
     date_order: DateOrder | None = None
-    decimal: DecimalMark | None = None
+    decimal: Literal[".", ","] | None = None
     separator: Annotated[str, AfterValidator(_check_separator)] | None = None
     encoding: Annotated[str, AfterValidator(_check_encoding)] | None = None
     sheet: str | None = None
@@ -46,9 +39,6 @@ class FileFormat(QualitySettings):
 
 
 class FilesSettings(SourceSettings, FileFormat):
+    connector = "plantrank_connectors.files.connector:FilesConnector"
+
     path: Annotated[str, Field(min_length=1)]  # a file, a folder, or a pattern such as "drops/**/*.csv"
-
-    def connect(self, context: SourceContext) -> Connector:
-        from plantrank_connectors.files.connector import FilesConnector
-
-        return FilesConnector(self, context)

@@ -5,7 +5,7 @@ import math
 import pytest
 
 from plantrank_connectors.errors import SourceError
-from plantrank_connectors.files import text
+from plantrank_connectors.files.formats import text
 from tests.support.files import by_tag, read, values
 
 

@@ -1,5 +1,6 @@
 import pytest
 
+from plantrank.table.frames import table_from_frame
 from plantrank_connectors.errors import SourceError
 from plantrank_connectors.samples import TagInfo
 from tests.support.files import by_tag, read, times, values
@@ -131,9 +132,9 @@ def test_wincc_markers_are_no_tags_and_its_day_count_settles_the_date(tmp_path):
 
 def test_files_without_times_keep_their_row_order(tmp_path):
     rows = read(tmp_path, "x;mode\n3,5;Run\n\nBad;Run\n", "X ;mode\n1;Idle\n2;RUN\n4;Idle\n7;\n").rows
-    assert rows["x"].fillna(-1).tolist() == [3.5, -1, 1, 2, 4]
-    assert rows["mode"].tolist() == ["Run", "Run", "Idle", "Run", "Idle"]
-    assert rows["mode"].dtype == "category"
+    frame = table_from_frame(rows, "x").frame
+    assert frame["x"].fillna(-1).tolist() == [3.5, -1, 1, 2, 4]
+    assert frame["mode"].tolist() == ["RUN", "RUN", "Idle", "RUN", "Idle"]
 
 
 def test_files_with_and_without_times_do_not_mix(tmp_path):

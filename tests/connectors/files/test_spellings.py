@@ -17,7 +17,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from plantrank_connectors.errors import SourceError
-from plantrank_connectors.files import formats
+from plantrank_connectors.files.formats import unpacking as formats
 from plantrank_connectors.files.reader import read_files
 from tests.support.files import by_tag, read, write
 

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from plantrank.table.spans import Span, week_of, week_start
-from plantrank_connectors.samples import SAMPLE_SCHEMA, Samples
+from plantrank_connectors.samples import SAMPLE_SCHEMA, Samples, sort_samples
 
 Series: TypeAlias = pa.Table
 
@@ -33,25 +33,14 @@ def times(series: Series) -> NDArray[np.int64]:
     return stamps
 
 
-def split_by_tag(samples: Samples, *, ordered: bool) -> dict[str, Series]:
-    """Of two samples at one time the later row wins; in rows of no order, the good or greater one."""
-    if not samples.num_rows:
-        return {}
-    tags = samples["tag"].unify_dictionaries().combine_chunks()
-    codes, stamps = tags.indices.to_numpy(), times(samples)
-    order = np.lexsort((stamps, codes))
-    codes, stamps = codes[order], stamps[order]
-    last = np.append((codes[1:] != codes[:-1]) | (stamps[1:] != stamps[:-1]), True)
-    if not ordered and not last.all():
-        by_content = samples.sort_by([(column, "ascending") for column in ("good", "value", "text")])
-        return split_by_tag(by_content, ordered=True)
-    rows = samples.select(NO_SERIES.column_names).take(order[last])
-    bounds = np.searchsorted(codes[last], np.arange(len(tags.dictionary) + 1))
-    return {
-        tag: rows.slice(start, end - start)
-        for tag, start, end in zip(tags.dictionary.to_pylist(), bounds[:-1], bounds[1:], strict=True)
-        if end > start
-    }
+def in_content_order(samples: Samples) -> Samples:
+    """For rows that come in no order: of two at one time, the good or the greater one is put last."""
+    samples, repeats = sort_samples(samples)
+    return (
+        samples.sort_by([(name, "ascending") for name in ("good", "value", "text")])
+        if repeats.any()
+        else samples
+    )
 
 
 def split_by_week(series: Series) -> Iterator[tuple[int, Series]]:

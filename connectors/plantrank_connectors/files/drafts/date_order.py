@@ -6,21 +6,24 @@ from typing import TypeAlias
 import numpy as np
 
 from plantrank_connectors.errors import SourceError
-from plantrank_connectors.files.dates import ORDERS
-from plantrank_connectors.files.grid import quote
-from plantrank_connectors.files.settings import DateOrder
-from plantrank_connectors.files.stamps import Stamps
+from plantrank_connectors.files.layout.fields import first_called
+from plantrank_connectors.files.layout.sections import Section
+from plantrank_connectors.spelling.dates import ORDERS, DateOrder
+from plantrank_connectors.spelling.numbers import read_cells
+from plantrank_connectors.spelling.stamps import SERIAL_ORIGIN, Stamps
+from plantrank_connectors.spelling.text import Flags, quote
 from plantrank_connectors.wall_clock import Times
 
-Readings: TypeAlias = Mapping[DateOrder, Times]  # the same cells, in file order, as each order reads them
+TimesByOrder: TypeAlias = Mapping[DateOrder, Times]  # the same cells, in file order, as each order reads them
 
+_WINCC_UNITS_A_DAY = 1e6
 _CLEAR_LEAD = 5  # how many times more even the winner's spacing must be
 _OVERNIGHT = np.timedelta64(12, "h")
 _DAYS_FOR_SPACING = 3
 _DAYS_FOR_SEQUENCE = 4
 
 
-def possible_readings(columns: Sequence[Stamps], given: DateOrder | None) -> Readings:
+def possible_readings(columns: Sequence[Stamps], given: DateOrder | None) -> TimesByOrder:
     """The orders that can read every date whose order is open. Empty if the file has no such date."""
     chosen = [stamps.open & stamps.readable() for stamps in columns]
     pairs = list(zip(columns, chosen, strict=True))
@@ -45,19 +48,19 @@ def possible_readings(columns: Sequence[Stamps], given: DateOrder | None) -> Rea
     )
 
 
-def all_agree(readings: Readings) -> bool:
+def all_agree(readings: TimesByOrder) -> bool:
     first, *others = readings.values()
     return all(np.array_equal(first, other) for other in others)
 
 
-def own_order(readings: Readings) -> DateOrder | None:
+def own_order(readings: TimesByOrder) -> DateOrder | None:
     """The order that one file shows without help."""
     if len(readings) == 1:
         return next(iter(readings))
     return (by_spacing(readings) or _by_sequence(readings)) if readings else None
 
 
-def by_spacing(readings: Readings) -> DateOrder | None:
+def by_spacing(readings: TimesByOrder) -> DateOrder | None:
     """Read in the wrong order, an unbroken record jumps by a month at each midnight."""
     times = {order: np.unique(reading) for order, reading in readings.items()}
     gaps = {order: np.diff(distinct) for order, distinct in times.items()}
@@ -71,7 +74,7 @@ def by_spacing(readings: Readings) -> DateOrder | None:
     return best if convincing and unevenness[best] * _CLEAR_LEAD <= unevenness[second] else None
 
 
-def _by_sequence(readings: Readings) -> DateOrder | None:
+def _by_sequence(readings: TimesByOrder) -> DateOrder | None:
     """The only order in which the days run one way."""
     one_way = []
     for order, times in readings.items():
@@ -80,3 +83,17 @@ def _by_sequence(readings: Readings) -> DateOrder | None:
         if len(days) >= _DAYS_FOR_SEQUENCE and ((steps > 0).all() or (steps < 0).all()):
             one_way.append(order)
     return one_way[0] if len(one_way) == 1 else None
+
+
+def ask_wincc_clock(readings: TimesByOrder, section: Section, stamps: Stamps, kept: Flags) -> TimesByOrder:
+    """WinCC writes each time again in Time_ms, as a count of days, which tells the date order."""
+    clock = first_called(section.others, ["timems"])
+    if clock is None or len(readings) < 2:
+        return readings
+    row = int(np.argmax(kept))
+    days = (read_cells(clock.column[row : row + 1]).value[0].as_py() or 0) / _WINCC_UNITS_A_DAY
+    return {
+        order: times
+        for order, times in readings.items()
+        if abs((stamps.walls[order][stamps.codes[row]] - SERIAL_ORIGIN) / np.timedelta64(1, "D") - days) < 0.5
+    } or readings

@@ -1,6 +1,7 @@
 """Excel and OpenDocument workbooks to a grid."""
 
 import io
+import re
 from datetime import date, time, timedelta
 from functools import partial
 
@@ -8,30 +9,29 @@ import pyarrow as pa
 from python_calamine import CalamineSheet, CalamineWorkbook, SheetVisibleEnum
 
 from plantrank_connectors.errors import SourceError
-from plantrank_connectors.files.grid import MAX_CELLS, Grid, Remarks, quote
-from plantrank_connectors.files.header import HEAD_ROWS, find_header, fit
-from plantrank_connectors.files.numbers import read_number
+from plantrank_connectors.files.formats.grid import MAX_CELLS, Grid, Remarks
+from plantrank_connectors.files.formats.header import HEAD_ROWS, find_header
 from plantrank_connectors.files.settings import FileFormat
-from plantrank_connectors.settings import nearest
+from plantrank_connectors.settings import find_name
+from plantrank_connectors.spelling.numbers import DOUBTFUL
+from plantrank_connectors.spelling.text import quote
 
 
-def read_workbook(data: bytes, options: FileFormat, remarks: Remarks) -> Grid:
+def read_workbook(data: bytes, options: FileFormat) -> Grid:
     """The named sheet, or else the first visible one that holds a table."""
     book = CalamineWorkbook.from_filelike(io.BytesIO(data))
     open_sheet = partial(book.get_sheet_by_name, load_merged_cells=False)
     if options.sheet is not None:
-        closest = nearest(options.sheet, book.sheet_names)
-        if closest.casefold() != options.sheet.casefold():
-            raise SourceError(f"there is no sheet {options.sheet!r}; the nearest is {quote(closest)}")
-        return _read_sheet(open_sheet(closest))
+        return _read_sheet(open_sheet(find_name(options.sheet, book.sheet_names, "sheet")))
     visible = [sheet.name for sheet in book.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible]
     tables = [name for name in visible if _holds_table(open_sheet(name))]
+    grid = _read_sheet(open_sheet((tables or book.sheet_names)[0]))
     if len(tables) > 1:
-        remarks.problems.append(
+        grid.remarks.problems.append(
             f"only the sheet {quote(tables[0])} is read, not {', '.join(map(quote, tables[1:]))}; "
             "set `sheet` to choose"
         )
-    return _read_sheet(open_sheet((tables or book.sheet_names)[0]))
+    return grid
 
 
 def _holds_table(sheet: CalamineSheet) -> bool:
@@ -46,7 +46,7 @@ def _read_sheet(sheet: CalamineSheet) -> Grid:
     rows = _spell_rows(sheet)
     header = find_header(rows[:HEAD_ROWS])
     columns = [pa.chunked_array([cells[header.body :]], pa.string()) for cells in zip(*rows, strict=True)]
-    return Grid(*fit(header, len(columns)), columns, header.body + 1)
+    return Grid(header.names, header.units, columns, Remarks(first_line=header.body + 1))
 
 
 def _spell_rows(sheet: CalamineSheet, n_rows: int | None = None) -> list[list[str]]:
@@ -59,9 +59,7 @@ def _spell(cell: object) -> str:
     """A workbook's cell as text that can be read in one way only."""
     if isinstance(cell, float):
         text = repr(cell).removesuffix(".0")
-        return (
-            text + "0" if text[-4:-3] == "." and (number := read_number(text)) and number.doubtful else text
-        )
+        return text + "0" if re.match(DOUBTFUL, text) else text
     if isinstance(cell, date | time):
         return cell.isoformat()
     if isinstance(cell, timedelta):  # how a workbook holds 24:00

@@ -1,25 +1,32 @@
 """A grid's columns under their names, with a time that is spread over several made one."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import chain, repeat
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from plantrank_connectors.errors import SourceError
-from plantrank_connectors.files import words
-from plantrank_connectors.files.dates import is_clock, is_time
-from plantrank_connectors.files.grid import Column, Grid, decoded, filled, quote, sample
+from plantrank_connectors.files.formats.grid import Grid
 from plantrank_connectors.files.settings import FileFormat
 from plantrank_connectors.settings import nearest
+from plantrank_connectors.spelling import roles
+from plantrank_connectors.spelling.dates import is_clock, is_time
+from plantrank_connectors.spelling.text import decoded, filled, quote, tidy
+
+_SAMPLE_SIZE = 30
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Field:
+    """A column under its name."""
+
     place: int
     name: str
     unit: str | None
-    column: Column
+    column: pa.ChunkedArray
     cells: list[str]  # a sample of the filled ones
 
     def mostly(self, test: Callable[[str], object]) -> bool:
@@ -36,23 +43,33 @@ def name_fields(grid: Grid, options: FileFormat) -> list[Field]:
                 f"`columns` has {len(options.columns)} names, but the file has {n_used} columns"
             )
         names = [name.strip() for name in options.columns]
-    return [
-        Field(place, name, grid.units[place], grid.columns[place], samples[place])
-        for place, name in enumerate(names)
-        if name or (samples[place] and options.columns is None)
-    ]
+    named = zip(
+        chain(names, repeat("")), chain(grid.units, repeat(None)), grid.columns, samples, strict=False
+    )
+    fields = [Field(place, *parts) for place, parts in enumerate(named)]
+    return [one for one in fields if one.name or (one.cells and options.columns is None)]
+
+
+def sample(column: pa.ChunkedArray) -> list[str]:
+    """Filled cells as text: from all along the column, or the first ones if it is mostly empty."""
+    spread = np.unique(np.linspace(0, len(column) - 1, min(len(column), _SAMPLE_SIZE)).astype(int))
+    cells = [column[row].as_py() for row in spread.tolist()]
+    if sum(cell not in (None, "", " ") for cell in cells) * 2 < len(cells):
+        cells = column.filter(filled(column))[:_SAMPLE_SIZE].to_pylist()
+    return [text for cell in cells if cell is not None and (text := tidy(str(cell)))]
 
 
 def find_named(fields: list[Field], name: str, setting: str) -> Field:
     by_name = {one.name: one for one in reversed(fields)}
     closest = name if name in by_name else nearest(name.strip(), by_name)
-    if words.key(closest) != words.key(name):
+    if roles.key(closest) != roles.key(name):
         raise SourceError(f"{setting} = {name!r} is not a column; the nearest is {quote(closest)}")
     return by_name[closest]
 
 
-def first_called(fields: list[Field], keys: Collection[str]) -> Field | None:
-    return next((one for one in fields if words.key(one.name) in keys), None)
+def first_called(fields: list[Field], role: Sequence[str]) -> Field | None:
+    name = roles.best_for(role, (one.name for one in fields))
+    return next((one for one in fields if one.name == name), None)
 
 
 def join_dates_and_clocks(fields: list[Field]) -> list[Field]:
@@ -75,12 +92,7 @@ def join_dates_and_clocks(fields: list[Field]) -> list[Field]:
 
 def _is_time_of_day(one: Field) -> bool:
     """The name tells it from a duration, such as a day's downtime."""
-    named = words.mentions_time(one.name) or words.key(one.name) in (
-        "",
-        "hour",
-        "clock",
-        f"column{one.place + 1}",
-    )
+    named = roles.mentions_time(one.name) or roles.suggests([f"|hour|clock|column{one.place + 1}"], one.name)
     return named and one.mostly(is_clock)
 
 
@@ -90,7 +102,7 @@ def _is_bare_date(cell: str) -> bool:
 
 
 def _join_date_parts(fields: list[Field]) -> list[Field]:
-    found = [first_called(fields, [part]) for part in words.DATE_PARTS]
+    found = [first_called(fields, [part]) for part in roles.DATE_PARTS]
     parts = [one for one in found[: [*found, None].index(None)] if one]
     if len(parts) < 3 or any(one.mostly(is_time) for one in fields):
         return fields
@@ -100,5 +112,4 @@ def _join_date_parts(fields: list[Field]) -> list[Field]:
         clock = pc.binary_join_element_wise(*[*texts[3:], "00", "00"][:3], ":")
         column = pc.binary_join_element_wise(column, clock, " ")
     whole = Field(parts[-1].place, "time", None, column, sample(column))
-    used = {one.place for one in parts[:-1]}
-    return [whole if one is parts[-1] else one for one in fields if one.place not in used]
+    return [whole if one is parts[-1] else one for one in fields if one not in parts[:-1]]

@@ -1,7 +1,6 @@
 """A draft to samples, or to plain rows, once its source's habits are known."""
 
 from collections.abc import Iterator
-from zoneinfo import ZoneInfo
 
 import numpy as np
 import pandas as pd
@@ -9,46 +8,35 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from plantrank_connectors.errors import SourceError
-from plantrank_connectors.files.draft import Block, Draft
-from plantrank_connectors.files.grid import Column, Rows, name_lines, quote
-from plantrank_connectors.files.habits import Habits
-from plantrank_connectors.files.settings import DateOrder, FileFormat
-from plantrank_connectors.files.stamps import Stamps
-from plantrank_connectors.files.timeline import end_days_at_midnight, keep_last
-from plantrank_connectors.samples import SAMPLE_SCHEMA, Samples, TagInfo, join_samples
+from plantrank_connectors.files.drafts.draft import Block, Draft
+from plantrank_connectors.files.drafts.habits import Habits
+from plantrank_connectors.samples import SAMPLE_SCHEMA, Samples, join_samples, sort_samples
+from plantrank_connectors.spelling.dates import DateOrder
+from plantrank_connectors.spelling.stamps import Stamps
+from plantrank_connectors.spelling.text import Rows, quote
 from plantrank_connectors.wall_clock import Times, wall_to_utc
 
 _MOST_CLASHES = 0.25  # of the samples; beyond it the repeats are not corrections
 _FEW_CLASHES = 5
+_DAY = 86_400_000_000
+_FORWARD = 10  # steps forward for each step back, in rows that run forward in time
 
 
-def settle(draft: Draft, habits: Habits, options: FileFormat) -> tuple[DateOrder, list[str]]:
-    """The file's date order and each column's decimal mark. Raises if one of them is still open."""
-    habits.check_quality(draft, options)
-    return habits.date_order(draft), [habits.decimal_mark(cells, draft, options) for cells in draft.cells]
-
-
-def to_samples(
-    draft: Draft, habits: Habits, zone: ZoneInfo, options: FileFormat
-) -> tuple[Samples, tuple[TagInfo, ...]]:
-    order, marks = settle(draft, habits, options)
+def to_samples(draft: Draft, habits: Habits) -> Samples:
+    order, marks = habits.settle(draft)
     values = (cells.settled(mark) for cells, mark in zip(draft.cells, marks, strict=True))
-    spelled = habits.spellings(list(draft.units))
-    places = {name: place for place, name in enumerate(spelled)}
-    names = pa.array(spelled.values(), pa.string())
+    places = {name: place for place, name in enumerate(draft.units)}
+    names = pa.array([tag.name for tag in habits.tags_of(draft)], pa.string())
     parts: list[Samples] = []
     for block in draft.blocks:
         assert block.stamps is not None
-        rows, times = _utc_rows(block, block.stamps, order, zone, draft)
+        rows, times = _utc_rows(block, block.stamps, order, draft)
         codes = np.array([places.get(tag, -1) for tag in block.tags], np.int32)
         parts += _block_samples(block, rows, times, values, codes, names)
-    samples = _without_repeats(join_samples(parts), draft)
-    return samples, tuple(TagInfo(spelled[name], unit) for name, unit in draft.units.items())
+    return _without_repeats(join_samples(parts), draft)
 
 
-def _utc_rows(
-    block: Block, stamps: Stamps, order: DateOrder, zone: ZoneInfo, draft: Draft
-) -> tuple[Rows, Times]:
+def _utc_rows(block: Block, stamps: Stamps, order: DateOrder, draft: Draft) -> tuple[Rows, Times]:
     """The rows that count, tag by tag in file order, and their times."""
     if block.tag_codes is None:
         rows, series, starts = np.flatnonzero(block.kept), None, np.empty(0, int)
@@ -59,10 +47,10 @@ def _utc_rows(
             rows = rows[block.kept[rows]]
         series = series[rows]
         starts = np.flatnonzero(series[1:] != series[:-1]) + 1
-    codes = stamps.codes[rows]
+    codes, zone = stamps.codes[rows], draft.zone
     wall = stamps.walls[order][codes]
     for one_tag in np.split(wall, starts):
-        end_days_at_midnight(one_tag)
+        _end_days_at_midnight(one_tag)
 
     local = np.isnat(stamps.offset)
     if local.all():
@@ -74,21 +62,36 @@ def _utc_rows(
         return rows, times
     lost = np.sort(rows[skipped])
     draft.remarks.problems.append(
-        f"{name_lines(lost + draft.first_line)}: left out, since clocks in {zone} skip "
+        f"{draft.remarks.lines(lost)}: left out, since clocks in {zone} skip "
         f"{quote(stamps.cells[stamps.codes[lost[0]]])}. If the file's clock ignores daylight saving, "
         'set `timezone` to a fixed one, such as "Etc/GMT-1" for UTC+1'
     )
     return rows[~skipped], times[~skipped]
 
 
-def _take(column: Column, rows: Rows) -> Column:
+def _end_days_at_midnight(wall: Times) -> None:
+    """In one tag's rows, move a 00:00 that closes its date, and does not also open it, to 24:00."""
+    ticks = wall.view(np.int64)
+    steps = np.diff(ticks)
+    back = np.flatnonzero(steps < 0) + 1
+    closing = back[(ticks[back] % _DAY == 0) & (steps[back - 1] > -_DAY)]
+    if not len(closing) or np.count_nonzero(steps > 0) <= _FORWARD * (len(back) - len(closing)):
+        return
+    days = ticks // _DAY
+    distinct, first_rows = np.unique(days, return_index=True)
+    last_rows = len(days) - 1 - np.unique(days[::-1], return_index=True)[1]
+    at_midnight = ticks % _DAY == 0
+    ticks[at_midnight & np.isin(days, distinct[~at_midnight[first_rows] & at_midnight[last_rows]])] += _DAY
+
+
+def _take(column: pa.ChunkedArray, rows: Rows) -> pa.ChunkedArray:
     if column.null_count == len(column):
         return pa.chunked_array([pa.nulls(len(rows), column.type)])
     return column.take(rows)
 
 
 def _block_samples(
-    block: Block, rows: Rows, times: Times, values: Iterator[Column], codes: Rows, names: pa.Array
+    block: Block, rows: Rows, times: Times, values: Iterator[pa.ChunkedArray], codes: Rows, names: pa.Array
 ) -> Iterator[Samples]:
     """An empty cell is no sample in a wide file. In a long one its row says that the value is lost."""
     time = pa.array(times.view(np.int64)).view(SAMPLE_SCHEMA.field("time").type)
@@ -103,9 +106,16 @@ def _block_samples(
 
 
 def _without_repeats(samples: Samples, draft: Draft) -> Samples:
-    kept, clashes = keep_last(samples)
-    if len(clashes):
-        first = samples.slice(int(clashes[0]), 1).to_pylist()[0]
+    samples, repeats = sort_samples(samples)
+    if not len(rows := np.flatnonzero(repeats)):
+        return samples
+    earlier, later = samples.take(rows), samples.take(rows + 1)
+    differs = pc.or_(
+        pc.greater(pc.abs(pc.subtract(earlier["value"], later["value"])), 0).fill_null(False),
+        pc.not_equal(earlier["text"].fill_null(""), later["text"].fill_null("")),
+    )
+    if clashes := earlier.filter(differs):
+        first = clashes[:1].to_pylist()[0]
         fault = (
             f"{len(clashes):,} of {len(samples):,} values share their tag and time with another, "
             f"such as {quote(first['tag'])} at {first['time']:%Y-%m-%d %H:%M:%S} UTC"
@@ -116,21 +126,22 @@ def _without_repeats(samples: Samples, draft: Draft) -> Samples:
                 "if the times have lost their hours or seconds, export the file again"
             )
         draft.remarks.problems.append(f"{fault}; the later row counts")
-    return kept
+    return samples.filter(~repeats)
 
 
-def to_columns(draft: Draft, habits: Habits, options: FileFormat) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """The numbers and texts of a file with no time column, less empty rows, repeated headers and totals."""
-    _, marks = settle(draft, habits, options)
-    names = list(habits.spellings(list(draft.units)).values())
-    columns = list(zip(names, draft.cells, marks, strict=True))
+def to_rows(draft: Draft, habits: Habits) -> pd.DataFrame:
+    """The cells of a file with no time column, less empty rows, repeated headers and totals."""
+    _, marks = habits.settle(draft)
+    columns = list(zip((tag.name for tag in habits.tags_of(draft)), draft.cells, marks, strict=True))
     numbers = pd.DataFrame({name: cells.settled(mark).to_numpy() for name, cells, mark in columns})
     texts = pd.DataFrame({name: cells.text.to_pandas() for name, cells, _ in columns})
     is_data = (numbers.notna() | (texts.notna() & (texts != list(draft.units)))).any(axis=1)
     if is_data.any() and _is_total(numbers[is_data]):
         is_data[last := is_data[is_data].index[-1]] = False
-        draft.remarks.notes.append(f"line {last + draft.first_line}: a row of totals, so left out")
-    return numbers[is_data], texts[is_data]
+        draft.remarks.notes.append(f"{draft.remarks.lines([last])}: a row of totals, so left out")
+    worded = texts.columns[texts[is_data].notna().any()]
+    numbers[worded] = texts[worded].astype(object).fillna(numbers[worded])
+    return numbers[is_data]
 
 
 def _is_total(numbers: pd.DataFrame) -> bool:

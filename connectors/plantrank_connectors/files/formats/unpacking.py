@@ -17,13 +17,15 @@ import pyarrow as pa
 from python_calamine import CalamineError
 
 from plantrank_connectors.errors import SourceError
-from plantrank_connectors.files.grid import MAX_CELLS, Column, Grid, Remarks, decoded, quote
+from plantrank_connectors.files.formats.grid import MAX_CELLS, Grid, Remarks
+from plantrank_connectors.files.formats.text import read_text
+from plantrank_connectors.files.formats.workbook import read_workbook
 from plantrank_connectors.files.settings import FileFormat
-from plantrank_connectors.files.text import read_text, to_utf8, whole_lines
-from plantrank_connectors.files.workbook import read_workbook
+from plantrank_connectors.spelling.text import decoded, quote
 
 MAX_BYTES = 2 << 30  # unpacked; about 50 million rows
 
+_PARQUET, _ZIPPED_WORKBOOK, _OLD_WORKBOOK = b"PAR1\x15", b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 _PIECE_BYTES = 16 << 20
 _DAMAGE = (
     EOFError,
@@ -84,40 +86,39 @@ def load(path: Path) -> bytes:
     return unpacked.getvalue()
 
 
-def read_grid(data: bytes, options: FileFormat, remarks: Remarks, *, growing: bool = False) -> Grid:
-    """`growing`: the file may be half written, so a last line without a line end does not count yet."""
-    if data.startswith(b"PAR1\x15"):
-        return _read_parquet(data, remarks)
-    if data.startswith(b"PK\x03\x04"):
+def read_grid(data: bytes, options: FileFormat) -> Grid:
+    if is_plain_text(data):
+        return read_text(data, options)
+    if data.startswith(_PARQUET):
+        return _read_parquet(data)
+    if data.startswith(_ZIPPED_WORKBOOK):
         _refuse_past_limit(sum(item.file_size for item in zipfile.ZipFile(io.BytesIO(data)).infolist()))
-        return read_workbook(data, options, remarks)
-    if data.startswith(b"\xd0\xcf\x11\xe0"):  # not by the ending: many programs call their text files .xls
-        return read_workbook(data, options, remarks)
-    if growing and len(whole := whole_lines(data)) < len(data):
-        data, remarks.unfinished = whole, True
-        if not data:
-            return Grid(None, [], [])
-    return read_text(to_utf8(data, options.encoding), options, remarks)
+    return read_workbook(data, options)
 
 
-def _read_parquet(data: bytes, remarks: Remarks) -> Grid:
+def is_plain_text(data: bytes) -> bool:
+    """Told by the content, since many programs call their text files .xls."""
+    return not data.startswith((_PARQUET, _ZIPPED_WORKBOOK, _OLD_WORKBOOK))
+
+
+def _read_parquet(data: bytes) -> Grid:
     import pyarrow.parquet
 
     file = pyarrow.parquet.ParquetFile(pa.BufferReader(data))
     if file.metadata.num_rows * file.metadata.num_columns > MAX_CELLS:
         raise SourceError(f"holds more than {MAX_CELLS:,} cells; split it into several files")
     table = file.read()
-    names, columns = [], []
+    names, columns, remarks = [], [], Remarks()
     for name, column in zip(table.column_names, table.columns, strict=True):
         if pa.types.is_nested(column.type):
             remarks.notes.append(f"column {quote(name)} holds lists or records, so it is left out")
         else:
             names.append("" if name.startswith("__index_level_") else name.strip())
             columns.append(_plain_type(decoded(column)))
-    return Grid(names, [None] * len(names), columns, favours_point=True)
+    return Grid(names, [], columns, remarks, favours_point=True)
 
 
-def _plain_type(column: Column) -> Column:
+def _plain_type(column: pa.ChunkedArray) -> pa.ChunkedArray:
     if pa.types.is_duration(column.type):
         return pa.chunked_array([column.to_numpy() / np.timedelta64(1, "s")])
     kept = (pa.types.is_integer, pa.types.is_floating, pa.types.is_boolean, pa.types.is_timestamp)

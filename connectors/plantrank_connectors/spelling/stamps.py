@@ -4,6 +4,7 @@ import re
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from itertools import cycle
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
@@ -12,10 +13,17 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from plantrank_connectors.files.dates import FIRST_YEAR, LAST_YEAR, ORDERS, OTHER_CLOCKS, STAMP, read_day
-from plantrank_connectors.files.grid import Column, Flags, Rows, encode, is_text
-from plantrank_connectors.files.numbers import read_cells
-from plantrank_connectors.files.settings import DateOrder
+from plantrank_connectors.spelling.dates import (
+    FIRST_YEAR,
+    LAST_YEAR,
+    ORDERS,
+    OTHER_CLOCKS,
+    STAMP,
+    DateOrder,
+    read_day,
+)
+from plantrank_connectors.spelling.numbers import read_cells
+from plantrank_connectors.spelling.text import Flags, Rows, encode, flags, is_text
 from plantrank_connectors.wall_clock import Times
 
 _SECOND = 1_000_000
@@ -29,7 +37,7 @@ _ISO_ZONE = r"(Z|[+-][0-9]{2}:?[0-9]{2}|[+-][0-9]{2})$"
 
 
 class _Read(NamedTuple):
-    walls: tuple[Times, ...]  # by order; NaT where unreadable
+    walls: Times  # (orders, cells), or (1, cells) where the order does not matter; NaT where unreadable
     offset: NDArray[np.timedelta64]  # from UTC; NaT where the cell gives none
     open: Flags
 
@@ -47,40 +55,33 @@ class Stamps:
         return np.logical_or.reduce([~np.isnat(wall) for wall in self.walls.values()])
 
 
-def read_stamps(column: Column, name: str, zone: ZoneInfo) -> Stamps:
+def read_stamps(column: pa.ChunkedArray, name: str, zone: ZoneInfo) -> Stamps:
     """A column named "time_utc" or "Time, GMT-05:00" is in that zone."""
     codes, cells = encode(column)
-    if pa.types.is_temporal(column.type):
-        parts = [_read_typed(cells)]
-    elif not is_text(column):
-        parts = [_read_numbers(cells)]
-    else:
-        blocks = (cells[start : start + _BLOCK] for start in range(0, len(cells), _BLOCK))
-        parts = [_read_iso(block) or _read_text(block, zone) for block in blocks]
+    blocks = (cells[start : start + _BLOCK] for start in range(0, len(cells), _BLOCK))
+    parts = [_read_block(block, zone) for block in blocks]
     is_open = np.concatenate([part.open for part in parts])
-    walls: dict[DateOrder, Times] = {}
-    for place, order in enumerate(ORDERS):
-        if place and not is_open.any():
-            walls[order] = walls[ORDERS[0]]
-            continue
-        wall = walls[order] = np.concatenate([part.walls[place] for part in parts])
-        wall[(wall < np.datetime64(str(FIRST_YEAR))) | (wall >= np.datetime64(str(LAST_YEAR + 1)))] = None
+    n_orders = len(ORDERS) if is_open.any() else 1
+    walls = np.hstack([np.resize(part.walls, (n_orders, len(part.open))) for part in parts])
+    walls[(walls < np.datetime64(str(FIRST_YEAR))) | (walls >= np.datetime64(str(LAST_YEAR + 1)))] = None
     offset = np.concatenate([part.offset for part in parts])
     if stated := re.search(_NAMED_ZONE, name):
         offset[np.isnat(offset)] = _offset(stated[0].replace(" ", ""), zone)
-    return Stamps(codes, cells, walls, offset, is_open)
+    return Stamps(codes, cells, dict(zip(ORDERS, cycle(walls))), offset, is_open)
 
 
 def _certain(wall: Times, offset: NDArray[np.timedelta64] | None = None) -> _Read:
     offset = np.full(len(wall), None, "timedelta64[us]") if offset is None else offset
-    return _Read((wall,) * len(ORDERS), offset, np.zeros(len(wall), bool))
+    return _Read(wall[None], offset, np.zeros(len(wall), bool))
 
 
 def _as_times(stamps: pa.Array) -> Times:
     return stamps.to_numpy(zero_copy_only=False).astype("datetime64[us]")
 
 
-def _read_typed(cells: pa.Array) -> _Read:
+def _read_block(cells: pa.Array, zone: ZoneInfo) -> _Read:
+    if not pa.types.is_temporal(cells.type):
+        return (_read_iso(cells) or _read_text(cells, zone)) if is_text(cells) else _read_numbers(cells)
     zoned = getattr(cells.type, "tz", None)
     return _certain(_as_times(cells), np.zeros(len(cells), "timedelta64[us]") if zoned else None)
 
@@ -112,21 +113,14 @@ def _read_text(cells: pa.Array, zone: ZoneInfo) -> _Read:
     clock = _since_midnight(fields)
     zone_codes, zone_texts = encode(pa.chunked_array([fields["zone"].fill_null("")]))
     offset = np.array([_offset(text, zone) for text in zone_texts.to_pylist()], "timedelta64[us]")[zone_codes]
-    clock[np.isnat(offset) & _flags(pc.not_equal(fields["zone"], ""))] = None
-    walls = tuple(dates[day_codes, place] + clock for place in range(len(ORDERS)))
+    clock[np.isnat(offset) & flags(pc.not_equal(fields["zone"], ""))] = None
+    walls = dates[day_codes].T + clock
     is_open = np.array([bool(day and day.open) for day in days])[day_codes]
 
     rest = np.flatnonzero(np.array([day is None for day in days])[day_codes])
     if len(rest):
-        numbers = _read_numbers(cells.take(rest))
-        offset[rest] = numbers.offset
-        for wall in walls:
-            wall[rest] = numbers.walls[0]
+        walls[:, rest], offset[rest], _ = _read_numbers(cells.take(rest))
     return _Read(walls, offset, is_open)
-
-
-def _flags(found: pa.Array) -> Flags:
-    return np.asarray(found.fill_null(False).to_numpy(zero_copy_only=False))
 
 
 def _since_midnight(fields: dict[str, pa.Array]) -> NDArray[np.timedelta64]:
@@ -136,8 +130,8 @@ def _since_midnight(fields: dict[str, pa.Array]) -> NDArray[np.timedelta64]:
     hour, minute, second = (number(fields[name]) for name in ("hour", "minute", "second"))
     fraction = number(pc.ascii_rpad(pc.utf8_slice_codeunits(fields["fraction"], 0, 6), 6, "0"))
     half = pc.binary_join_element_wise(fields["half_before"], fields["half"], "")
-    of_twelve = _flags(pc.not_equal(half, "")) & (hour <= 12)
-    hour = np.where(of_twelve, hour % 12 + 12 * _flags(pc.match_substring_regex(half, _AFTERNOON)), hour)
+    of_twelve = flags(pc.not_equal(half, "")) & (hour <= 12)
+    hour = np.where(of_twelve, hour % 12 + 12 * flags(pc.match_substring_regex(half, _AFTERNOON)), hour)
     clock = (((hour * 60 + minute) * 60 + second) * _SECOND + fraction).astype("timedelta64[us]")
     clock[(minute > 59) | (second > 60) | (clock > np.timedelta64(1, "D"))] = None
     return clock

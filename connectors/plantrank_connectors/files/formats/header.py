@@ -2,13 +2,12 @@
 
 from collections import Counter
 from dataclasses import dataclass
-from itertools import zip_longest
 
 from plantrank_connectors.errors import SourceError
-from plantrank_connectors.files import words
-from plantrank_connectors.files.dates import is_time
-from plantrank_connectors.files.grid import tidy
-from plantrank_connectors.files.numbers import read_number
+from plantrank_connectors.spelling import roles
+from plantrank_connectors.spelling.dates import is_time
+from plantrank_connectors.spelling.numbers import plain_number
+from plantrank_connectors.spelling.text import tidy
 
 HEAD_ROWS = 200  # the data must start within these
 _DATA_ROWS_SEEN = 25  # enough to tell what the columns hold
@@ -69,7 +68,7 @@ def _classify(head: list[list[str]]) -> list[_Row]:
     for given in head:
         cells = [tidy(cell) for cell in given]
         filled = {column for column, cell in enumerate(cells) if cell}
-        numbers = {column for column in filled if read_number(cells[column])}
+        numbers = {column for column in filled if plain_number(cells[column])}
         times = {column for column in filled - numbers if is_time(cells[column])}
         rows.append(_Row(cells, filled, times, numbers))
         n_data += bool(times and numbers) or len(numbers) > 1
@@ -108,7 +107,7 @@ def _header_alone(rows: list[_Row]) -> Header:
         raise SourceError("the file is empty")
     for place, row in enumerate(written):
         below = written[place + 1 :]
-        is_names = len(row.filled) > 1 and any(map(words.names_time, row.cells))
+        is_names = len(row.filled) > 1 and roles.best_for(roles.TIME, row.cells)
         if is_names and (not below or (len(below) <= 2 and _is_units(below[0]))):
             return Header(row.cells, [], len(rows), len(row.cells))
     raise SourceError(
@@ -134,8 +133,8 @@ def _merit(
     names = [row.cells[column] for column in row.filled & (used - time_columns)]
     return (
         not row.times and len(row.numbers) * 2 <= len(row.filled),
-        any(words.names_time(cell) for cell in row.cells) and not _is_units(row),
-        len({name for name in names if len(name) == 1 or not words.is_unit(name)}),
+        bool(roles.best_for(roles.TIME, row.cells)) and not _is_units(row),
+        len({name for name in names if len(name) == 1 or not roles.is_unit(name)}),
         all(below.filled for below in rows[place:start]),
         not row.cells[0].startswith("#") and not row.cells[0].endswith(":"),
         -place,
@@ -143,7 +142,7 @@ def _merit(
 
 
 def _is_units(row: _Row) -> bool:
-    return sum(map(words.is_unit, row.cells)) * 3 >= max(len(row.filled), 1)
+    return sum(map(roles.is_unit, row.cells)) * 3 >= max(len(row.filled), 1)
 
 
 def _names(rows: list[_Row], top: int, time_columns: set[int]) -> list[str]:
@@ -156,7 +155,7 @@ def _names(rows: list[_Row], top: int, time_columns: set[int]) -> list[str]:
     for column, name in enumerate(names):
         label = (rows[top - 1].cell(column) if top else "") or label
         if name and label and counts[name] > 1 and column not in time_columns:
-            names[column] = label if words.key(name) in words.VALUE else f"{label} {name}"
+            names[column] = label if roles.suggests(roles.VALUE, name) else f"{label} {name}"
     return names
 
 
@@ -166,11 +165,3 @@ def _units(below_names: list[_Row]) -> list[str | None]:
     return [
         (cell[1:-1] if cell[:1] + cell[-1:] in ("[]", "()") else cell).strip("- ") or None for cell in cells
     ]
-
-
-def fit(header: Header, width: int) -> tuple[list[str] | None, list[str | None]]:
-    """The names and units of exactly `width` columns."""
-    names = (
-        header.names and [name for name, _ in zip_longest(header.names, range(width), fillvalue="")][:width]
-    )
-    return names, [*header.units, *[None] * width][:width]

@@ -9,24 +9,16 @@ import numpy as np
 import pyarrow as pa
 
 from plantrank_connectors.errors import SourceError
-from plantrank_connectors.files import long_rows
-from plantrank_connectors.files.date_order import Readings, possible_readings
-from plantrank_connectors.files.grid import (
-    SECOND_HEADER,
-    Flags,
-    Grid,
-    Remarks,
-    Rows,
-    encode_labels,
-    filled,
-    quote,
-    tidy,
-)
-from plantrank_connectors.files.layout import Field, Section, find_layout
-from plantrank_connectors.files.numbers import Cells, read_cells
+from plantrank_connectors.files.drafts.date_order import TimesByOrder, ask_wincc_clock, possible_readings
+from plantrank_connectors.files.formats.grid import SECOND_HEADER, Grid, Remarks
+from plantrank_connectors.files.layout import long_rows
+from plantrank_connectors.files.layout.fields import Field
+from plantrank_connectors.files.layout.sections import Section, find_layout
 from plantrank_connectors.files.settings import FileFormat
-from plantrank_connectors.files.stamps import Stamps, read_stamps
-from plantrank_connectors.files.words import fold
+from plantrank_connectors.spelling.numbers import Cells, read_cells
+from plantrank_connectors.spelling.roles import fold
+from plantrank_connectors.spelling.stamps import Stamps, read_stamps
+from plantrank_connectors.spelling.text import Flags, Rows, encode_labels, filled, quote, tidy
 
 _MOST_UNREAD = 0.2  # of the rows; beyond it the time column is misunderstood, not blemished
 
@@ -45,12 +37,15 @@ class Block:
 
 @dataclass
 class Draft:
+    """A file whose date order and decimal mark may still have to come from other files."""
+
+    zone: ZoneInfo
+    options: FileFormat
     remarks: Remarks
-    first_line: int
     favours_point: bool
     blocks: list[Block] = field(default_factory=list)
     units: dict[str, str | None] = field(default_factory=dict)  # of every tag, in the file's order
-    readings: Readings = field(default_factory=dict)
+    readings: TimesByOrder = field(default_factory=dict)
     quality_codes: list[str] = field(default_factory=list)
 
     @property
@@ -62,12 +57,12 @@ class Draft:
         return [cells for block in self.blocks for cells in block.cells]
 
 
-def make_draft(grid: Grid, zone: ZoneInfo, options: FileFormat, remarks: Remarks) -> Draft | None:
+def make_draft(grid: Grid, zone: ZoneInfo, options: FileFormat) -> Draft | None:
     """None for a file that has a header and no rows."""
     if not grid.columns or not len(grid.columns[0]):
         return None
-    draft = Draft(remarks, grid.first_line, grid.favours_point)
-    sections = find_layout(grid, options, remarks)
+    draft = Draft(zone, options, grid.remarks, grid.favours_point)
+    sections = find_layout(grid, options)
     if not any(section.values for section in sections):
         raise SourceError("no column of values is there beside the time; is `separator` right?")
     if options.good_quality is not None and not any(section.quality for section in sections):
@@ -75,42 +70,38 @@ def make_draft(grid: Grid, zone: ZoneInfo, options: FileFormat, remarks: Remarks
             "`good_quality` is set, but no column of quality codes is found; set `quality_column`"
         )
     seen: dict[str, Field] = {}
-    for section in sections:
-        draft.blocks.append(_read_section(section, grid, zone, options, draft, seen))
-    stamps = [block.stamps for block in draft.blocks if block.stamps]
-    if stamps:
+    draft.blocks = [_read_section(section, grid, draft, seen) for section in sections]
+    if stamps := [block.stamps for block in draft.blocks if block.stamps]:
         readings = possible_readings(stamps, options.date_order)
-        draft.readings = long_rows.ask_wincc_clock(readings, sections[0], stamps[0], draft.blocks[0].kept)
+        draft.readings = ask_wincc_clock(readings, sections[0], stamps[0], draft.blocks[0].kept)
     if grid.names is None and options.columns is None:
-        remarks.notes.append(
+        grid.remarks.notes.append(
             "there is no header, so the columns are column_1, column_2...; `columns` names them"
         )
     return draft
 
 
-def _read_section(
-    section: Section, grid: Grid, zone: ZoneInfo, options: FileFormat, draft: Draft, seen: dict[str, Field]
-) -> Block:
+def _read_section(section: Section, grid: Grid, draft: Draft, seen: dict[str, Field]) -> Block:
     values = section.values if section.tag else [one for one in section.values if _is_new(one, seen)]
     with ThreadPoolExecutor(pa.cpu_count()) as pool:  # Arrow's kernels run outside Python's lock
         labels = pool.submit(encode_labels, section.tag.column) if section.tag else None
         cells = pool.map(read_cells, [one.column for one in values])
-        stamps = read_stamps(section.time.column, section.time.name, zone) if section.time else None
+        stamps = read_stamps(section.time.column, section.time.name, draft.zone) if section.time else None
     tag_codes, good = None, None
     if labels and stamps:
         tag_codes, tags = labels.result()
-        tag_codes = long_rows.merge_spellings(tag_codes, tags, stamps)
-        kept = long_rows.without_markers(tag_codes, tags)
+        tag_codes = long_rows.merge_letter_case(tag_codes, tags, stamps)
+        kept = np.array([not long_rows.MARKER.fullmatch(tag) for tag in tags])[tag_codes]
     else:
         tags, kept = [one.name for one in values], np.ones(len(grid.columns[0]), bool)
         draft.units |= {one.name: one.unit for one in values}
     if section.time and stamps:
-        kept = _timed_rows(kept, stamps, section.time, values, grid, draft.remarks)
+        kept = _timed_rows(kept, stamps, section.time, values, grid)
     if tag_codes is not None:
-        kept = long_rows.tagged_rows(kept, tag_codes, tags, grid, draft.remarks)
+        kept = long_rows.tagged_rows(kept, tag_codes, tags, grid.remarks)
         draft.units |= long_rows.units_of_tags(kept, tag_codes, tags, section.unit)
     if section.quality:
-        good, codes = long_rows.judge(section.quality, kept, options.good_quality)
+        good, codes = long_rows.good_rows(section.quality, kept, draft.options.good_quality)
         draft.quality_codes += codes
     return Block(stamps, kept, tags, list(cells), tag_codes, good)
 
@@ -126,9 +117,7 @@ def _is_new(one: Field, seen: dict[str, Field]) -> bool:
     return first is one
 
 
-def _timed_rows(
-    kept: Flags, stamps: Stamps, time: Field, values: list[Field], grid: Grid, remarks: Remarks
-) -> Flags:
+def _timed_rows(kept: Flags, stamps: Stamps, time: Field, values: list[Field], grid: Grid) -> Flags:
     """Leaves out empty rows, repeated headers, totals, and rows whose time cannot be read."""
     if (known := stamps.readable()).all():
         return kept
@@ -145,20 +134,20 @@ def _timed_rows(
     outside = (rows < timed[0]) | (rows > timed[-1]) if len(timed) else False
     summary = outside & np.array([not re.search(r"\d", cell) for cell in shown], bool)
     if summary.any():
-        remarks.notes.append(f"{grid.lines(rows[summary])}: a title or total, so left out")
+        grid.remarks.notes.append(f"{grid.remarks.lines(rows[summary])}: a title or total, so left out")
     if len(unread := rows[~summary]):
         cell = quote(shown[~summary][0])
-        fault = f"{grid.lines(unread)}: {cell} in column {quote(time.name)} is not a date and time"
+        fault = f"{grid.remarks.lines(unread)}: {cell} in column {quote(time.name)} is not a date and time"
         if not readable.any() or len(unread) > max(1, _MOST_UNREAD * np.count_nonzero(kept)):
             raise SourceError(f"{fault}; if the time is in another column, set `time_column`")
-        remarks.problems.append(f"{fault}, so left out")
+        grid.remarks.problems.append(f"{fault}, so left out")
     return kept & readable
 
 
 def _require_same_names(headers: Rows, values: list[Field], grid: Grid) -> None:
     """Exports that were joined into one file may have their columns in another order."""
-    names = grid.names or []
-    for row in headers.tolist() if names else ():
+    names = [*(grid.names or ()), *[""] * len(grid.columns)]
+    for row in headers.tolist() if grid.names else ():
         pairs = ((names[one.place], tidy(one.column[row].as_py())) for one in values)
         if any(not fold(name).endswith(fold(cell)) for name, cell in pairs):  # a name may carry its group's
-            raise SourceError(f"line {row + grid.first_line}: {SECOND_HEADER}")
+            raise SourceError(f"{grid.remarks.lines([row])}: {SECOND_HEADER}")

@@ -7,19 +7,20 @@ import numpy as np
 import pyarrow as pa
 
 from plantrank_connectors.errors import SourceError
-from plantrank_connectors.files import words
-from plantrank_connectors.files.dates import is_clock, is_time
-from plantrank_connectors.files.fields import (
+from plantrank_connectors.files.formats.grid import Grid, Remarks
+from plantrank_connectors.files.layout.fields import (
     Field,
     find_named,
     first_called,
     join_dates_and_clocks,
     name_fields,
 )
-from plantrank_connectors.files.grid import Grid, Remarks, filled, is_text, quote
-from plantrank_connectors.files.numbers import read_number
 from plantrank_connectors.files.settings import FileFormat
-from plantrank_connectors.files.stamps import read_stamps
+from plantrank_connectors.spelling import roles
+from plantrank_connectors.spelling.dates import is_clock, is_time
+from plantrank_connectors.spelling.numbers import plain_number
+from plantrank_connectors.spelling.stamps import read_stamps
+from plantrank_connectors.spelling.text import filled, is_text, quote
 
 _REPEATING = 1.5  # rows for each time, in a file that has a row per tag
 
@@ -36,54 +37,53 @@ class Section:
     others: list[Field] = field(default_factory=list)
 
 
-def find_layout(grid: Grid, options: FileFormat, remarks: Remarks) -> list[Section]:
+def find_layout(grid: Grid, options: FileFormat) -> list[Section]:
     fields = join_dates_and_clocks(name_fields(grid, options))
     given = {
         setting: find_named(fields, name, setting)
         for setting in ("time_column", "tag_column", "value_column", "quality_column")
         if (name := getattr(options, setting)) is not None
     }
-    reserved = {one.place for one in given.values()}
-    free = [one for one in fields if one.place not in reserved]
+    free = [one for one in fields if one not in given.values()]
     times = [one for one in free if _holds_times(one)]
     if not given and (sections := _side_by_side(fields, times)):
         _require_header(grid, options)
         return sections
     time = given.get("time_column") or _main_time(times, free)
     if time is None:
-        return [Section(None, _measured(free, times, remarks))]
+        return [Section(None, _measured(free, times, grid.remarks))]
     _require_header(grid, options)
-    taken = {one.place for one in [time, *times]}
-    rest = [one for one in free if one.place not in taken]
+    rest = [one for one in free if one is not time and one not in times]
     if section := _long(time, rest, given):
         if section.others:
-            remarks.notes.append(f"columns not used: {', '.join(quote(one.name) for one in section.others)}")
+            unused = ", ".join(quote(one.name) for one in section.others)
+            grid.remarks.notes.append(f"columns not used: {unused}")
         return [section]
     quality = given.get("quality_column")
     if quality is None and (
-        options.good_quality is not None or (len(rest) == 2 and first_called(rest, words.VALUE))
+        options.good_quality is not None or (len(rest) == 2 and first_called(rest, roles.VALUE))
     ):
-        quality = first_called(rest, words.QUALITY)
+        quality = first_called(rest, roles.QUALITY)
     rest = [one for one in free if one is not time and one is not quality]
-    values = [given["value_column"]] if "value_column" in given else _measured(rest, times, remarks)
+    values = [given["value_column"]] if "value_column" in given else _measured(rest, times, grid.remarks)
     return [Section(time, values, quality=quality)]
 
 
 def _require_header(grid: Grid, options: FileFormat) -> None:
     if grid.names is None and options.columns is None:
         raise SourceError(
-            f"there are no column names above line {grid.first_line}; set `columns` to name each in turn, "
+            f"there are no column names above {grid.remarks.lines([0])}; set `columns` to name each in turn, "
             "or `separator` if the names are there"
         )
 
 
 def _holds_times(one: Field) -> bool:
     """A number is a time only under a name that says so: 45,000 may be a day in 2023, or running hours."""
-    if words.key(one.name) in words.TAG and ":" not in "".join(one.cells):  # tags such as 10-01-12
+    if roles.suggests(roles.TAG, one.name) and ":" not in "".join(one.cells):  # tags such as 10-01-12
         return False
     if pa.types.is_timestamp(one.column.type) or sum(map(is_time, one.cells)) * 4 > len(one.cells):
         return True
-    if not one.cells or not (words.names_time(one.name) or (one.place == 0 and not one.name)):
+    if not one.cells or not (roles.suggests(roles.TIME, one.name) or (one.place == 0 and not one.name)):
         return False
     return bool(
         read_stamps(pa.chunked_array([one.cells]), one.name, ZoneInfo("UTC")).readable().mean() > 0.75
@@ -95,9 +95,12 @@ def _main_time(times: list[Field], fields: list[Field]) -> Field | None:
     if len(times) == 1:
         return times[0]
     if times:
-        return max(times, key=lambda one: (words.names_time(one.name), _n_distinct(one), one.mostly(is_time)))
-    named = [one for one in fields if words.names_time(one.name)]
-    unread = next((one for one in named if not one.mostly(read_number) and not one.mostly(is_clock)), None)
+        return max(
+            times,
+            key=lambda one: (roles.suggests(roles.TIME, one.name), _n_distinct(one), one.mostly(is_time)),
+        )
+    named = [one for one in fields if roles.suggests(roles.TIME, one.name)]
+    unread = next((one for one in named if not one.mostly(plain_number) and not one.mostly(is_clock)), None)
     if unread and unread.cells:
         raise SourceError(
             f"column {quote(unread.name)}: {quote(unread.cells[0])} is not a date in a known spelling, "
@@ -108,13 +111,12 @@ def _main_time(times: list[Field], fields: list[Field]) -> Field | None:
 
 def _side_by_side(fields: list[Field], times: list[Field]) -> list[Section] | None:
     """Groups of one size, each with a time column of its own, at its start or at its end."""
-    places = {one.place for one in times}
     if len(times) < 2:
         return None
-    backwards = fields[0].place not in places
+    backwards = fields[0] not in times
     groups: list[list[Field]] = []
     for one in reversed(fields) if backwards else fields:
-        if one.place in places or (not one.cells and words.mentions_time(one.name)):
+        if one in times or (not one.cells and roles.mentions_time(one.name)):
             groups.append([one])
         elif groups:
             groups[-1].append(one)
@@ -122,32 +124,27 @@ def _side_by_side(fields: list[Field], times: list[Field]) -> list[Section] | No
             return None
     sections = []
     for time, *values in groups:
-        quality = first_called(values, words.QUALITY) if len(values) == 2 else None
+        quality = first_called(values, roles.QUALITY) if len(values) == 2 else None
         values = [one for one in values if one is not quality]
-        if (
-            len(values) == 1
-            and words.key(values[0].name) in {"", *words.VALUE}
-            and not words.names_time(time.name)
-        ):
+        unnamed = len(values) == 1 and roles.suggests(["", *roles.VALUE], values[0].name)
+        if unnamed and not roles.suggests(roles.TIME, time.name):
             values = [replace(values[0], name=time.name)]
-        elif not values or (time.name and not words.mentions_time(time.name)):
+        elif not values or (time.name and not roles.mentions_time(time.name)):
             return None
         sections.append(Section(time, values, quality=quality))
-    alike = len({len(group) for group in groups}) == 1 or len({words.key(one.name) for one in times}) == 1
+    alike = len({len(group) for group in groups}) == 1 or len({roles.key(one.name) for one in times}) == 1
     return sections if alike else None
 
 
 def _long(time: Field, rest: list[Field], given: dict[str, Field]) -> Section | None:
-    quality = given.get("quality_column") or first_called(rest, words.QUALITY)
-    unit = first_called(rest, words.UNIT)
-    tag = given.get("tag_column") or first_called(rest, words.TAG)
-    value = given.get("value_column") or first_called(rest, words.VALUE)
-    others = [
-        one for one in rest if one.name and not any(one is used for used in (quality, unit, tag, value))
-    ]
-    labels = [one for one in others if is_text(one.column) and one.cells and not one.mostly(read_number)]
+    quality = given.get("quality_column") or first_called(rest, roles.QUALITY)
+    unit = first_called(rest, roles.UNIT)
+    tag = given.get("tag_column") or first_called(rest, roles.TAG)
+    value = given.get("value_column") or first_called(rest, roles.VALUE)
+    others = [one for one in rest if one.name and one not in (quality, unit, tag, value)]
+    labels = [one for one in others if is_text(one.column) and one.cells and not one.mostly(plain_number)]
     if tag is None and value is not None:
-        tag = first_called(others, words.LOOSE_TAG)
+        tag = first_called(others, roles.USUAL_TAG)
     if tag is None and len(labels) == 1:
         alone = value is not None and len(others) == 1 and labels[0].place < value.place
         tag = labels[0] if alone or ((value or len(others) == 2) and _repeats(time)) else None
@@ -173,7 +170,7 @@ def _measured(fields: list[Field], times: list[Field], remarks: Remarks) -> list
     """The columns that are tags."""
     kept = []
     for one in fields:
-        if any(one is time for time in times) or one.mostly(is_clock):
+        if one in times or one.mostly(is_clock):
             remarks.notes.append(f"column {quote(one.name)} holds times too, so it is left out")
         elif one.name:
             kept.append(one)

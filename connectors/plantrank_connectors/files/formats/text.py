@@ -1,58 +1,37 @@
 """CSV, TSV and other text to a grid."""
 
-import codecs
 import csv
 import io
 import re
+from contextlib import suppress
 from itertools import islice
 
-import charset_normalizer
+import chardet
+import clevercsv
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
 from plantrank_connectors.errors import SourceError
-from plantrank_connectors.files.grid import SECOND_HEADER, Column, Grid, Remarks, decoded, name_lines, tidy
-from plantrank_connectors.files.header import HEAD_ROWS, Header, find_header, fit
+from plantrank_connectors.files.formats.grid import SECOND_HEADER, Grid, Remarks
+from plantrank_connectors.files.formats.header import HEAD_ROWS, Header, find_header
 from plantrank_connectors.files.settings import FileFormat
+from plantrank_connectors.spelling.text import decoded, tidy
 
-# In order of preference. With more to choose from, "°C" is taken for Korean.
-_ENCODINGS = ["utf_16", "utf_8", "cp1252"]
-_SEPARATORS = ",;\t|"
+# With more to choose from, "°C" is taken for Korean.
+_ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "cp1252")
+_GARBLED = r"[^\x00-\x7f\xa0]{4}"  # no Western word has so many accents in a row
+_SEPARATORS = [",", ";", "\t", "|"]
 _SAMPLE_BYTES = 8 << 20
 _BLOCK_BYTES = 1 << 20
 _LONGEST_LINE = 500_000
-_SNIFFED_LINES = 6  # from each end of the head
+_SNIFFED_LINES = 10  # the last of the head, which are below any titles
 _SHORT_BY_HABIT = 5  # this many short rows: the program leaves out empty cells at a row's end
 
 
-def to_utf8(data: bytes, encoding: str | None) -> bytes:
-    if encoding is None:
-        start = data if len(data) <= _SAMPLE_BYTES else whole_lines(data[:_SAMPLE_BYTES])
-        fitting = charset_normalizer.from_bytes(start, cp_isolation=_ENCODINGS, threshold=1.0)
-        found = min(fitting, key=lambda match: _ENCODINGS.index(match.encoding), default=None)
-        if found is None:
-            raise SourceError('this is not UTF-8, UTF-16 or Western text; set `encoding`, such as "cp949"')
-        encoding = found.encoding
-    if codecs.lookup(encoding).name == "utf-8" and data.isascii():
-        return data
-    try:
-        return data.decode(encoding).encode().removeprefix(codecs.BOM_UTF8)
-    except UnicodeError:
-        raise SourceError(f"the text is not all in {encoding}; set `encoding`") from None
-
-
-def whole_lines(data: bytes) -> bytes:
-    """Up to the last line end, in any encoding."""
-    end = max(data.rfind(b"\n"), data.rfind(b"\r")) + 1
-    return data[
-        : end + end % 2 if data[end : end + 1] == b"\0" else end
-    ]  # in UTF-16, a line end is two bytes
-
-
-def read_text(text: bytes, options: FileFormat, remarks: Remarks) -> Grid:
-    """`text` is in UTF-8."""
+def read_text(data: bytes, options: FileFormat) -> Grid:
+    text = _to_utf8(data, options.encoding)
     if b"\0" in text[:2]:
         raise SourceError('this is not text, or it needs `encoding`, such as "utf-16-le"')
     separator = options.separator or _find_separator(_first_lines(text))
@@ -68,8 +47,18 @@ def read_text(text: bytes, options: FileFormat, remarks: Remarks) -> Grid:
     header = find_header(head, spaced=spaced)
     skipped = starts[header.body]
     offset = len("".join(lines[:skipped]).encode())
-    columns = _read_body(text, offset, separator, header, skipped + 1, options, remarks)
-    return Grid(*fit(header, len(columns)), columns, skipped + 1, favours_point=separator in ", ")
+    remarks = Remarks(first_line=skipped + 1)
+    columns = _read_body(text, offset, separator, header, options, remarks)
+    return Grid(header.names, header.units, columns, remarks, favours_point=separator in ", ")
+
+
+def _to_utf8(data: bytes, given: str | None) -> bytes:
+    found = given or chardet.detect(data, max_bytes=_SAMPLE_BYTES, include_encodings=_ENCODINGS)["encoding"]
+    with suppress(UnicodeError):
+        text = data.decode(found or "utf-8")
+        if found != "Windows-1252" or not re.search(_GARBLED, text[:_LONGEST_LINE]):
+            return text.removeprefix("\ufeff").encode()
+    raise SourceError(f'the text is not all in {found or "UTF-8"}; set `encoding`, such as "cp949"')
 
 
 def _first_lines(text: bytes) -> list[str]:
@@ -81,40 +70,25 @@ def _first_lines(text: bytes) -> list[str]:
 
 
 def _find_separator(head: list[str]) -> str:
-    """Dates, numbers and titles hold spaces and commas too, so those are offered last."""
-    lines = [line.replace("\0", "").strip("\r\n") for line in head]
-    rows = [line for line in lines if re.search(r"\d", line)][-_SNIFFED_LINES:] or lines
-    signed = re.compile(f"[{_SEPARATORS}]").search
-    if sum(bool(signed(row)) for row in rows) * 2 < len(rows):
-        return " "
-    lines = [line for line in lines if signed(line)]
-    shown = lines[:_SNIFFED_LINES] + lines[_SNIFFED_LINES:][-_SNIFFED_LINES:]
-    present = [sign for sign in _SEPARATORS if any(sign in line for line in shown)] or [","]
-    candidates = [sign for sign in present if sign != "," and all(sign in line for line in shown)] or present
-    if len(candidates) == 1:
-        return candidates[0]
-    import clevercsv  # slow to import
-
-    dialect = clevercsv.Sniffer().sniff("\n".join(shown), delimiters=candidates)
-    return (dialect and dialect.delimiter) or candidates[0]
+    """The sniffer sees each cell as 1 or a, since it knows few spellings of dates. No sign means spaces."""
+    lines = "\n".join([line.strip("\r\n") for line in head if line.strip("\0 \t\r\n")][-_SNIFFED_LINES:])
+    shape = re.sub(
+        r'(?:"[^"]*"|[^,;\t|\n])+', lambda cell: "1" if re.search(r"\b\d", cell[0]) else "a", lines
+    )
+    dialect = clevercsv.Sniffer().sniff(shape, delimiters=_SEPARATORS)
+    return (dialect and dialect.delimiter) or " "
 
 
 def _read_body(
-    text: bytes,
-    offset: int,
-    separator: str,
-    header: Header,
-    first_line: int,
-    options: FileFormat,
-    remarks: Remarks,
-) -> list[Column]:
+    text: bytes, offset: int, separator: str, header: Header, options: FileFormat, remarks: Remarks
+) -> list[pa.ChunkedArray]:
     names = options.columns or header.names or ()
     n_named = max((place + 1 for place, name in enumerate(names) if name), default=header.usual_length)
     if offset == len(text):
         return [pa.chunked_array([], pa.string())] * n_named
     table, odd = _parse(pa.py_buffer(text)[offset:], separator, header)
     if text.find(b'"', offset) >= 0:
-        _refuse_open_quote(table, odd, separator, first_line)
+        _refuse_open_quote(table, odd, separator, remarks)
     width = max(n_named, header.usual_length)
     columns = table.columns
     if width > len(columns):
@@ -122,15 +96,13 @@ def _read_body(
     rows = {place: _split(line, separator) for place, line in odd.items()}
     if n_named > max([header.usual_length, *map(len, rows.values())]):
         raise SourceError(
-            f"there are {n_named} column names, but rows such as line {first_line} have "
+            f"there are {n_named} column names, but rows such as {remarks.lines([0])} have "
             f"{header.usual_length} cells; set `columns` or `separator`"
         )
     if not rows:
         return columns
-    unfinished = not text.endswith((b"\n", b"\r"))
-    kept = _mend(
-        rows, n_named, header, len(table) + len(rows) - 1 if unfinished else None, first_line, remarks
-    )
+    unended = None if text.endswith((b"\n", b"\r")) else len(table) + len(rows) - 1
+    kept = _mend(rows, n_named, header, unended, remarks)
     return _insert(columns, {place: kept.get(place, []) for place in rows})
 
 
@@ -171,7 +143,7 @@ def _parse(body: pa.Buffer, separator: str, header: Header) -> tuple[pa.Table, d
         return read(careful=True), odd
 
 
-def _refuse_open_quote(table: pa.Table, odd: dict[int, str], separator: str, first_line: int) -> None:
+def _refuse_open_quote(table: pa.Table, odd: dict[int, str], separator: str, remarks: Remarks) -> None:
     """A quotation mark that is never closed would swallow the rows below it without a sign."""
     swallowed = f"[\r\n](?:[^\r\n]*\\x{ord(separator):02x}){{{min(max(table.num_columns - 1, 1), 3)}}}"
     rows = [place for place, line in odd.items() if re.search(swallowed, line)]
@@ -180,37 +152,32 @@ def _refuse_open_quote(table: pa.Table, odd: dict[int, str], separator: str, fir
         if any(b"\n" in block or b"\r" in block for block in letters):
             rows += np.flatnonzero(pc.match_substring_regex(decoded(column), swallowed))[:1].tolist()
     if rows:
-        raise SourceError(f"line {min(rows) + first_line}: a quotation mark is opened and not closed")
+        raise SourceError(f"{remarks.lines([min(rows)])}: a quotation mark is opened and not closed")
 
 
 def _mend(
-    rows: dict[int, list[str]],
-    n_named: int,
-    header: Header,
-    unfinished: int | None,
-    first_line: int,
-    remarks: Remarks,
+    rows: dict[int, list[str]], n_named: int, header: Header, unended: int | None, remarks: Remarks
 ) -> dict[int, list[str]]:
     """The odd rows whose cells can still be trusted to stand under the right names."""
     names = [name for name in header.names or () if name]
     for place, cells in rows.items():
         found = [tidy(cell) for cell in cells if cell.strip()]
         if len(found) > 1 and found[:1] == names[:1] and found != names:
-            raise SourceError(f"line {place + first_line}: {SECOND_HEADER}")
+            raise SourceError(f"{remarks.lines([place])}: {SECOND_HEADER}")
     rows = {place: cells for place, cells in rows.items() if re.search(r"\d", "".join(cells))}
     long = [place for place, cells in rows.items() if "".join(cells[n_named:]).strip()]
     short = [place for place, cells in rows.items() if len(cells) < min(n_named, header.usual_length)]
     if len(short) >= _SHORT_BY_HABIT:
-        short = [place for place in short if place == unfinished]
+        short = [place for place in short if place == unended]
     for places, fault in ((long, "more cells than there are columns"), (short, "cut short")):
         if places:
-            remarks.problems.append(f"{name_lines(np.array(places) + first_line)}: {fault}, so left out")
+            remarks.problems.append(f"{remarks.lines(places)}: {fault}, so left out")
         for place in places:
             del rows[place]
     return rows
 
 
-def _insert(columns: list[Column], rows: dict[int, list[str]]) -> list[Column]:
+def _insert(columns: list[pa.ChunkedArray], rows: dict[int, list[str]]) -> list[pa.ChunkedArray]:
     """Put rows back at their positions, filled up with empty cells."""
     n_usual = len(columns[0])
     order = np.insert(

@@ -1,0 +1,1 @@
+"""What each of a grid's columns is for."""

@@ -1,0 +1,1 @@
+"""How numbers, times and column names are written, in files, databases and DataFrames alike."""
