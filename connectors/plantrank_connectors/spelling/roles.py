@@ -24,7 +24,7 @@ QUALITY = ("quality|qual|q|opcquality|qualitycode|validity|status|statuscode",)
 UNIT = ("units?|uom|engunits|einheit",)
 # Names that only hint at a role: enough for a draft that the user reads, and not for reading a file.
 HINTED_TIME = (*TIME, "t", ".*(time|date|stamp).*|.*(edat|ts)")
-HINTED_TAG = (*USUAL_TAG, ".*(tag|point|signal|sensor|variable|metric|item|name).*")
+HINTED_TAG = ("tag|tagname|tagpath", *USUAL_TAG, ".*(tag|point|signal|sensor|variable|metric|item|name).*")
 HINTED_VALUE = (*VALUE, "v", ".*(val|reading|measure).*")
 HINTED_QUALITY = ("q|quality", *QUALITY, ".*qual(ity)?(code)?|good")
 DATE_PARTS = ("year", "month", "day", "hour", "minute", "second")

@@ -1,6 +1,5 @@
 """Finds the table of a database that holds a tag, and what its columns mean."""
 
-import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -11,6 +10,7 @@ import sqlalchemy as sa
 from plantrank.errors import UsageError
 from plantrank_connectors.remote import Deadline, pull
 from plantrank_connectors.settings import SourceContext, nearest
+from plantrank_connectors.spelling import roles
 from plantrank_connectors.sql.database import ReadOnlySession, bound, open_database
 from plantrank_connectors.sql.settings import DatabaseSettings
 from plantrank_reports.formats import listing
@@ -19,22 +19,18 @@ _MOST_TABLES = 300
 _QUALITY_ROWS = 10_000
 _OPC_GOOD = 192
 
-# Usual names, the surest first.
-_TIME_NAMES = (r"ts|t|time|t_?stamp|timestamp|date_?(and)?time", r".*(time|date|stamp).*|.*_(at|ts)")
-_TAG_NAMES = (r"tag_?(name|path)?", r".*(tag|point|signal|sensor|variable|metric|item|name).*")
-_VALUE_NAMES = (r"v|val|value", r".*(val|reading|measure).*")
-_QUALITY_NAMES = (r"q|quality", r".*qual(ity)?(_?code)?|status|validity|good")
-
 
 @dataclass(frozen=True)
 class _Candidate:
     table: str
     types: Mapping[str, Any]  # by column
 
-    def column(self, names: Sequence[str], kind: Any = object) -> str | None:
-        """The first column of that SQL type with the surest of these names."""
-        fitting = [column for column, own in self.types.items() if isinstance(own, kind)]
-        return next((c for name in names for c in fitting if re.fullmatch(name, c, re.IGNORECASE)), None)
+    def column(self, role: Sequence[str], kind: Any = object) -> str | None:
+        """The column of that SQL type whose name fits the role best."""
+        return roles.best_for(role, (column for column, own in self.types.items() if isinstance(own, kind)))
+
+    def has_column(self, name: str) -> bool:
+        return name.casefold() in map(str.casefold, self.types)
 
     def select(self, column: str) -> sa.Select[Any]:
         schema, _, name = self.table.rpartition(".")
@@ -102,33 +98,24 @@ def _choose(
 
 
 def _layout(candidate: _Candidate, target: str, given: Mapping[str, Any]) -> dict[str, Any]:
-    time = candidate.column((*_TIME_NAMES, ".*"), (sa.DateTime, sa.Date)) or candidate.column(_TIME_NAMES)
-    found = {"time_column": time, "quality_column": candidate.column(["quality"])}
-    if not candidate.column([re.escape(target)]):
-        tag = (
-            given.get("tag_column")
-            or candidate.column(_TAG_NAMES, sa.String)
-            or candidate.column(_TAG_NAMES[:1])
-        )
-        value = given.get("value_column") or candidate.column(_VALUE_NAMES)
-        if tag and value:
-            found |= {
-                "tag_column": tag,
-                "value_column": value,
-                "quality_column": candidate.column(_QUALITY_NAMES),
-            }
-    order = ("time_column", "tag_column", "value_column", "quality_column")
-    return {
-        "type": "sql",
-        "table": candidate.table,
-        **{key: found[key] for key in order if found.get(key)},
-        **given,
-    }
+    time = candidate.column((*roles.HINTED_TIME, ".*"), (sa.DateTime, sa.Date))
+    found = {"time_column": time or candidate.column(roles.HINTED_TIME)}
+    tag = (
+        given.get("tag_column")
+        or candidate.column(roles.HINTED_TAG, sa.String)
+        or candidate.column(roles.TAG)
+    )
+    value = given.get("value_column") or candidate.column(roles.HINTED_VALUE)
+    if is_long := bool(tag and value) and not candidate.has_column(target):
+        found |= {"tag_column": tag, "value_column": value}
+    found["quality_column"] = candidate.column(roles.HINTED_QUALITY if is_long else ["quality"])
+    guessed = {key: column for key, column in found.items() if column}
+    return {"type": "sql", "table": candidate.table, **guessed, **given}
 
 
 def _holds(session: ReadOnlySession, candidate: _Candidate, keys: Mapping[str, Any], target: str) -> bool:
     if "tag_column" not in keys:
-        return candidate.column([re.escape(target)]) is not None
+        return candidate.has_column(target)
     if not isinstance(candidate.types.get(keys["tag_column"]), sa.String):
         return False
     rows = candidate.select(keys["tag_column"]).where(sa.column(keys["tag_column"]) == bound(target))
