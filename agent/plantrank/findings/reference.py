@@ -9,9 +9,10 @@ import pandas as pd
 
 from plantrank.findings.departure import Estimate
 from plantrank.findings.slopes import Directions, FastModel, movement_blocks, slope_blocks
-from plantrank.model.encoding import Column, as_numbers, numeric_columns
+from plantrank.model.encoding import as_numbers, numeric_columns
 from plantrank.model.kpi_model import KpiModel, fit_kpi_model
 from plantrank.model.problem import Flags, Floats
+from plantrank.table.arrays import only_rises
 
 TIME_OF_DAY = "(time of day)"  # a player of this model alone: a daily cycle is no shift, and no tag's doing
 _HOUR_COLUMNS = (f"{TIME_OF_DAY} sine", f"{TIME_OF_DAY} cosine")
@@ -55,9 +56,9 @@ class Reference:
         self, frame: pd.DataFrame, y: Floats, players: Mapping[str, Sequence[str]], windows: Sequence[slice]
     ) -> None:
         frame, players = _with_hours(frame), {**players, TIME_OF_DAY: _HOUR_COLUMNS}
-        self.columns: list[Column] = [
-            column for column in numeric_columns(frame, players) if not _only_rises(frame, column)
-        ]
+        counters = [tag for tag in frame.select_dtypes("number") if only_rises(frame[tag].to_numpy(float))]
+        # Every later row of a counter would lie outside the baseline.
+        self.columns = [column for column in numeric_columns(frame, players) if column.name not in counters]
         x = as_numbers(frame, self.columns)
         self.model: KpiModel = fit_kpi_model(x, y)
         self.kpi_spread = float(y.std())
@@ -117,12 +118,3 @@ def _with_hours(frame: pd.DataFrame) -> pd.DataFrame:
         [frame, pd.DataFrame(np.column_stack([np.sin(angle), np.cos(angle)]), frame.index, _HOUR_COLUMNS)],
         axis=1,
     )
-
-
-def _only_rises(frame: pd.DataFrame, column: Column) -> bool:
-    """A counter or a clock: every later row would lie outside the baseline."""
-    if column.state is not None:
-        return False
-    steps = np.diff(frame[column.name].dropna().to_numpy(float))
-    rises = np.count_nonzero(steps > 0)
-    return bool(rises > 0.1 * len(steps) and np.count_nonzero(steps < 0) < 0.005 * rises)

@@ -34,3 +34,10 @@ def working_level(values: Floats) -> float:
     """A tag's size while the plant works, even if it stands still for most of the time."""
     sizes = np.abs(values[np.isfinite(values)])
     return float(np.quantile(sizes, 0.9)) if len(sizes) else np.nan
+
+
+def only_rises(values: Floats) -> bool:
+    """Whether a tag is a counter: it often rises, and falls no more than a weekly reset would."""
+    steps = np.diff(values[~np.isnan(values)])
+    rises = np.count_nonzero(steps > 0)
+    return bool(rises > 0.1 * len(steps) and rises > 150 * np.count_nonzero(steps < 0))

@@ -11,6 +11,7 @@ import pandas as pd
 
 from plantrank.config.tags import TagKind
 from plantrank.model.links import link_strengths
+from plantrank.table.arrays import only_rises
 from plantrank.table.grid import pick_interval
 from plantrank.table.table import Table
 
@@ -68,12 +69,11 @@ def suggest_kinds(table: Table) -> dict[str, KindAdvice]:
         values = table.frame[tag].dropna().to_numpy()
         if facts.kind != "number" or len(values) < 20:
             continue
-        steps, distinct = np.diff(values), np.unique(values)
-        weeks = len(values) * table.interval / timedelta(weeks=1)
+        distinct = np.unique(values)
         if pause := _pause_of_lab(table, tag, table.interval):
             why = f"it has a new value only every {pause / timedelta(hours=1):.0f} hours or so"
             kinds[tag] = KindAdvice("lab", why, sure=tag == table.target)
-        elif (steps > 0).mean() > 0.3 and (steps < 0).sum() <= min(weeks, len(steps) / 100):
+        elif only_rises(values):
             kinds[tag] = KindAdvice("counter", "it only rises, so its rate is used", sure=True)
         elif _ANGLE_NAME.search(tag) and 0 <= distinct[0] < 45 and 315 < distinct[-1] <= 360:
             kinds[tag] = KindAdvice("angle", "it goes round from 0 to 360", sure=True)
