@@ -186,7 +186,6 @@ def test_a_splitter_equals_its_pairs(splitter):
         ({"X": X[["T0", "T0"]]}, UsageError, "'T0'"),
         ({"X": X[:5], "y": Y[:5]}, DataError, "at least 20 rows"),
         ({"X": X.assign(t=pd.date_range("2024-01-01", periods=200))}, UsageError, "'t' holds datetime"),
-        ({"X": X.assign(T1=X["T1"].astype(object).mask(X.index == 3, "Bad"))}, DataError, "'T1'.*'Bad'"),
         ({"y": Y[1:]}, UsageError, "200 rows"),
         ({"y": Y[::-1]}, UsageError, "different orders"),
         ({"y": Y.mask(Y.index == 7)}, DataError, "position 7"),
@@ -203,3 +202,8 @@ def test_a_splitter_equals_its_pairs(splitter):
 def test_bad_input_is_refused_by_name(change, error, words):
     with pytest.raises(error, match=words):
         shapley(**{"X": X, "y": Y, "n_estimators": 2} | change)
+
+
+def test_a_word_among_numbers_is_a_gap():
+    worded, gapped = (X.assign(T1=X["T1"].astype(object).mask(X.index == 3, cell)) for cell in ("Bad", None))
+    assert shapley(worded, Y, n_estimators=2).values.equals(shapley(gapped, Y, n_estimators=2).values)

@@ -1,8 +1,6 @@
 """A user's DataFrame as a table, with its rows as they are."""
 
-from dataclasses import replace
 from datetime import timedelta
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,7 +9,7 @@ from pandas.api import types
 
 from plantrank.config.tags import TagSettings
 from plantrank.errors import UsageError
-from plantrank.table.readings import RawSamples, as_cells, read_tag
+from plantrank.table.readings import RawSamples, Readings, as_cells, read_tag
 from plantrank.table.table import Table, TagFacts, check_size
 from plantrank_connectors.settings import nearest
 
@@ -31,7 +29,9 @@ def table_from_frame(frame: pd.DataFrame, target: str) -> Table:
         raise UsageError(f"there is no tag {target!r}{hint}")
     columns, tags = {}, {}
     for name in frame.columns:
-        columns[name], tags[name] = _read_column(frame[name], TagFacts(name))
+        read = read_column(frame[name])
+        columns[name] = as_cells(read.values, read.kind, read.states)
+        tags[name] = TagFacts(name, read.kind, notes=read.notes, free_text=read.free_text)
     running = np.ones(len(frame), dtype=bool)
     return Table(pd.DataFrame(columns, frame.index), target, tags, running, _usual_interval(frame.index))
 
@@ -56,18 +56,20 @@ def _usual_interval(index: pd.Index) -> timedelta | None:
     return index.unique().to_series().diff().median().to_pytimedelta()
 
 
-def _read_column(column: pd.Series, facts: TagFacts) -> tuple[Any, TagFacts]:
-    """Reads the cells as any source's samples are read."""
-    declared_state = isinstance(column.dtype, pd.CategoricalDtype) or types.is_bool_dtype(column)
+def read_column(column: pd.Series) -> Readings:
+    """A DataFrame's cells, read as any source's samples are. Categories and booleans are states."""
     if types.is_timedelta64_dtype(column):
         column = column.dt.total_seconds()
+    rows = np.arange(len(column))
+    if isinstance(column.dtype, pd.CategoricalDtype) or types.is_bool_dtype(column):
+        codes, states = pd.factorize(column)
+        texts = pa.DictionaryArray.from_arrays(codes, pa.array(map(str, states), pa.string()), mask=codes < 0)
+        return read_tag(RawSamples(rows, np.full(len(rows), np.nan), texts), TagSettings(kind="state"))
     texts = None
-    if declared_state or not types.is_numeric_dtype(column):
+    if not types.is_numeric_dtype(column):
         words = column.astype("string")
-        column = pd.Series(np.nan, words.index) if declared_state else pd.to_numeric(words, errors="coerce")
-        texts = pa.array(words.where(column.isna().to_numpy()).to_numpy(object, na_value=None), pa.string())
-        texts = texts.dictionary_encode()
-    raw = RawSamples(np.arange(len(column)), column.to_numpy(np.float64, na_value=np.nan), texts)
-    readings = read_tag(raw, TagSettings(kind="state" if declared_state else None))
-    facts = replace(facts, kind=readings.kind, notes=readings.notes, free_text=readings.free_text)
-    return as_cells(readings.values, readings.kind, readings.states), facts
+        column = pd.to_numeric(words, errors="coerce")
+        texts = pa.array(
+            words.where(column.isna().to_numpy()).to_numpy(object, na_value=None), pa.string()
+        ).dictionary_encode()
+    return read_tag(RawSamples(rows, column.to_numpy(np.float64, na_value=np.nan), texts), TagSettings())

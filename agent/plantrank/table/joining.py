@@ -6,9 +6,11 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import union_categoricals
 
-from plantrank.table.readings import as_cells, merge_spellings, state_name, words_outweigh
-from plantrank.table.table import COUNT_FIELDS, MAX_STATES, Table, TagFacts
+from plantrank.table.frames import read_column
+from plantrank.table.readings import as_cells
+from plantrank.table.table import COUNT_FIELDS, Table, TagFacts
 
 
 def join_tables(tables: Sequence[Table]) -> Table:
@@ -56,30 +58,19 @@ def _without_revived_holds(tables: Sequence[Table]) -> Iterator[Table]:
 
 
 def _join_tag(name: str, parts: Sequence[Table]) -> tuple[Any, TagFacts]:
+    """The facts are those of the latest table that has a value of the tag."""
     columns = [part.frame[name] for part in parts]
+    facts = next((p for p in reversed(parts) if p.frame[name].notna().any()), parts[-1]).tags[name]
     worded = [part.tags[name].kind == "state" for part in parts]
-    facts = _latest_facts(name, parts)
-    numbers = np.concatenate(
-        [np.full(len(c), np.nan) if words else c.to_numpy() for c, words in zip(columns, worded, strict=True)]
-    )
     if not any(worded):
-        return numbers, facts
-    states = {s for c, words in zip(columns, worded, strict=True) if words for s in c.cat.categories}
-    if not np.isnan(numbers).all() and not words_outweigh(len(states), numbers):
-        return numbers, replace(facts, kind="number", free_text=False)
-    columns = [
-        column if words else column.astype("category").cat.rename_categories(state_name)
-        for column, words in zip(columns, worded, strict=True)
-    ]
-    names, position = merge_spellings([state for column in columns for state in column.cat.categories])
-    if len(names) > MAX_STATES or any(part.tags[name].free_text for part in parts):
-        return as_cells(np.full(len(numbers), np.nan), "state", ()), replace(
-            facts, kind="state", free_text=True
-        )
-    codes = [np.array([*map(position.get, c.cat.categories), np.nan])[c.cat.codes] for c in columns]
-    return as_cells(np.concatenate(codes), "state", names), replace(facts, kind="state")
-
-
-def _latest_facts(name: str, parts: Sequence[Table]) -> TagFacts:
-    """Those of the latest table that has a value of the tag."""
-    return next((p for p in reversed(parts) if p.frame[name].notna().any()), parts[-1]).tags[name]
+        return np.concatenate(columns), facts
+    cells = (
+        pd.Series(union_categoricals(columns))
+        if all(worded)
+        else pd.concat(c.astype(object) for c in columns)
+    )
+    joined = read_column(cells)
+    if any(part.tags[name].free_text for part in parts) and not (joined.kind == "number" and cells.count()):
+        joined = replace(joined, values=np.full(len(cells), np.nan), kind="state", states=(), free_text=True)
+    facts = replace(facts, kind=joined.kind, free_text=joined.free_text)
+    return as_cells(joined.values, joined.kind, joined.states), facts

@@ -100,24 +100,8 @@ def outside_range(numbers: Floats, settings: TagSettings) -> Flags:
     return (numbers < low) | (numbers > high)
 
 
-def _means_no_value(text: str) -> bool:
-    return _NO_VALUE.fullmatch(text.strip()) is not None
-
-
-def words_outweigh(n_words: int, numbers: Floats) -> bool:
-    """Whether a tag with words and numbers is a state, like grades A1, B2 and 304. One word never is."""
-    return n_words > 1 and n_words >= len(np.unique(numbers[~np.isnan(numbers)]))
-
-
 def state_name(number: float) -> str:
     return f"{number + 0.0:.15g}"
-
-
-def merge_spellings(names: Sequence[str]) -> tuple[tuple[str, ...], dict[str, int]]:
-    """The states in alphabetical order, however each was typed, and each name's position among them."""
-    spelling = {fold(name): name for name in sorted(names, reverse=True)}
-    position = {folded: code for code, folded in enumerate(sorted(spelling))}
-    return tuple(spelling[folded] for folded in position), {name: position[fold(name)] for name in names}
 
 
 def _sentinel_notes(numbers: Floats) -> tuple[str, ...]:
@@ -143,7 +127,7 @@ def _words(raw: RawSamples) -> tuple[Integers, Sequence[str]]:
     used = pc.unique(raw.texts.indices).drop_null()
     # Free text shows itself long before all of it is read.
     texts = raw.texts.dictionary.take(used[: 2 * MAX_STATES]).to_pylist()
-    words = sorted({text.strip() for text in texts if not _means_no_value(text)})
+    words = sorted({text.strip() for text in texts if not _NO_VALUE.fullmatch(text.strip())})
     position = {word: code for code, word in enumerate(words)}
     codes = np.full(len(raw.texts.dictionary) + 1, -1)
     codes[used.to_numpy()[: len(texts)]] = [position.get(text.strip(), -1) for text in texts]
@@ -151,10 +135,11 @@ def _words(raw: RawSamples) -> tuple[Integers, Sequence[str]]:
 
 
 def _reads_as_states(numbers: Floats, codes: Integers, words: Sequence[str]) -> bool:
-    if not words:
-        return False
-    n_numbers, n_worded = int(np.count_nonzero(~np.isnan(numbers))), int(np.count_nonzero(codes >= 0))
-    return not n_numbers or (n_worded >= n_numbers and words_outweigh(len(words), numbers))
+    """Words among numbers are states, like grades A1, B2 and 304, if they outweigh them. One never does."""
+    numbers = numbers[~np.isnan(numbers)]
+    if not words or not len(numbers):
+        return bool(words)
+    return int(np.sum(codes >= 0)) >= len(numbers) and len(words) >= max(2, len(np.unique(numbers)))
 
 
 def _as_states(times: Integers, numbers: Floats, codes: Integers, words: Sequence[str]) -> Readings:
@@ -164,8 +149,9 @@ def _as_states(times: Integers, numbers: Floats, codes: Integers, words: Sequenc
     if len(words) + len(distinct) > MAX_STATES:
         return Readings(times, np.full(len(times), np.nan), nothing_outside, "state", free_text=True)
     names = [*words, *map(state_name, distinct)]
-    states, position = merge_spellings(names)
+    spelling = {fold(name): name for name in sorted(names, reverse=True)}  # however each was typed
+    position = {folded: code for code, folded in enumerate(sorted(spelling))}
     codes = codes.copy()
     codes[numbered] = len(words) + number_codes
-    values = np.array([*(position[name] for name in names), np.nan])[codes]
-    return Readings(times, values, nothing_outside, "state", states)
+    values = np.array([*(position[fold(name)] for name in names), np.nan])[codes]
+    return Readings(times, values, nothing_outside, "state", tuple(map(spelling.__getitem__, position)))

@@ -12,6 +12,7 @@ from plantrank.importance.shapley.measure import Method, measure_shapley
 from plantrank.model.folds import MIN_ROWS, Split, blocked_folds
 from plantrank.model.forest import ForestSettings
 from plantrank.model.problem import Indices, Problem, make_problem
+from plantrank.table.frames import read_column
 
 MAX_CLASSES = 50
 
@@ -141,22 +142,11 @@ def _target(y: Any, X: Any, n_rows: int) -> pd.Series:
 
 
 def _numbers_or_states(column: pd.Series, label: str) -> pd.Series:
-    """Refuses what would otherwise pass as a state for every row: times, and numbers mixed with text."""
     if column.dtype.kind in "Mmc":
         raise UsageError(f"{label} holds {column.dtype} values. Give numbers or states, or leave it out.")
-    if not (pd.api.types.is_object_dtype(column) or isinstance(column.dtype, pd.StringDtype)):
+    if pd.api.types.is_numeric_dtype(column) or (read := read_column(column)).kind == "state":
         return column
-    if pd.api.types.infer_dtype(column) == "boolean":
-        return column
-    numbers = pd.to_numeric(column, errors="coerce")
-    words = column[numbers.isna() & column.notna()]
-    if words.empty:
-        return numbers
-    if numbers.nunique() > MAX_CLASSES:
-        raise DataError(
-            f"{label} holds numbers and also text, such as {words.iloc[0]!r}. Replace the text with NaN."
-        )
-    return column
+    return pd.Series(read.values, column.index)
 
 
 def _problem(frame: pd.DataFrame, target: pd.Series) -> Problem:
