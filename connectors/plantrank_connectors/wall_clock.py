@@ -24,7 +24,8 @@ def wall_to_utc(wall: Times, zone: ZoneInfo, series: NDArray[np.integer] | None 
     that would overtake the series' next rows, the clock is not in `zone`, and the result is NaT.
     """
     wall = wall.astype("datetime64[us]")
-    utc = _localize(wall, zone)
+    local = pd.DatetimeIndex(wall).tz_localize(zone, ambiguous="NaT", nonexistent="NaT")
+    utc = local.tz_convert(None).as_unit("us").to_numpy(copy=True)
     unsure = np.flatnonzero(np.isnat(utc) & ~np.isnat(wall))
     if not len(unsure):
         return utc
@@ -36,12 +37,6 @@ def wall_to_utc(wall: Times, zone: ZoneInfo, series: NDArray[np.integer] | None 
         rows = rows[~np.isnat(wall[rows])]
         utc[rows] = _settle_series(wall[rows], utc[rows], zone)
     return utc
-
-
-def _localize(wall: Times, zone: ZoneInfo) -> Times:
-    """NaT for the times that the clock repeats or skips."""
-    local = pd.DatetimeIndex(wall).tz_localize(zone, ambiguous="NaT", nonexistent="NaT")
-    return local.tz_convert(None).as_unit("us").to_numpy(copy=True)
 
 
 def _settle_series(wall: Times, utc: Times, zone: ZoneInfo) -> Times:

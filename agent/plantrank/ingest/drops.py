@@ -40,11 +40,8 @@ def _batches(deliveries: Iterable[Delivery]) -> Iterator[list[Delivery]]:
 
 
 def _take(cache: CacheWriter, source: str, inbox: Inbox, batch: Sequence[Delivery]) -> Inbox:
-    receipts, problems, catalog = (
-        dict(inbox.receipts),
-        list(inbox.problems),
-        dict(cache.catalog(source) or {}),
-    )
+    receipts, problems = dict(inbox.receipts), list(inbox.problems)
+    catalog = dict(cache.catalog(source) or {})
     parts, clearings = [], []
     for delivery in batch:
         earlier = receipts.get(delivery.origin)

@@ -124,13 +124,12 @@ def _words(raw: RawSamples) -> tuple[Integers, Sequence[str]]:
     """The texts that could be states, and each sample's position among them, or -1."""
     if raw.texts is None:
         return np.broadcast_to(np.int64(-1), len(raw.times)), []
-    used = pc.unique(raw.texts.indices).drop_null()
     # Free text shows itself long before all of it is read.
-    texts = raw.texts.dictionary.take(used[: 2 * MAX_STATES]).to_pylist()
-    words = sorted({text.strip() for text in texts if not _NO_VALUE.fullmatch(text.strip())})
+    texts = [text.strip() for text in raw.texts.dictionary[: 2 * MAX_STATES].to_pylist()]
+    words = sorted({text for text in texts if not _NO_VALUE.fullmatch(text)})
     position = {word: code for code, word in enumerate(words)}
     codes = np.full(len(raw.texts.dictionary) + 1, -1)
-    codes[used.to_numpy()[: len(texts)]] = [position.get(text.strip(), -1) for text in texts]
+    codes[: len(texts)] = [position.get(text, -1) for text in texts]
     return codes[raw.texts.indices.fill_null(-1).to_numpy()], words
 
 

@@ -9,7 +9,7 @@ import pandas as pd
 import pyarrow as pa
 
 from plantrank_connectors.errors import SourceError
-from plantrank_connectors.files.drafts.draft import Draft, make_draft
+from plantrank_connectors.files.drafts.draft import make_draft
 from plantrank_connectors.files.drafts.finish import to_rows, to_samples
 from plantrank_connectors.files.drafts.habits import Habits
 from plantrank_connectors.files.formats.unpacking import about, load, read_grid
@@ -28,9 +28,13 @@ class FileData:
 def read_files(paths: Sequence[Path], zone: ZoneInfo, options: FileFormat | None = None) -> FileData:
     """Where files overlap, the later one in `paths` counts. Raises SourceError if any cannot be read."""
     options = options or FileFormat()
-    found = {str(path): _parse(Path(path), zone, options) for path in paths}
-    drafts = {name: draft for name, draft in found.items() if draft}
-    notes = [f"{name}: there are no rows of data" for name in found if name not in drafts]
+    drafts, notes = {}, []
+    for name in map(str, paths):
+        with about(name):
+            if draft := make_draft(read_grid(load(Path(name)), options), zone, options):
+                drafts[name] = draft
+            else:
+                notes.append(f"{name}: there are no rows of data")
     if not drafts:
         raise SourceError(notes[0] if notes else "no file was given")
     timed = {draft.timed: name for name, draft in drafts.items()}
@@ -45,16 +49,11 @@ def read_files(paths: Sequence[Path], zone: ZoneInfo, options: FileFormat | None
             parts.append(to_samples(draft, habits) if draft.timed else to_rows(draft, habits))
         notes += [f"{name}: {remark}" for remark in draft.remarks.problems + draft.remarks.notes]
     tags = merge_tags([tag for draft in drafts.values() for tag in habits.tags_of(draft)])
-    del found, drafts, draft
+    del drafts, draft
     pa.default_memory_pool().release_unused()
     if True in timed:
         return FileData(keep_last(join_samples(parts)), None, tags, tuple(notes))
     return FileData(None, pd.concat(parts, ignore_index=True), tags, tuple(notes))
-
-
-def _parse(path: Path, zone: ZoneInfo, options: FileFormat) -> Draft | None:
-    with about(str(path)):
-        return make_draft(read_grid(load(path), options), zone, options)
 
 
 def merge_tags(tags: Sequence[TagInfo]) -> tuple[TagInfo, ...]:

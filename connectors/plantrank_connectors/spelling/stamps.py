@@ -1,11 +1,12 @@
 """A time column to wall-clock times, under each date order. Each distinct cell is read once."""
 
 import re
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from itertools import cycle
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 from zoneinfo import ZoneInfo
 
 import numpy as np
@@ -13,6 +14,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from plantrank_connectors.errors import SourceError
 from plantrank_connectors.spelling.dates import (
     FIRST_YEAR,
     LAST_YEAR,
@@ -23,8 +25,10 @@ from plantrank_connectors.spelling.dates import (
     read_day,
 )
 from plantrank_connectors.spelling.numbers import read_cells
-from plantrank_connectors.spelling.text import Flags, Rows, encode, flags, is_text
+from plantrank_connectors.spelling.text import Flags, Rows, encode, flags, is_text, quote
 from plantrank_connectors.wall_clock import Times
+
+TimesByOrder: TypeAlias = Mapping[DateOrder, Times]  # the same cells, in file order, as each order reads them
 
 _SECOND = 1_000_000
 _BLOCK = 65_536  # one odd cell sends only its block the slow way
@@ -171,3 +175,28 @@ def _read_numbers(cells: pa.Array) -> _Read:
         with suppress(pa.ArrowInvalid):
             wall[rows], offset[rows] = _as_times(iso.cast(pa.timestamp("us"))), None
     return _certain(wall, offset)
+
+
+def possible_readings(columns: Sequence[Stamps], given: DateOrder | None) -> TimesByOrder:
+    """The orders that can read every date whose order is open. Empty if the file has no such date."""
+    chosen = [stamps.open & stamps.readable() for stamps in columns]
+    pairs = list(zip(columns, chosen, strict=True))
+    if not any(rows.any() for rows in chosen):
+        return {}
+    orders = [given] if given else ORDERS
+    readings = {
+        order: np.concatenate([stamps.walls[order][rows] for stamps, rows in pairs]) for order in orders
+    }
+    if possible := {order: times for order, times in readings.items() if not np.isnat(times).any()}:
+        return possible
+
+    def first_misfit(order: DateOrder) -> str:
+        misfits = (stamps.cells.filter(rows & np.isnat(stamps.walls[order])) for stamps, rows in pairs)
+        return quote(next(cells for cells in misfits if len(cells))[0])
+
+    if given:
+        raise SourceError(f'the date {first_misfit(given)} does not fit date_order = "{given}"')
+    raise SourceError(
+        f"the dates are not all in one order: {first_misfit('dmy')} is not day first, and "
+        f"{first_misfit('mdy')} is not month first. Export the file again with one date format"
+    )

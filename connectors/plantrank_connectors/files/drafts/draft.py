@@ -9,7 +9,6 @@ import numpy as np
 import pyarrow as pa
 
 from plantrank_connectors.errors import SourceError
-from plantrank_connectors.files.drafts.date_order import TimesByOrder, ask_wincc_clock, possible_readings
 from plantrank_connectors.files.formats.grid import SECOND_HEADER, Grid, Remarks
 from plantrank_connectors.files.layout import long_rows
 from plantrank_connectors.files.layout.fields import Field
@@ -17,7 +16,7 @@ from plantrank_connectors.files.layout.sections import Section, find_layout
 from plantrank_connectors.files.settings import FileFormat
 from plantrank_connectors.spelling.numbers import Cells, read_cells
 from plantrank_connectors.spelling.roles import fold
-from plantrank_connectors.spelling.stamps import Stamps, read_stamps
+from plantrank_connectors.spelling.stamps import Stamps, TimesByOrder, possible_readings, read_stamps
 from plantrank_connectors.spelling.text import Flags, Rows, encode_labels, filled, quote, tidy
 
 _MOST_UNREAD = 0.2  # of the rows; beyond it the time column is misunderstood, not blemished
@@ -25,14 +24,15 @@ _MOST_UNREAD = 0.2  # of the rows; beyond it the time column is misunderstood, n
 
 @dataclass(frozen=True)
 class Block:
-    """Rows that share a time column. Wide: a column of cells per tag. Long: one, and each row's tag."""
+    """Rows that share a time column. A wide file's are all one series; a long file has one for each tag."""
 
     stamps: Stamps | None
     kept: Flags
-    tags: list[str]
+    series: Rows
     cells: list[Cells]
-    tag_codes: Rows | None = None
-    good: Flags | None = None
+    tags: list[list[str]]  # for each of `cells`, by series
+    is_long: bool
+    good: Flags | None
 
 
 @dataclass
@@ -73,7 +73,7 @@ def make_draft(grid: Grid, zone: ZoneInfo, options: FileFormat) -> Draft | None:
     draft.blocks = [_read_section(section, grid, draft, seen) for section in sections]
     if stamps := [block.stamps for block in draft.blocks if block.stamps]:
         readings = possible_readings(stamps, options.date_order)
-        draft.readings = ask_wincc_clock(readings, sections[0], stamps[0], draft.blocks[0].kept)
+        draft.readings = long_rows.ask_wincc_clock(readings, sections[0], stamps[0], draft.blocks[0].kept)
     if grid.names is None and options.columns is None:
         grid.remarks.notes.append(
             "there is no header, so the columns are column_1, column_2...; `columns` names them"
@@ -82,28 +82,26 @@ def make_draft(grid: Grid, zone: ZoneInfo, options: FileFormat) -> Draft | None:
 
 
 def _read_section(section: Section, grid: Grid, draft: Draft, seen: dict[str, Field]) -> Block:
-    values = section.values if section.tag else [one for one in section.values if _is_new(one, seen)]
+    values = [one for one in section.values if _is_new(one, seen)]
     with ThreadPoolExecutor(pa.cpu_count()) as pool:  # Arrow's kernels run outside Python's lock
         labels = pool.submit(encode_labels, section.tag.column) if section.tag else None
         cells = pool.map(read_cells, [one.column for one in values])
         stamps = read_stamps(section.time.column, section.time.name, draft.zone) if section.time else None
-    tag_codes, good = None, None
-    if labels and stamps:
-        tag_codes, tags = labels.result()
-        tag_codes = long_rows.merge_letter_case(tag_codes, tags, stamps)
-        kept = np.array([not long_rows.MARKER.fullmatch(tag) for tag in tags])[tag_codes]
-    else:
-        tags, kept = [one.name for one in values], np.ones(len(grid.columns[0]), bool)
-        draft.units |= {one.name: one.unit for one in values}
+    series, tags = labels.result() if labels else (np.zeros(len(grid.columns[0]), np.uint8), [""])
+    kept, good = np.array([not long_rows.MARKER.fullmatch(tag) for tag in tags])[series], None
     if section.time and stamps:
+        series = long_rows.merge_letter_case(series, tags, stamps)
         kept = _timed_rows(kept, stamps, section.time, values, grid)
-    if tag_codes is not None:
-        kept = long_rows.tagged_rows(kept, tag_codes, tags, grid.remarks)
-        draft.units |= long_rows.units_of_tags(kept, tag_codes, tags, section.unit)
+    if section.tag:
+        kept = long_rows.tagged_rows(kept, series, tags, grid.remarks)
+        draft.units |= long_rows.units_of_tags(kept, series, tags, section.unit)
+    else:
+        draft.units |= {one.name: one.unit for one in values}
     if section.quality:
         good, codes = long_rows.good_rows(section.quality, kept, draft.options.good_quality)
         draft.quality_codes += codes
-    return Block(stamps, kept, tags, list(cells), tag_codes, good)
+    names = [tags if section.tag else [one.name] for one in values]
+    return Block(stamps, kept, series, list(cells), names, bool(section.tag), good)
 
 
 def _is_new(one: Field, seen: dict[str, Field]) -> bool:
@@ -119,11 +117,8 @@ def _is_new(one: Field, seen: dict[str, Field]) -> bool:
 
 def _timed_rows(kept: Flags, stamps: Stamps, time: Field, values: list[Field], grid: Grid) -> Flags:
     """Leaves out empty rows, repeated headers, totals, and rows whose time cannot be read."""
-    if (known := stamps.readable()).all():
-        return kept
-    readable = known[stamps.codes]
-    rows = np.flatnonzero(kept & ~readable)
-    if not len(rows):
+    readable = stamps.readable()[stamps.codes]
+    if not len(rows := np.flatnonzero(kept & ~readable)):
         return kept
     rows = rows[np.logical_or.reduce([filled(one.column.take(rows)) for one in values])]
     shown = np.array([tidy(str(cell or "")) for cell in time.column.take(rows).to_pylist()], object)

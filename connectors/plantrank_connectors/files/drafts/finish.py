@@ -1,18 +1,16 @@
 """A draft to samples, or to plain rows, once its source's habits are known."""
 
-from collections.abc import Iterator
-
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from plantrank_connectors.cells import TIME, is_filled, make_samples
 from plantrank_connectors.errors import SourceError
 from plantrank_connectors.files.drafts.draft import Block, Draft
 from plantrank_connectors.files.drafts.habits import Habits
-from plantrank_connectors.samples import SAMPLE_SCHEMA, Samples, join_samples, sort_samples
+from plantrank_connectors.samples import Samples, join_samples, sort_samples
 from plantrank_connectors.spelling.dates import DateOrder
-from plantrank_connectors.spelling.stamps import Stamps
 from plantrank_connectors.spelling.text import Rows, quote
 from plantrank_connectors.wall_clock import Times, wall_to_utc
 
@@ -23,41 +21,40 @@ _FORWARD = 10  # steps forward for each step back, in rows that run forward in t
 
 
 def to_samples(draft: Draft, habits: Habits) -> Samples:
+    """An empty cell is no sample in a wide file. In a long one its row says that the value is lost."""
     order, marks = habits.settle(draft)
-    values = (cells.settled(mark) for cells, mark in zip(draft.cells, marks, strict=True))
     places = {name: place for place, name in enumerate(draft.units)}
     names = pa.array([tag.name for tag in habits.tags_of(draft)], pa.string())
-    parts: list[Samples] = []
+    parts = []
     for block in draft.blocks:
-        assert block.stamps is not None
-        rows, times = _utc_rows(block, block.stamps, order, draft)
-        codes = np.array([places.get(tag, -1) for tag in block.tags], np.int32)
-        parts += _block_samples(block, rows, times, values, codes, names)
+        rows, times = _utc_rows(block, order, draft)
+        time, series = pa.array(times, TIME), block.series[rows]
+        for cells, tags in zip(block.cells, block.tags, strict=True):
+            values = pa.table({"value": cells.settled(marks.pop(0)), "text": cells.text}).take(rows)
+            codes = np.array([places.get(tag, -1) for tag in tags], np.int32)[series]
+            samples = make_samples(
+                names, codes, time, values, True if block.good is None else block.good[rows]
+            )
+            parts.append(samples if block.is_long else samples.filter(is_filled(values)))
     return _without_repeats(join_samples(parts), draft)
 
 
-def _utc_rows(block: Block, stamps: Stamps, order: DateOrder, draft: Draft) -> tuple[Rows, Times]:
-    """The rows that count, tag by tag in file order, and their times."""
-    if block.tag_codes is None:
-        rows, series, starts = np.flatnonzero(block.kept), None, np.empty(0, int)
-    else:
-        series = block.tag_codes.astype(np.min_scalar_type(len(block.tags)))  # small types sort by radix
-        rows = np.argsort(series, kind="stable")
-        if not block.kept.all():
-            rows = rows[block.kept[rows]]
-        series = series[rows]
-        starts = np.flatnonzero(series[1:] != series[:-1]) + 1
-    codes, zone = stamps.codes[rows], draft.zone
+def _utc_rows(block: Block, order: DateOrder, draft: Draft) -> tuple[Rows, Times]:
+    """The rows that count, series by series in file order, and their times."""
+    stamps, zone = block.stamps, draft.zone
+    assert stamps is not None
+    series = block.series.astype(np.min_scalar_type(block.series.max()))  # small types sort by radix
+    rows = np.argsort(series, kind="stable")
+    rows = rows if block.kept.all() else rows[block.kept[rows]]
+    series, codes = series[rows], stamps.codes[rows]
     wall = stamps.walls[order][codes]
-    for one_tag in np.split(wall, starts):
-        _end_days_at_midnight(one_tag)
-
-    local = np.isnat(stamps.offset)
-    if local.all():
+    for one_series in np.split(wall, np.flatnonzero(series[1:] != series[:-1]) + 1):
+        _end_days_at_midnight(one_series)
+    if np.isnat(stamps.offset).all():
         times = wall if zone.key == "UTC" else wall_to_utc(wall, zone, series)
     else:
-        times, local = wall - stamps.offset[codes], local[codes]
-        times[local] = wall_to_utc(wall[local], zone, None if series is None else series[local])
+        times, local = wall - stamps.offset[codes], np.isnat(stamps.offset)[codes]
+        times[local] = wall_to_utc(wall[local], zone, series[local])
     if not (skipped := np.isnat(times)).any():
         return rows, times
     lost = np.sort(rows[skipped])
@@ -82,27 +79,6 @@ def _end_days_at_midnight(wall: Times) -> None:
     last_rows = len(days) - 1 - np.unique(days[::-1], return_index=True)[1]
     at_midnight = ticks % _DAY == 0
     ticks[at_midnight & np.isin(days, distinct[~at_midnight[first_rows] & at_midnight[last_rows]])] += _DAY
-
-
-def _take(column: pa.ChunkedArray, rows: Rows) -> pa.ChunkedArray:
-    if column.null_count == len(column):
-        return pa.chunked_array([pa.nulls(len(rows), column.type)])
-    return column.take(rows)
-
-
-def _block_samples(
-    block: Block, rows: Rows, times: Times, values: Iterator[pa.ChunkedArray], codes: Rows, names: pa.Array
-) -> Iterator[Samples]:
-    """An empty cell is no sample in a wide file. In a long one its row says that the value is lost."""
-    time = pa.array(times.view(np.int64)).view(SAMPLE_SCHEMA.field("time").type)
-    for place, cells in enumerate(block.cells):
-        value, text = _take(next(values), rows), _take(cells.text, rows)
-        present = pc.or_(value.is_valid(), text.is_valid())
-        good = present if block.good is None else pc.and_(present, block.good[rows])
-        tag = np.full(len(rows), codes[place]) if block.tag_codes is None else codes[block.tag_codes[rows]]
-        columns = [pa.DictionaryArray.from_arrays(tag, names), time, value, text, good]
-        samples = pa.table(columns, schema=SAMPLE_SCHEMA)
-        yield samples if block.tag_codes is not None or pc.all(present).as_py() else samples.filter(present)
 
 
 def _without_repeats(samples: Samples, draft: Draft) -> Samples:

@@ -8,14 +8,19 @@ import numpy as np
 import pyarrow as pa
 
 from plantrank_connectors.errors import SourceError
-from plantrank_connectors.files.drafts.date_order import all_agree, by_spacing, own_order
 from plantrank_connectors.files.drafts.draft import Draft
 from plantrank_connectors.quality import is_good, require_some_good
 from plantrank_connectors.samples import TagInfo
 from plantrank_connectors.spelling.dates import DateOrder
 from plantrank_connectors.spelling.numbers import OTHER_MARK, Cells, proven_mark
 from plantrank_connectors.spelling.roles import fold
+from plantrank_connectors.spelling.stamps import TimesByOrder
 from plantrank_connectors.spelling.text import quote
+
+_CLEAR_LEAD = 5  # how many times more even the winner's spacing must be
+_OVERNIGHT = np.timedelta64(12, "h")
+_DAYS_FOR_SPACING = 3
+_DAYS_FOR_SEQUENCE = 4
 
 
 @dataclass
@@ -30,7 +35,7 @@ class Habits:
 
     def learn(self, drafts: Sequence[Draft]) -> None:
         for draft in drafts:
-            if (order := own_order(draft.readings)) and order not in self.date_orders:
+            if (order := _own_order(draft.readings)) and order not in self.date_orders:
                 self.date_orders.append(order)
             if (mark := proven_mark(draft.cells)) and mark not in self.decimal_marks:
                 self.decimal_marks.append(mark)
@@ -48,10 +53,10 @@ class Habits:
         pooled = {
             order: np.concatenate([before, *(one.readings[order] for one in drafts)]) for order in orders
         }
-        if order := orders[0] if len(orders) == 1 else by_spacing(pooled):
+        if order := orders[0] if len(orders) == 1 else _by_spacing(pooled):
             self.date_orders.append(order)
         for draft in drafts:
-            if all_agree(draft.readings):
+            if _all_agree(draft.readings):
                 self.latest = str(next(iter(draft.readings.values())).max())
 
     def settle(self, draft: Draft) -> tuple[DateOrder, list[str]]:
@@ -61,9 +66,9 @@ class Habits:
         return self._date_order(draft), [self._decimal_mark(cells, draft) for cells in draft.cells]
 
     def _date_order(self, draft: Draft) -> DateOrder:
-        if not draft.readings or all_agree(draft.readings):
+        if not draft.readings or _all_agree(draft.readings):
             return next(iter(draft.readings), "ymd")
-        if order := own_order(draft.readings):
+        if order := _own_order(draft.readings):
             return order
         if len(usual := [order for order in self.date_orders if order in draft.readings]) == 1:
             return usual[0]
@@ -103,3 +108,40 @@ class Habits:
         names = [name if name in known else absent.pop(fold(name), name) for name in draft.units]
         self.tags += [name for name in names if name not in known]
         return tuple(map(TagInfo, names, draft.units.values()))
+
+
+def _all_agree(readings: TimesByOrder) -> bool:
+    first, *others = readings.values()
+    return all(np.array_equal(first, other) for other in others)
+
+
+def _own_order(readings: TimesByOrder) -> DateOrder | None:
+    """The order that one file shows without help."""
+    if len(readings) == 1:
+        return next(iter(readings))
+    return (_by_spacing(readings) or _by_sequence(readings)) if readings else None
+
+
+def _by_spacing(readings: TimesByOrder) -> DateOrder | None:
+    """Read in the wrong order, an unbroken record jumps by a month at each midnight."""
+    times = {order: np.unique(reading) for order, reading in readings.items()}
+    gaps = {order: np.diff(distinct) for order, distinct in times.items()}
+    if len(gaps) < 2 or not all(len(steps) for steps in gaps.values()):
+        return None
+    unevenness = {order: steps.max() / np.median(steps) for order, steps in gaps.items()}
+    best, second = sorted(unevenness, key=unevenness.__getitem__)[:2]
+    n_days = len(np.unique(times[best].astype("datetime64[D]")))
+    # Two visits a day apart look the same as two a month apart.
+    convincing = n_days >= _DAYS_FOR_SPACING or gaps[best].max() <= _OVERNIGHT
+    return best if convincing and unevenness[best] * _CLEAR_LEAD <= unevenness[second] else None
+
+
+def _by_sequence(readings: TimesByOrder) -> DateOrder | None:
+    """The only order in which the days run one way."""
+    one_way = []
+    for order, times in readings.items():
+        days, first_rows = np.unique(times.astype("datetime64[D]"), return_index=True)
+        steps = np.diff(first_rows)
+        if len(days) >= _DAYS_FOR_SEQUENCE and ((steps > 0).all() or (steps < 0).all()):
+            one_way.append(order)
+    return one_way[0] if len(one_way) == 1 else None

@@ -47,7 +47,7 @@ def name_fields(grid: Grid, options: FileFormat) -> list[Field]:
         chain(names, repeat("")), chain(grid.units, repeat(None)), grid.columns, samples, strict=False
     )
     fields = [Field(place, *parts) for place, parts in enumerate(named)]
-    return [one for one in fields if one.name or (one.cells and options.columns is None)]
+    return _join_dates_and_clocks([one for one in fields if one.name or (one.cells and not options.columns)])
 
 
 def sample(column: pa.ChunkedArray) -> list[str]:
@@ -72,7 +72,7 @@ def first_called(fields: list[Field], role: Sequence[str]) -> Field | None:
     return next((one for one in fields if one.name == name), None)
 
 
-def join_dates_and_clocks(fields: list[Field]) -> list[Field]:
+def _join_dates_and_clocks(fields: list[Field]) -> list[Field]:
     """A date beside a time of day, or columns for the year, month and day, become one column."""
     joined: list[Field] = []
     for one in _join_date_parts(fields):

@@ -7,13 +7,16 @@ import pyarrow as pa
 
 from plantrank_connectors.errors import SourceError
 from plantrank_connectors.files.formats.grid import Remarks
-from plantrank_connectors.files.layout.fields import Field
+from plantrank_connectors.files.layout.fields import Field, first_called
+from plantrank_connectors.files.layout.sections import Section
 from plantrank_connectors.quality import GoodQuality, judge_quality
 from plantrank_connectors.spelling import roles
-from plantrank_connectors.spelling.stamps import Stamps
+from plantrank_connectors.spelling.numbers import read_cells
+from plantrank_connectors.spelling.stamps import SERIAL_ORIGIN, Stamps, TimesByOrder
 from plantrank_connectors.spelling.text import Flags, Rows, encode_labels, quote
 
 MARKER = re.compile(r"\$RT_[A-Z_]+\$")  # WinCC's rows for a stop, a lost connection and the row count
+_WINCC_UNITS_A_DAY = 1e6
 
 
 def merge_letter_case(codes: Rows, tags: list[str], stamps: Stamps) -> Rows:
@@ -74,3 +77,17 @@ def _evident_scheme(column: str, codes: list[str]) -> GoodQuality:
         f"column {quote(column)} holds quality codes such as {', '.join(map(quote, codes[:5]))}; "
         "set `good_quality` to the ones that mean good"
     )
+
+
+def ask_wincc_clock(readings: TimesByOrder, section: Section, stamps: Stamps, kept: Flags) -> TimesByOrder:
+    """WinCC writes each time again in Time_ms, as a count of days, which tells the date order."""
+    clock = first_called(section.others, ["timems"])
+    if clock is None or len(readings) < 2:
+        return readings
+    row = int(np.argmax(kept))
+    days = (read_cells(clock.column[row : row + 1]).value[0].as_py() or 0) / _WINCC_UNITS_A_DAY
+    return {
+        order: times
+        for order, times in readings.items()
+        if abs((stamps.walls[order][stamps.codes[row]] - SERIAL_ORIGIN) / np.timedelta64(1, "D") - days) < 0.5
+    } or readings

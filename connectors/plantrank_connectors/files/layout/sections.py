@@ -8,13 +8,7 @@ import pyarrow as pa
 
 from plantrank_connectors.errors import SourceError
 from plantrank_connectors.files.formats.grid import Grid, Remarks
-from plantrank_connectors.files.layout.fields import (
-    Field,
-    find_named,
-    first_called,
-    join_dates_and_clocks,
-    name_fields,
-)
+from plantrank_connectors.files.layout.fields import Field, find_named, first_called, name_fields
 from plantrank_connectors.files.settings import FileFormat
 from plantrank_connectors.spelling import roles
 from plantrank_connectors.spelling.dates import is_clock, is_time
@@ -38,7 +32,7 @@ class Section:
 
 
 def find_layout(grid: Grid, options: FileFormat) -> list[Section]:
-    fields = join_dates_and_clocks(name_fields(grid, options))
+    fields = name_fields(grid, options)
     given = {
         setting: find_named(fields, name, setting)
         for setting in ("time_column", "tag_column", "value_column", "quality_column")
@@ -46,13 +40,16 @@ def find_layout(grid: Grid, options: FileFormat) -> list[Section]:
     }
     free = [one for one in fields if one not in given.values()]
     times = [one for one in free if _holds_times(one)]
-    if not given and (sections := _side_by_side(fields, times)):
-        _require_header(grid, options)
-        return sections
     time = given.get("time_column") or _main_time(times, free)
     if time is None:
         return [Section(None, _measured(free, times, grid.remarks))]
-    _require_header(grid, options)
+    if grid.names is None and options.columns is None:
+        raise SourceError(
+            f"there are no column names above {grid.remarks.lines([0])}; set `columns` to name each in turn, "
+            "or `separator` if the names are there"
+        )
+    if not given and (sections := _side_by_side(fields, times)):
+        return sections
     rest = [one for one in free if one is not time and one not in times]
     if section := _long(time, rest, given):
         if section.others:
@@ -67,14 +64,6 @@ def find_layout(grid: Grid, options: FileFormat) -> list[Section]:
     rest = [one for one in free if one is not time and one is not quality]
     values = [given["value_column"]] if "value_column" in given else _measured(rest, times, grid.remarks)
     return [Section(time, values, quality=quality)]
-
-
-def _require_header(grid: Grid, options: FileFormat) -> None:
-    if grid.names is None and options.columns is None:
-        raise SourceError(
-            f"there are no column names above {grid.remarks.lines([0])}; set `columns` to name each in turn, "
-            "or `separator` if the names are there"
-        )
 
 
 def _holds_times(one: Field) -> bool:
@@ -92,14 +81,11 @@ def _holds_times(one: Field) -> bool:
 
 def _main_time(times: list[Field], fields: list[Field]) -> Field | None:
     """Of several, the one named as the time, and the one that tells the most rows apart."""
-    if len(times) == 1:
-        return times[0]
-    if times:
-        return max(
-            times,
-            key=lambda one: (roles.suggests(roles.TIME, one.name), _n_distinct(one), one.mostly(is_time)),
-        )
     named = [one for one in fields if roles.suggests(roles.TIME, one.name)]
+    if len(times) > 1:
+        return max(times, key=lambda one: (one in named, len(one.column.unique()), one.mostly(is_time)))
+    if times:
+        return times[0]
     unread = next((one for one in named if not one.mostly(plain_number) and not one.mostly(is_clock)), None)
     if unread and unread.cells:
         raise SourceError(
@@ -158,12 +144,8 @@ def _long(time: Field, rest: list[Field], given: dict[str, Field]) -> Section | 
     return Section(time, [value], tag, quality, unit, others) if tag and value else None
 
 
-def _n_distinct(one: Field) -> int:
-    return len(one.column.unique())
-
-
 def _repeats(time: Field) -> bool:
-    return len(time.column) >= _REPEATING * _n_distinct(time)
+    return len(time.column) >= _REPEATING * len(time.column.unique())
 
 
 def _measured(fields: list[Field], times: list[Field], remarks: Remarks) -> list[Field]:
