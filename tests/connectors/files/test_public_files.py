@@ -39,6 +39,7 @@ def test_steel_is_a_perfect_grid(name):
     ("name", "n_tags", "n_samples", "n_texts", "n_bad", "first", "last"),
     [
         ("wastewater/201301.txt", 48, 8640 * 48, 156_934, 0, "2013-01-01 00:05", "2013-01-31"),
+        ("water_network/BATADAL_dataset03.csv", 44, 8761 * 44, 0, 0, "2014-01-06", "2015-01-06"),
         ("wind/T1.csv", 4, 50_530 * 4, 1, 0, "2018-01-01", "2018-12-31 23:50"),
         ("exports/wincc_long.csv", 47, 20_633, 0, 908, "2025-11-10 00:00:57", "2025-11-11 12:42:57"),
         ("exports/campbell_toa5.csv", 32, 188 * 32, 188, 0, "2016-01-09 15:30", "2016-01-10 23:50"),

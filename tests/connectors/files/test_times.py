@@ -51,6 +51,14 @@ def test_spellings_of_one_time(tmp_path, cell):
     assert times(read(tmp_path, table(cell), zone="Europe/Berlin"), "x") == ["2024-01-31 17:30:00"]
 
 
+@pytest.mark.parametrize("spelling", ["%d/%m/%y %H", "%d-%b-%Y %Hh", "%Y/%m/%dT%H"])
+def test_a_date_with_the_hour_alone(tmp_path, spelling):
+    hours = [datetime(2014, 1, 6, 20) + timedelta(hours=n) for n in range(60)]
+    assert times(read(tmp_path, table(*(f"{hour:{spelling}}" for hour in hours))), "x") == list(
+        map(str, hours)
+    )
+
+
 def test_spellings_mix_in_one_column(tmp_path):
     cells = [
         "2024-01-31",
