@@ -1,6 +1,8 @@
 from dataclasses import dataclass
+from datetime import UTC, datetime
 
 import pytest
+import time_machine
 from hypothesis import HealthCheck, settings
 
 from plantrank.cli.app import main
@@ -23,6 +25,13 @@ class Finished:
     status: int
     out: str
     err: str
+
+
+@pytest.fixture
+def clock():
+    """The wall clock, standing still until the test moves it."""
+    with time_machine.travel(datetime(2024, 1, 1, tzinfo=UTC), tick=False) as traveller:
+        yield traveller
 
 
 @pytest.fixture

@@ -1,7 +1,7 @@
 """One email for all of a recipient's KPIs, worst first."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import accumulate
 
@@ -19,7 +19,7 @@ _LONGEST_HEADLINE = 120
 
 
 @dataclass(frozen=True)
-class Failure:
+class Trouble:
     kpi: str
     message: str
     run_failed: bool = True  # False: the run worked, but no new data has come
@@ -30,11 +30,12 @@ class Digest:
     subject: str
     text: str
     html: str
+    kpis: list[str]  # worst first
 
 
 @dataclass(frozen=True)
 class _Entry:
-    """One KPI: its result, its failure, or both."""
+    """One KPI: its result, its trouble, or both."""
 
     kpi: str
     summary: Summary | None = None
@@ -55,9 +56,11 @@ class _Entry:
         return said
 
 
-def render_digest(results: Sequence[Result], failures: Sequence[Failure] = ()) -> Digest:
-    """Of several windows of one KPI it shows the latest, and what was raised in the others."""
-    entries = _entries(results, failures)
+def render_digest(
+    results: Sequence[Result], troubles: Sequence[Trouble] = (), news: Collection[str] = ()
+) -> Digest:
+    """Shows each KPI's latest window. `news` holds the ids of findings that are new to the reader."""
+    entries = _entries(results, troubles, news)
     # Mail programs would decode a tag name that looks like "=?utf-8?...?=".
     subject = plain(_subject(entries)).replace("=?", "= ?")
     cards, lines = _fit(entries)
@@ -70,35 +73,39 @@ def render_digest(results: Sequence[Result], failures: Sequence[Failure] = ()) -
         "any_leaders": any(entry.summary and entry.summary.leaders for entry in entries),
     }
     text = render("email/digest.txt", cards=entries[: len(cards)], lines=entries[len(cards) :], **shared)
-    return Digest(subject, text, render("email/digest.html", cards=cards, lines=lines, **shared))
+    return Digest(
+        subject,
+        text,
+        render("email/digest.html", cards=cards, lines=lines, **shared),
+        [one.kpi for one in entries],
+    )
 
 
-def _entries(results: Sequence[Result], failures: Sequence[Failure]) -> list[_Entry]:
+def _entries(results: Sequence[Result], troubles: Sequence[Trouble], news: Collection[str]) -> list[_Entry]:
     windows = defaultdict(list)
     for result in sorted(results, key=lambda result: result.end.timestamp() if result.end else 0):
         windows[result.kpi].append(result)
-    entries = {kpi: _catch_up(of_kpi) for kpi, of_kpi in windows.items()}
-    for kpi in dict.fromkeys(failure.kpi for failure in failures):
-        own = [failure for failure in failures if failure.kpi == kpi]
-        standing = Standing.FAILED if any(failure.run_failed for failure in own) else Standing.NO_DATA
-        trouble = verdict(standing, " ".join(sentence(failure.message) for failure in own))
+    entries = {kpi: _entry(of_kpi, news) for kpi, of_kpi in windows.items()}
+    for kpi in dict.fromkeys(one.kpi for one in troubles):
+        own = [one for one in troubles if one.kpi == kpi]
+        standing = Standing.FAILED if any(one.run_failed for one in own) else Standing.NO_DATA
+        trouble = verdict(standing, " ".join(sentence(one.message) for one in own))
         entries[kpi] = replace(entries.get(kpi, _Entry(kpi)), trouble=trouble)
     return sorted(entries.values(), key=lambda entry: entry.verdict.order)
 
 
-def _catch_up(windows: list[Result]) -> _Entry:
-    """A finding raised in any of the windows is new to the reader."""
+def _entry(windows: list[Result], news: Collection[str]) -> _Entry:
     latest = windows[-1]
-    raised = {found.id: found for result in windows for found in result.findings if found.state == "new"}
-    findings = [
-        found.model_copy(update={"state": "new"}) if found.id in raised else found
-        for found in latest.findings
-        if found.id not in raised or found.state != "resolved"
-    ]
-    summary = summarize(latest.model_copy(update={"findings": findings}))
-    lasting = {found.id for found in findings}
-    passed = [found for found in raised.values() if found.id not in lasting]
-    return _Entry(latest.kpi, summary, passed)
+    passed = {one.id: one for result in windows for one in result.active_findings if one.id in news}
+    findings = []
+    for found in latest.findings:
+        if found.state != "resolved":
+            findings.append(
+                found.model_copy(update={"state": "new" if passed.pop(found.id, None) else "open"})
+            )
+        elif found.id not in passed:
+            findings.append(found)
+    return _Entry(latest.kpi, summarize(latest.model_copy(update={"findings": findings})), [*passed.values()])
 
 
 def _fit(entries: list[_Entry]) -> tuple[list[Markup], list[Markup]]:

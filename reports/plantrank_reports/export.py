@@ -34,17 +34,8 @@ _ROWS_PER_GROUP = 50_000
 Row = dict[str, Any]
 
 
-def write_history(results: Iterable[Result], path: Path) -> None:
-    """Write .csv or .parquet, by the file's name. An existing file is replaced only by a whole one."""
-    write = {".csv": _write_csv, ".parquet": _write_parquet}.get(path.suffix.lower())
-    if write is None:
-        raise ValueError(f"cannot export to {path.name}: the name must end in .csv or .parquet")
-    partial = path.with_name(f"{path.name}.partial")
-    try:
-        write((row for result in results for row in _rows(result)), partial)
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
+def write_history(results: Iterable[Result], path: Path, *, parquet: bool) -> None:
+    (_write_parquet if parquet else _write_csv)((row for result in results for row in _rows(result)), path)
 
 
 def _rows(result: Result) -> Iterator[Row]:

@@ -1,16 +1,17 @@
 """The state of every KPI as Prometheus metrics. A value that is not known is absent, never 0."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator
 from datetime import datetime
+from importlib.metadata import version
 from typing import get_args
 
-from prometheus_client import CollectorRegistry, generate_latest
+from prometheus_client import generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
 from plantrank_reports.narrative.ranking import ordered_measures
 from plantrank_reports.result import FindingKind, RankingStatus, Result
+from plantrank_reports.site import KpiState, SiteState
 
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 
@@ -42,34 +43,9 @@ METRICS = {
 Sample = tuple[str, tuple[str, ...], float | datetime | None]  # name, label values, value
 
 
-@dataclass(frozen=True)
-class KpiState:
-    kpi: str
-    latest: Result | None = None
-    last_run: datetime | None = None
-    last_success: datetime | None = None
-    success_due: datetime | None = None
-    duration_seconds: float | None = None
-    last_sample: datetime | None = None
-    data_age_seconds: float | None = None
-    failures: int = 0
-    failed: bool = False
-    stale: bool = False
-
-
-@dataclass(frozen=True)
-class ServiceState:
-    version: str
-    kpis: Sequence[KpiState]
-    waiting_since: Sequence[datetime] = ()  # one for each digest
-    refused: int = 0
-
-
-def render_metrics(state: ServiceState, max_players: int) -> str:
+def render_metrics(site: SiteState, max_players: int) -> str:
     """Prometheus's text format, with at most `max_players` tags for each KPI and measure."""
-    registry = CollectorRegistry()
-    registry.register(_Collector(list(_samples(state, max_players))))
-    return generate_latest(registry).decode()
+    return generate_latest(_Collector(list(_samples(site, max_players)))).decode()
 
 
 class _Collector(Collector):
@@ -89,12 +65,12 @@ class _Collector(Collector):
         return (family for family in families.values() if family.samples)
 
 
-def _samples(state: ServiceState, max_players: int) -> Iterator[Sample]:
-    yield "build_info", (state.version,), 1
-    yield "outbox_messages", ("waiting",), len(state.waiting_since)
-    yield "outbox_messages", ("refused",), state.refused
-    yield "outbox_oldest_timestamp_seconds", (), min(state.waiting_since, default=None)
-    for kpi in state.kpis:
+def _samples(site: SiteState, max_players: int) -> Iterator[Sample]:
+    yield "build_info", (version("plantrank"),), 1
+    yield "outbox_messages", ("waiting",), len(site.waiting_since)
+    yield "outbox_messages", ("refused",), site.refused
+    yield "outbox_oldest_timestamp_seconds", (), min(site.waiting_since, default=None)
+    for kpi in site.kpis:
         yield from _of_runs(kpi)
         if kpi.latest:
             yield from _of_window(kpi.latest, max_players)
@@ -102,15 +78,16 @@ def _samples(state: ServiceState, max_players: int) -> Iterator[Sample]:
 
 
 def _of_runs(state: KpiState) -> Iterator[Sample]:
-    kpi = (state.kpi,)
-    yield "run_failures_total", kpi, state.failures
-    yield "last_run_failed", kpi, state.failed if state.last_run else None
-    yield "run_duration_seconds", kpi, state.duration_seconds
-    yield "last_success_timestamp_seconds", kpi, state.last_success
+    kpi, health = (state.kpi,), state.health
+    yield "run_failures_total", kpi, health.failures
+    yield "last_run_failed", kpi, health.failed if health.last_run else None
+    yield "run_duration_seconds", kpi, health.duration_seconds
+    yield "last_success_timestamp_seconds", kpi, health.last_success
     yield "success_due_timestamp_seconds", kpi, state.success_due
-    yield "last_sample_timestamp_seconds", kpi, state.last_sample
-    yield "data_age_seconds", kpi, state.data_age_seconds
-    yield "data_stale", kpi, state.stale if state.stale or state.last_sample else None
+    yield "last_sample_timestamp_seconds", kpi, health.last_sample
+    yield "data_stale", kpi, health.stale if health.stale or health.last_sample else None
+    if health.last_run and health.last_sample and not health.failed:  # a run that failed did not learn it
+        yield "data_age_seconds", kpi, max(0.0, (health.last_run - health.last_sample).total_seconds())
 
 
 def _of_window(result: Result, max_players: int) -> Iterator[Sample]:

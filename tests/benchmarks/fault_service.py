@@ -1,13 +1,13 @@
 """`serve` in a process of its own, whose wall clock can be set and which tells what it is working on."""
 
+import inspect
 import multiprocessing
 import os
 import signal
 import threading
 import time
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from datetime import timedelta
 from functools import partial, wraps
 
 import time_machine
@@ -15,10 +15,9 @@ import time_machine
 from plantrank.config.plant import load_config
 from plantrank.ingest.plant_data import PlantData
 from plantrank.publish import delivery
-from plantrank.runs import kpi_run
+from plantrank.runs import kpi_run, runner, site_run
 from plantrank.runs.child import run_in_child
-from plantrank.runs.site_run import SiteRun
-from plantrank.serve import rounds, schedule, serving
+from plantrank.serve import schedule, serving
 from plantrank.store import upgrade
 from plantrank.store.cache.folder import CacheFolder
 from plantrank.store.health import HealthLog
@@ -28,15 +27,15 @@ from plantrank.store.store import Store
 # In the order of the work. Some lie inside others, and a kill counts for the innermost.
 STAGES = {
     "creating the store": (upgrade, "upgrade"),
-    "elsewhere in a round": (rounds.Round, "run"),
+    "elsewhere in a round": (schedule, "work_through"),
     "pulling samples": (PlantData, "sync"),
     "committing the sample cache": (CacheFolder, "commit"),
-    "analysing": (kpi_run.KpiRun, "judge"),
+    "analysing": (kpi_run.KpiRun, "_judge"),
     "storing a window": (Store, "save"),
     "writing a report": (kpi_run, "write_report"),
     "recording the run": (HealthLog, "record"),
-    "writing the index": (SiteRun, "tidy"),
-    "composing digests": (rounds, "deliver"),
+    "writing the index": (site_run, "write_index"),
+    "composing digests": (runner, "deliver"),
     "storing a digest": (Outbox, "replace_notices"),
     "sending": (delivery, "_send_and_record"),
     "recording a delivery": (Outbox, "record_delivery"),
@@ -174,38 +173,40 @@ def _serve(config_path, now, workers, tell, clock):
             unanswered.remove(answered)
             tell.send(answered)
 
-    def run_round(work, hear, **options):
-        if workers:
-            run_in_child(partial(_work, work, time.time(), tell), hear, **options)
-        else:
-            work(hear)
+    def run_round(work, *limits):
+        return run_in_child(partial(_work, work, time.time(), tell), *limits) if workers else work()
 
     threading.Thread(target=follow_clock, daemon=True).start()
-    schedule.Schedule.tick, schedule.run_in_child, serving.TICK = tick, run_round, timedelta(seconds=0.1)
+    schedule.Schedule.tick, schedule.run_in_child = tick, run_round
     serving.serve(load_config(config_path))
 
 
-def _work(work, now, tell, hear):
+def _work(work, now, tell):
     time_machine.travel(now).start()
     _mark_stages(tell)
-    work(hear)
+    return work()
 
 
 def _mark_stages(tell):
     stages = []
 
+    @contextmanager
+    def inside(stage):
+        stages.append(stage)
+        tell.send(Mark(os.getpid(), tuple(stages), True, time.monotonic()))
+        try:
+            yield
+        finally:
+            stages.pop()
+            tell.send(Mark(os.getpid(), tuple(stages), False, time.monotonic()))
+
     def marked(stage, function):
         @wraps(function)
-        def call(*arguments, **options):
-            stages.append(stage)
-            tell.send(Mark(os.getpid(), tuple(stages), True, time.monotonic()))
-            try:
-                return function(*arguments, **options)
-            finally:
-                stages.pop()
-                tell.send(Mark(os.getpid(), tuple(stages), False, time.monotonic()))
+        def generate(*arguments, **options):
+            with inside(stage):
+                return (yield from function(*arguments, **options))
 
-        return call
+        return generate if inspect.isgeneratorfunction(function) else inside(stage)(function)
 
     for stage, (owner, name) in STAGES.items():
         setattr(owner, name, marked(stage, getattr(owner, name)))

@@ -4,7 +4,6 @@ Otherwise most of a short life would go into loading, and so would most kills.
 """
 
 import plantrank
-import plantrank.runs.catch_up
 import plantrank.runs.site_run
 from plantrank_reports.digest import render_digest
 from plantrank_reports.page import render_report

@@ -13,7 +13,7 @@ import sys
 import time
 from pathlib import Path
 
-from plantrank_reports.digest import Failure, render_digest
+from plantrank_reports.digest import Trouble, render_digest
 from plantrank_reports.index import IndexEntry, ReportLink, render_index
 from plantrank_reports.page.report import render_comparison, render_report
 from plantrank_reports.result import Result
@@ -46,7 +46,7 @@ def pages(cases):
         yield f"{name}-report", render_report, (result, history)
         yield f"{name}-email", lambda *given: render_digest(*given).html, ([result],)
     several = [result.model_copy(update={"kpi": name}) for name, (result, _) in cases.items()]
-    failures = [Failure("steam", "source historian: the connection was refused")]
+    failures = [Trouble("steam", "source historian: the connection was refused")]
     yield "digest-email", lambda *given: render_digest(*given).html, (several, failures)
     yield "comparison", render_comparison, compared()
     yield "index", render_index, ([index_entry(*case) for case in cases.values()],)

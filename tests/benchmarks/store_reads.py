@@ -9,8 +9,8 @@ import tempfile
 import time
 from pathlib import Path
 
-from plantrank.publish.metrics import scrape
 from plantrank.publish.report_files import write_index, write_report
+from plantrank.publish.status import scrape
 from plantrank.store.store import open_store
 from tests.support.results import DAY, END, make_result
 from tests.support.small_site import KPI, Site

@@ -13,14 +13,18 @@ import tempfile
 import time
 from contextlib import ExitStack
 from datetime import timedelta
+from functools import partial
 from itertools import pairwise
 from pathlib import Path
 from urllib.request import ProxyHandler, build_opener
 
 import psutil
+import time_machine
 
 from plantrank.config.plant import parse_config
-from plantrank.serve.rounds import Round
+from plantrank.runs.child import run_in_child
+from plantrank.runs.runner import work_through
+from plantrank.serve import schedule as scheduling
 from plantrank.serve.schedule import Schedule
 from plantrank.serve.web import serving_http
 from plantrank.store.store import open_store
@@ -28,7 +32,6 @@ from tests.support.databases import PostgreSQL
 from tests.support.mail import SmtpServer
 from tests.support.mill import KPI, SOURCE, day, record, simulate_mill
 from tests.support.needs import free_port
-from tests.support.small_site import SimulatedClock
 
 PERIODS = 12
 # How far the last period's median may exceed that of the first after a quarter: a factor, and an amount.
@@ -40,12 +43,21 @@ def cpu_seconds():
     return sum(psutil.Process().cpu_times()[:4])  # with the workers that have ended
 
 
+def in_worker(work, *limits):
+    return run_in_child(partial(work_at, time.time(), work), *limits)
+
+
+def work_at(now, work):
+    time_machine.travel(now).start()
+    return work()
+
+
 def live(folder, options):
     """Gives a row of figures for each day."""
     last = options.history + options.days
     freezes = range(options.history + 20, last, 45)
     mill = simulate_mill(last + 1, change=options.history + options.days // 2, freezes=freezes)
-    process, clock = psutil.Process(), SimulatedClock(day(0))
+    process = psutil.Process()
     with ExitStack() as stack:
         historian = stack.enter_context(PostgreSQL().running()).new_database()
         mail = SmtpServer(folder).start("starttls")
@@ -53,13 +65,15 @@ def live(folder, options):
         tables = {"sources": {"historian": SOURCE | {"url": historian}}, "kpis": {"energy": KPI}}
         tables |= {"email": mail.settings(), "server": {"listen": f"127.0.0.1:{free_port()}"}}
         config = parse_config(tables, folder)
-        store = stack.enter_context(open_store(config, clock))
+        clock = stack.enter_context(time_machine.travel(day(0)))
+        store = stack.enter_context(open_store(config))
         stack.enter_context(serving_http(config, store))
-        schedule = Schedule(config, store, None if options.workers else Round.run)
+        scheduling.run_in_child = in_worker if options.workers else lambda work, *_: work_through(*work.args)
+        schedule = Schedule(config, store)
         record(historian, mill[: day(options.history)])
         for today in range(options.history, last):
-            clock.time = day(today) + timedelta(hours=6)
-            record(historian, mill[day(today - 1) : clock.time])
+            clock.move_to(now := day(today) + timedelta(hours=6))
+            record(historian, mill[day(today - 1) : now])
             cpu, started = cpu_seconds(), time.perf_counter()
             schedule.tick()
             cpu, ran = cpu_seconds() - cpu, time.perf_counter()

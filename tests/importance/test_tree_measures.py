@@ -4,7 +4,7 @@ import pytest
 from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 
 from plantrank.errors import DataError
-from plantrank.importance.trees.boruta import judge, measure_boruta
+from plantrank.importance.trees.boruta import decide, measure_boruta
 from plantrank.importance.trees.ivim import measure_ivim
 from plantrank.importance.trees.pvim import measure_pvim
 from plantrank.model.forest import ForestSettings
@@ -88,9 +88,9 @@ def test_boruta_confirms_drivers_only(preset, memory):
 
 
 def test_borutas_test_allows_for_the_number_of_players():
-    assert judge(np.array([7]), 7) == ("confirmed",)  # 1 / 128 is under 1%
-    assert judge(np.array([7, 0]), 7) == ("tentative", "tentative")
-    assert judge(np.array([20, 17, 16, 4, 3]), 20) == (
+    assert decide(np.array([7]), 7) == ("confirmed",)  # 1 / 128 is under 1%
+    assert decide(np.array([7, 0]), 7) == ("tentative", "tentative")
+    assert decide(np.array([20, 17, 16, 4, 3]), 20) == (
         "confirmed",
         "confirmed",
         "tentative",

@@ -7,14 +7,14 @@ import pytest
 from plantrank.config.delivery import EmailSettings
 from plantrank.config.plant import parse_config
 from plantrank.errors import PlantrankError, UsageError
+from plantrank.publish import delivery
 from plantrank.publish.audience import all_recipients, audience_of
 from plantrank.publish.delivery import deliver
 from plantrank.publish.mail import check_mail_server
-from plantrank.publish.receipt import Receipt
 from plantrank.publish.report_files import report_path
 from plantrank.store.database import StoreError
+from plantrank.store.files import write_whole
 from plantrank.store.outbox import Outbox
-from plantrank.store.state import write_whole
 from plantrank.store.store import open_store
 from tests.support.results import DAY, END, HOSTILE_NAMES, make_finding, make_result
 from tests.support.small_site import text_of
@@ -32,7 +32,9 @@ class Office:
     def judge(self, days=0, asked_for=True, **fields):
         result = make_result(end=END + days * DAY, **fields)
         with open_store(self.config) as store:
-            store.save(result, {}, "", audience_of(self.config, result.kpi), asked_for=asked_for)
+            store.save(result, {}, "", audience_of(self.config, result.kpi))
+            if asked_for:
+                store.announce(result, audience_of(self.config, result.kpi))
 
     def deliver(self):
         with open_store(self.config) as store:
@@ -132,12 +134,14 @@ def test_a_message_that_is_too_large_holds_up_no_later_one(office, smtp_server):
 
 
 def test_a_kill_between_acceptance_and_its_record_repeats_the_same_message(office, smtp_server, monkeypatch):
-    def killed(*_):
-        raise SystemExit
+    def killed(config, letter, keep=delivery._keep_receipt):
+        if letter:
+            raise SystemExit
+        keep(config, letter)
 
     office.judge()
     with monkeypatch.context() as patch, pytest.raises(SystemExit):
-        patch.setattr(Receipt, "keep", killed)
+        patch.setattr(delivery, "_keep_receipt", killed)
         office.deliver()
     office.deliver()
     first, second = smtp_server.messages_to(ANN)
@@ -219,6 +223,7 @@ def chat():
         server.shutdown()
 
 
+@pytest.mark.filterwarnings("ignore:'imghdr' is deprecated")  # Apprise imports it
 def test_a_webhook_gets_alerts_is_retried_and_keeps_its_url_secret(tmp_path, chat, monkeypatch, caplog):
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     monkeypatch.setenv("HOOK", f"json://127.0.0.1:{chat.server_port}/t0ken")

@@ -1,6 +1,6 @@
 import pytest
 
-from plantrank_reports.digest import Failure, render_digest
+from plantrank_reports.digest import Trouble, render_digest
 from plantrank_reports.index import IndexEntry, ReportLink, render_index
 from plantrank_reports.page.notebook import NotebookResult
 from plantrank_reports.page.report import render_comparison, render_report
@@ -21,7 +21,7 @@ TOUCHING_LABELS = """() => [...document.querySelectorAll('.plot, .scale')].flatM
 
 def crowded_email():
     results = [case()[0].model_copy(update={"kpi": name}) for name, case in CASES.items()]
-    failures = [Failure(f"{name}{i}", name) for name in HOSTILE_NAMES for i in range(14)]
+    failures = [Trouble(f"{name}{i}", name) for name in HOSTILE_NAMES for i in range(14)]
     return render_digest(results, failures).html
 
 

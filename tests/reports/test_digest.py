@@ -3,13 +3,13 @@ from email.message import EmailMessage
 
 import pytest
 
-from plantrank_reports.digest import Failure, render_digest
+from plantrank_reports.digest import Trouble, render_digest
 from plantrank_reports.formats import plain
 from tests.support import report_cases
 from tests.support.markup import Page
 from tests.support.results import DAY, END, HOSTILE_NAMES, KINDS, make_finding, make_result
 
-FAILED = [Failure("steam", "the historian refused the connection")]
+FAILED = [Trouble("steam", "the historian refused the connection")]
 UNFAMILIAR = make_result().baseline.model_copy(update={"judged": 0.1})
 
 
@@ -40,7 +40,11 @@ UNFAMILIAR = make_result().baseline.model_copy(update={"judged": 0.1})
 )
 def test_subjects(results, failures, subject):
     made = [make_result(kpi, **changes) for kpi, changes in zip("abc", results, strict=False)]
-    assert render_digest(made, failures).subject == subject
+    assert render_digest(made, failures, new_in(made)).subject == subject
+
+
+def new_in(results):
+    return {found.id for result in results for found in result.findings if found.state == "new"}
 
 
 def both_parts(digest):
@@ -75,7 +79,7 @@ def test_kpis_come_worst_first():
 
 
 def test_a_kpi_whose_data_has_stopped_is_neither_well_nor_failed():
-    stale = [Failure("nox", "Nothing has come since 3 Mar", run_failed=False)]
+    stale = [Trouble("nox", "Nothing has come since 3 Mar", run_failed=False)]
     digest = render_digest([make_result()], stale)
     assert digest.subject == "No data: nox; no new findings"
     for text in both_parts(digest):
@@ -97,12 +101,15 @@ def test_a_catch_up_shows_the_latest_window_and_what_was_raised_in_between():
         make_result(end=END - DAY, findings=["kpi_shift", make_finding("instrument", "resolved")]),
         make_result(end=END - 2 * DAY, findings=["instrument"]),
     ]
-    for text in both_parts(render_digest(windows)):
+    for text in both_parts(render_digest(windows, news=new_in(windows))):
         assert text.count("What moves with") == 1
         assert "1 Mar to 28 Mar 2026" in text
         assert "Raised 27 Mar 2026 and now over: Steam injection" in text
         assert "New. To acknowledge: plantrank acknowledge 2c41f7" in text
-    assert render_digest([windows[2], make_result()]).subject == "All is well: nox; 1 finding came and went"
+    assert (
+        render_digest([windows[2], make_result()], news=new_in(windows)).subject
+        == "All is well: nox; 1 finding came and went"
+    )
 
 
 def test_the_html_keeps_to_what_outlook_and_gmail_draw():
@@ -128,7 +135,7 @@ def test_many_troubled_kpis_stay_under_80_kb(n_kpis):
 
 @pytest.mark.parametrize("name", [*HOSTILE_NAMES[:-1], "=?utf-8?q?a=0ABcc:_b?="])
 def test_hostile_names_stay_text(name):
-    digest = render_digest([make_result(findings=["ranking_drift"], names=[name])], [Failure("k", name)])
+    digest = render_digest([make_result(findings=["ranking_drift"], names=[name])], [Trouble("k", name)])
     message = EmailMessage()
     message["Subject"] = digest.subject
     received = message_from_bytes(message.as_bytes(), policy=policy.default)

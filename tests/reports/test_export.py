@@ -3,13 +3,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from plantrank.store.files import replacing
 from plantrank_reports.export import COLUMNS, write_history
 from plantrank_reports.spreadsheet import safe_cell
 from tests.support.results import DAY, END, HOSTILE_NAMES, make_result
 
 
 def exported(results, path):
-    write_history(iter(results), path)
+    write_history(iter(results), path, parquet=path.suffix == ".parquet")
     if path.suffix == ".parquet":
         return pd.read_parquet(path)
     return pd.read_csv(path, parse_dates=["start", "end"])
@@ -55,14 +56,9 @@ def test_a_failed_export_leaves_the_old_file(tmp_path):
 
     path = tmp_path / "history.csv"
     path.write_text("old")
-    with pytest.raises(OSError, match="went away"):
-        write_history(failing(), path)
+    with pytest.raises(OSError, match="went away"), replacing(path) as draft:
+        write_history(failing(), draft, parquet=False)
     assert [file.read_text() for file in tmp_path.iterdir()] == ["old"]
-
-
-def test_an_unknown_format_is_refused(tmp_path):
-    with pytest.raises(ValueError, match=r"\.csv or \.parquet"):
-        write_history([], tmp_path / "history.xlsx")
 
 
 @pytest.mark.parametrize("text", ["=1+1", "+A1", "-2+3", "@SUM(A1)", "\t=1", " =1", "\r1", "＝1", "-inf"])

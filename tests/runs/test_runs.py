@@ -5,6 +5,7 @@ import json
 import sqlite3
 import subprocess
 import sys
+import time
 from contextlib import closing
 from datetime import timedelta
 
@@ -13,9 +14,9 @@ import pytest
 from plantrank.publish.report_files import folder_name
 from plantrank.runs import runner
 from plantrank.store.state import place_compile_cache, working_store
-from plantrank.store.store import Store, open_store, utc_now
+from plantrank.store.store import Store, open_store
 from tests.support.needs import free_port
-from tests.support.small_site import KPI, SimulatedClock, Site, day, text_of
+from tests.support.small_site import KPI, Site, day, text_of
 
 DAILY, ALERTS = "process@plant.example", "manager@plant.example"
 
@@ -50,9 +51,10 @@ def test_a_run_stores_reports_and_mails_once(site, smtp_server, cli):
     assert attached.get_content().splitlines() == report.read_text().splitlines()
 
 
-def test_without_a_time_it_takes_the_latest_step_in_the_plants_zone(tmp_path):
+def test_without_a_time_it_takes_the_latest_step_in_the_plants_zone(tmp_path, clock):
     site = Site(tmp_path, timezone="Asia/Seoul")
-    (result,) = runner.run(site.config, now=SimulatedClock(day(8.5))).results
+    clock.move_to(day(8.5))
+    (result,) = runner.run(site.config).results
     assert result.end == day(8) - timedelta(hours=9)
     assert dump(site, "notices", "outbox") == [[], []]
 
@@ -224,7 +226,7 @@ def test_a_stale_source_is_a_warning_that_is_told_once(site, smtp_server, cli):
 
 
 def test_a_run_can_wait_for_its_source(site, monkeypatch):
-    monkeypatch.setattr(runner.time, "sleep", lambda seconds: site.record(12, 13))
+    monkeypatch.setattr(time, "sleep", lambda seconds: site.record(12, 13))
     (result,) = runner.run(site.config, day(13), wait=timedelta(hours=1)).results
     assert result.rows == 96
 
@@ -232,7 +234,7 @@ def test_a_run_can_wait_for_its_source(site, monkeypatch):
 def test_decisions_status_and_export_work_while_another_process_does(site, smtp_server, cli):
     site.set("air = 21.5", 6)
     (finding,) = runner.run(site.config, day(9)).results[0].findings
-    with working_store(site.config, utc_now):
+    with working_store(site.config):
         assert "another plantrank process" in cli("run", "-c", site.path).err
         assert f"Open {finding.id}" in cli("status", "-c", site.path).out
         assert cli("acknowledge", "nonsense", "-c", site.path).status == 2
@@ -264,10 +266,11 @@ def test_status_loads_nothing_heavy(site):
     assert not loaded & {"alembic", "numpy", "pandas", "pyarrow", "jinja2"}
 
 
-def test_retention_removes_old_reports_but_no_result(site):
+def test_retention_removes_old_reports_but_no_result(site, clock):
     site.configure(retention="1d", metrics={"textfile": "plantrank.prom"})
     for number in (4, 7):
-        runner.run(site.config, day(number), now=SimulatedClock(day(number + 0.25)))
+        clock.move_to(day(number + 0.25))
+        runner.run(site.config, day(number))
     assert [path.name[:10] for path in (site.folder / "state/reports/energy").iterdir()] == ["2024-01-08"]
     assert len(site.stored()) == 2
     assert (

@@ -1,5 +1,6 @@
 """The schedule on a simulated clock, with its rounds in this process."""
 
+from contextlib import closing
 from datetime import UTC, datetime, timedelta
 from itertools import pairwise
 from zoneinfo import ZoneInfo
@@ -8,15 +9,16 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from plantrank.config.clock import utc_now
 from plantrank.config.cron import latest_fire, next_fire
 from plantrank.runs import runner
 from plantrank.runs.child import ChildLostError
-from plantrank.serve.rounds import Event
+from plantrank.runs.requests import Progress
 from plantrank.serve.schedule import Schedule
 from plantrank.store.database import Database, StoreError
 from plantrank.store.state import working_store
 from plantrank.store.store import open_store
-from tests.support.small_site import KPI, SimulatedClock, Site, day, text_of
+from tests.support.small_site import KPI, Site, day, text_of
 
 BERLIN = ZoneInfo("Europe/Berlin")
 DAILY, ALERTS = "process@plant.example", "manager@plant.example"
@@ -55,34 +57,30 @@ def test_the_latest_firing_is_the_last_of_those_going_forward(schedule, change_d
 
 
 class Service:
-    def __init__(self, site, store):
-        self.site, self.store, self.clock = site, store, store.now
+    def __init__(self, site, store, clock):
+        self.site, self.store, self.clock = site, store, clock
         self.rounds = []  # when, and for which KPIs
         self.crashes = set()
         self.restart()
 
     def restart(self):
-        self.schedule = Schedule(self.site.config, self.store, self._work)
+        self.schedule = Schedule(self.site.config, self.store)
 
-    def _work(self, work, tell):
-        def watch(event):
-            tell(event)
-            if event == Event("working", event.kpi) and event.kpi in self.crashes:
-                raise SystemExit
-
-        self.rounds.append((self.clock(), list(work.due)))
-        try:
-            work.run(watch)
-        except SystemExit:
-            raise ChildLostError("its process ended unexpectedly") from None
+    def run_round(self, work, *_):
+        self.rounds.append((utc_now(), list(work.args[1])))
+        with closing(runner.work_through(*work.args)) as events:
+            for event in events:
+                yield event
+                if isinstance(event, Progress) and event.kpi in self.crashes:
+                    raise ChildLostError("its process ended unexpectedly")
 
     def at(self, number, hour=6):
-        self.clock.time = day(number) + timedelta(hours=hour)
+        self.clock.move_to(day(number) + timedelta(hours=hour))
         self.schedule.tick()
 
     def live(self, minutes):
         for _ in range(minutes):
-            self.clock.advance(minutes=1)
+            self.clock.shift(timedelta(minutes=1))
             self.schedule.tick()
 
     def days(self, kpi="energy"):
@@ -93,10 +91,12 @@ class Service:
 
 
 @pytest.fixture
-def service(tmp_path, smtp_server):
+def service(tmp_path, smtp_server, clock, monkeypatch):
     site = Site(tmp_path / "site", days=6.25, email=smtp_server.settings(alerts_to=[ALERTS]))
-    with open_store(site.config, SimulatedClock(day(0))) as store:
-        yield Service(site, store)
+    with open_store(site.config) as store:
+        service = Service(site, store, clock)
+        monkeypatch.setattr("plantrank.serve.schedule.run_in_child", service.run_round)
+        yield service
 
 
 def test_it_runs_when_the_schedule_fires_and_a_restart_repeats_no_mail(service, smtp_server):
@@ -230,7 +230,7 @@ def test_a_crash_costs_only_its_own_kpi(service, smtp_server):
 
 
 def test_it_waits_its_turn_behind_a_backfill(service):
-    with working_store(service.site.config, service.clock):
+    with working_store(service.site.config):
         service.at(6)
     assert (service.days(), service.store.health.by_kpi()) == ([], {})
     service.live(1)

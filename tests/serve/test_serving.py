@@ -12,20 +12,21 @@ import psutil
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
+from plantrank.config.clock import utc_now
 from plantrank.errors import DataError, PlantrankError
-from plantrank.publish.metrics import scrape
+from plantrank.publish.status import scrape
 from plantrank.runs.child import ChildLostError, run_in_child
 from plantrank.serve.web import serving_http
 from plantrank.store import schema
+from plantrank.store.files import write_whole
 from plantrank.store.health import Attempt
 from plantrank.store.outbox import Audience
-from plantrank.store.state import write_whole
-from plantrank.store.store import open_store, utc_now
+from plantrank.store.store import open_store
 from plantrank_reports.metrics import METRICS
 from tests.support import jobs
 from tests.support.needs import ROOT, free_port, program
 from tests.support.results import DAY, END, HOSTILE_NAMES, make_finding, make_result
-from tests.support.small_site import KPI, START, SimulatedClock, Site
+from tests.support.small_site import KPI, START, Site
 
 
 def get(port, path, method="GET"):
@@ -51,7 +52,7 @@ def is_gone(process):
 
 def test_a_child_that_hangs_is_killed_at_the_deadline():
     with pytest.raises(ChildLostError, match="no progress"):
-        run_in_child(jobs.hang, lambda pid: None, silence=0.5, stop=lambda: False)
+        list(run_in_child(jobs.hang, silence=0.5, stop=lambda: False))
     assert not [child for child in psutil.Process().children() if "spawn_main" in " ".join(child.cmdline())]
 
 
@@ -61,7 +62,7 @@ def test_a_child_that_hangs_is_killed_at_the_deadline():
 )
 def test_a_childs_crash_or_error_is_raised_in_the_parent(work, error, cause):
     with pytest.raises(error, match=cause):
-        run_in_child(work, lambda event: None, silence=240, stop=lambda: False)
+        list(run_in_child(work, silence=240, stop=lambda: False))
 
 
 @pytest.fixture
@@ -77,8 +78,9 @@ def site(tmp_path, port):
 
 
 @pytest.fixture
-def store(site):
-    with open_store(site.config, SimulatedClock(END)) as store:
+def store(site, clock):
+    clock.move_to(END)
+    with open_store(site.config) as store:
         yield store
 
 
@@ -166,7 +168,7 @@ def store_everything(store):
     result = make_result("energy", findings=["kpi_shift"], n_tags=30, names=HOSTILE_NAMES)
     result = result.model_copy(update={"baseline": result.baseline.model_copy(update={"kendall_tau": 0.9})})
     store.save(result, {}, "", Audience(("b@plant.example",)))
-    store.health.record("energy", Attempt(last_sample=END - DAY), 2.5, Audience())
+    store.health.record("energy", Attempt(ends=[END], last_sample=END - DAY), 2.5, Audience())
 
 
 def test_what_is_unknown_is_absent(site, store):

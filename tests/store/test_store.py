@@ -17,11 +17,10 @@ from plantrank.store.database import BusyError, StoreError, stored_revision
 from plantrank.store.health import Attempt
 from plantrank.store.outbox import NOBODY, Audience
 from plantrank.store.state import working_store
-from plantrank.store.store import open_store, utc_now
+from plantrank.store.store import open_store
 from plantrank.store.upgrade import MIGRATIONS, upgrade
 from tests.support.needs import free_port
 from tests.support.results import DAY, END, HOSTILE_NAMES, make_finding, make_result
-from tests.support.small_site import SimulatedClock
 
 TEAM = Audience(everyone=("daily", "alerts"), every_run=("daily",))
 
@@ -39,14 +38,20 @@ def config(request, tmp_path):
 
 
 @pytest.fixture
-def store(config):
-    with open_store(config, SimulatedClock(END)) as store:
+def store(config, clock):
+    clock.move_to(END)
+    with open_store(config) as store:
         yield store
 
 
 def window(days, *finding_ids):
     found = [make_finding("kpi_shift", "open", id=name) for name in finding_ids]
     return make_result(end=END + days * DAY, status="no_data", findings=found)
+
+
+def run(store, result, audience):
+    store.save(result, {}, "", audience)
+    store.announce(result, audience)
 
 
 def told(store):
@@ -70,8 +75,8 @@ def test_a_window_comes_back_as_stored_and_is_stored_once(store):
     store.save(result, {"first": 1}, "settings")
     store.save(result, {"second": 0.1 + 0.2}, "settings")
     assert list(store.results("nox")) == [result]
-    assert store.latest_before("nox", END) is None
-    assert store.latest_before("nox", END + DAY).memory == {"second": 0.1 + 0.2}
+    assert store.memory_before("nox", END) is None
+    assert store.memory_before("nox", END + DAY) == {"second": 0.1 + 0.2}
     summary = store.latest_summary("nox")
     assert (summary.measures, summary.trace, summary.collinearity) == (result.measures, None, None)
 
@@ -80,7 +85,7 @@ def test_a_result_is_not_stored_without_its_notices(store):
     with store.database.writing() as connection:
         schema.notices.drop(connection)
     with pytest.raises(StoreError):
-        store.save(window(0, "a"), {}, "", TEAM, asked_for=True)
+        store.save(window(0, "a"), {}, "", TEAM)
     assert (store.entries("nox"), store.finding_ids("nox")) == ([], set())
 
 
@@ -100,10 +105,10 @@ def test_changed_samples_outdate_only_later_windows_with_the_same_settings(store
 
 def test_a_backfilled_finding_is_told_only_if_a_run_finds_it_open(store):
     store.save(window(0, "over"), {}, "", NOBODY)
-    store.save(window(1, "lasting"), {}, "", NOBODY, asked_for=True)
+    run(store, window(1, "lasting"), NOBODY)
     store.save(window(0, "over"), {}, "", TEAM)
     assert told(store) == []
-    store.save(window(2, "lasting"), {}, "", TEAM, asked_for=True)
+    run(store, window(2, "lasting"), TEAM)
     assert told(store) == [("daily", "lasting"), ("alerts", "lasting"), ("daily", None)]
 
 
@@ -124,19 +129,19 @@ def test_nothing_is_told_twice_in_any_order_of_runs(tmp_path_factory, runs):
     with open_store(config_in(tmp_path_factory.mktemp("state"))) as store:
         for days, is_backfill, has_finding in runs:
             result = window(days, *["a"] * has_finding)
-            store.save(result, {}, "", NOBODY if is_backfill else TEAM, asked_for=True)
+            run(store, result, NOBODY if is_backfill else TEAM)
         notices = store.outbox.notices(["daily"])
-    live = [run for run in runs if not run[1]]
+    live = [one for one in runs if not one[1]]
     assert sorted(one.window_end for one in notices if not one.finding) == sorted(
         {END + r[0] * DAY for r in live}
     )
-    assert sum(bool(one.finding) for one in notices) == any(run[2] for run in live)
+    assert sum(bool(one.finding) for one in notices) == any(one[2] for one in live)
 
 
-def test_trouble_is_told_once_until_a_run_goes_well(store):
+def test_trouble_is_told_once_until_a_run_goes_well(store, clock):
     failed = Attempt("no\0answer \udcff", failed=True)
-    for attempt in (failed, failed, Attempt(), failed):
-        store.now.advance(hours=1)
+    for attempt in (failed, failed, Attempt(ends=[END]), failed):
+        clock.shift(timedelta(hours=1))
         store.health.record("nox", attempt, 1.5, TEAM)
     assert [notice.trouble for notice in store.outbox.notices(["alerts"])] == ["no answer ?"] * 2
     health = store.health.by_kpi()["nox"]
@@ -150,10 +155,10 @@ def test_rebaseline_holds_from_the_latest_window_on(store):
     assert [store.rebaselined_at("nox", END + days * DAY) for days in (-1, 0, 1)] == [None, END, END]
 
 
-def test_measurements_that_nothing_uses_are_forgotten(store):
+def test_measurements_that_nothing_uses_are_forgotten(store, clock):
     for key in ("used", "unused"):
         store.keep_measurement(key, {"value": key})
-    store.now.advance(days=10)
+    clock.shift(10 * DAY)
     store.measurement("used")
     store.forget_measurements(END + DAY)
     assert (store.measurement("used"), store.measurement("unused")) == ({"value": "used"}, None)
@@ -196,18 +201,18 @@ def test_an_upgrade_that_fails_changes_nothing(store, tmp_path):
 
 
 def test_one_process_works_at_a_time_while_others_may_look(config):
-    with working_store(config, utc_now):
-        with pytest.raises(BusyError), working_store(config, utc_now):
+    with working_store(config):
+        with pytest.raises(BusyError), working_store(config):
             pass
         with open_store(config) as onlooker:
             assert onlooker.entries("nox") == []
-    with working_store(config, utc_now) as store:
+    with working_store(config) as store:
         assert store.entries("nox") == []
 
 
 def test_a_postgresql_store_keeps_out_another_state_folder(tmp_path, postgresql_url):
     here, there = (config_in(tmp_path / name, store={"url": postgresql_url}) for name in "ab")
-    with working_store(here, utc_now), pytest.raises(BusyError), working_store(there, utc_now):
+    with working_store(here), pytest.raises(BusyError), working_store(there):
         pass
 
 

@@ -25,14 +25,14 @@ def refuse_seven(job, n_jobs):
     return job
 
 
-def hang(tell):
-    tell(os.getpid())
+def hang():
+    yield os.getpid()
     time.sleep(600)
 
 
-def crash(tell):
+def crash():
     os._exit(3)
 
 
-def refuse(tell):
+def refuse():
     raise DataError("no data")

@@ -4,7 +4,6 @@ import math
 import random
 import sqlite3
 from contextlib import closing
-from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
 import tomli_w
@@ -18,19 +17,6 @@ KPI = {"target": "energy", "interval": "1h", "window": "4d", "measures": ["asvim
 
 def day(number):
     return START + timedelta(days=number)
-
-
-@dataclass
-class SimulatedClock:
-    """It pickles, so a child process sees the time at which it was started."""
-
-    time: datetime
-
-    def __call__(self):
-        return self.time
-
-    def advance(self, **duration):
-        self.time += timedelta(**duration)
 
 
 class Site:

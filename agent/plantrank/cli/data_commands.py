@@ -127,10 +127,10 @@ def check(config: ConfigOption = DEFAULT_CONFIG) -> None:
     from plantrank_reports.formats import count, plain
 
     failures = 0
-    for verdict in check_plant(plant):
-        failures += verdict.status == "FAILED"
-        print(f"{verdict.status:8}{plain(f'{verdict.subject}: {verdict.message}')}")
-        for line in verdict.details:
+    for checked in check_plant(plant):
+        failures += checked.status == "FAILED"
+        print(f"{checked.status:8}{plain(f'{checked.subject}: {checked.message}')}")
+        for line in checked.details:
             print(f"{'':10}{plain(line)}")
         sys.stdout.flush()
     if failures:

@@ -6,6 +6,7 @@ import sys
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from json import dumps
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -92,10 +93,9 @@ def status(
 ) -> None:
     """Say what ran, what failed and what is open."""
     config = _load(config_path)
-    from plantrank.publish.status import read_status
+    from plantrank.publish.status import describe_status
 
-    state = read_status(config)
-    typer.echo(state.to_json() if json else state.to_text())
+    typer.echo(describe_status(config, as_json=json))
 
 
 @app.command()
@@ -128,9 +128,11 @@ def export(
 ) -> None:
     """Write the history as a table: a row for each window, measure and tag."""
     config = _load(config_path)
-    from plantrank.publish.export import export_history
+    from plantrank.publish.report_files import export_history
+    from plantrank_reports.formats import count
 
-    typer.echo(export_history(config, [config.kpi_name(kpi) for kpi in kpis or config.kpis], path))
+    n_windows = export_history(config, [config.kpi_name(kpi) for kpi in kpis or config.kpis], path)
+    typer.echo(f"Wrote {count(n_windows, 'window')} to {path}")
 
 
 def _load(path: Path) -> Config:
@@ -151,10 +153,8 @@ def _working(config: Config) -> Iterator[Callable[[int, int], None]]:
 
 
 def _print_json(report: RunReport) -> None:
-    import json
-
     for result in report.each_result():
-        print(json.dumps(result.to_dict()))
+        print(dumps(result.to_dict()))
 
 
 def _print_summaries(report: RunReport) -> None:

@@ -9,7 +9,12 @@ from plantrank.errors import UsageError
 from plantrank_connectors.durations import CalendarDays
 
 _DAY = timedelta(days=1)
+AN_INSTANT = timedelta(microseconds=1)
 _A_MONDAY = datetime(2001, 1, 1)
+
+
+def utc_now() -> datetime:
+    return datetime.now(UTC)
 
 
 def parse_time(text: str) -> datetime:
@@ -48,6 +53,11 @@ class Clock:
         if first > time:
             return self.floor(second, step)
         return second if first < second <= time else first
+
+    def step_before(self, end: datetime, step: timedelta) -> datetime:
+        before = self.floor(end - AN_INSTANT, step)
+        # A step in the hour that the clocks skip is moved forward, and may land on `end` again.
+        return before if before < end else self.floor(end - max(step, timedelta(hours=1)) - AN_INSTANT, step)
 
     def steps(self, first: datetime, last: datetime, step: timedelta) -> Iterator[datetime]:
         """`first`, and each step after it up to and including `last`."""

@@ -5,11 +5,18 @@ from zoneinfo import ZoneInfo
 
 from cronsim import CronSim
 
+from plantrank.config.clock import AN_INSTANT
+
 
 def next_fire(schedule: str, zone: ZoneInfo, after: datetime) -> datetime:
     # In the repeated hour cronsim reads the wall clock, and may name a time that has passed.
     fires = (fire.astimezone(UTC) for fire in CronSim(schedule, after.astimezone(zone)))
     return next(fire for fire in fires if fire > after)
+
+
+def first_due(schedule: str, zone: ZoneInfo, end: datetime) -> datetime:
+    """When the window that ends at `end` is first run."""
+    return next_fire(schedule, zone, end - AN_INSTANT)
 
 
 def latest_fire(schedule: str, zone: ZoneInfo, now: datetime) -> datetime:

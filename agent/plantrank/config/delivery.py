@@ -68,13 +68,11 @@ def _check_store_url(url: str) -> str:
     return url
 
 
-def _one_or_many(given: Any) -> Any:
-    return [given] if isinstance(given, str) else given
+def as_list(given: Any) -> Any:
+    return [given] if isinstance(given, dict | str) else given
 
 
-Addresses = Annotated[
-    tuple[Annotated[str, AfterValidator(_check_address)], ...], BeforeValidator(_one_or_many)
-]
+Addresses = Annotated[tuple[Annotated[str, AfterValidator(_check_address)], ...], BeforeValidator(as_list)]
 
 
 class EmailSettings(PasswordSettings):

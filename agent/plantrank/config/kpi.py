@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, model_validator
 
 from plantrank.config.clock import parse_time
-from plantrank.config.delivery import KpiDelivery
+from plantrank.config.delivery import KpiDelivery, as_list
 from plantrank.config.method import MethodSettings
 from plantrank.config.tags import RunningCondition
 from plantrank_connectors.durations import PositiveDuration, parse_duration
@@ -14,10 +14,6 @@ from plantrank_connectors.settings import Settings
 
 MAX_WINDOW_ROWS = 1_000_000
 MAX_KPI_TAGS = 1_000
-
-
-def _listed(given: Any) -> Any:
-    return [given] if isinstance(given, dict | str) else given
 
 
 def _as_time(given: Any) -> Any:
@@ -39,12 +35,12 @@ class PeriodSettings(Settings):
 
 class KpiSettings(MethodSettings, KpiDelivery):
     target: str
-    tags: Annotated[tuple[str, ...], BeforeValidator(_listed)] = ("*",)
-    exclude: Annotated[tuple[str, ...], BeforeValidator(_listed)] = ()
+    tags: Annotated[tuple[str, ...], BeforeValidator(as_list)] = ("*",)
+    exclude: Annotated[tuple[str, ...], BeforeValidator(as_list)] = ()
     interval: PositiveDuration = parse_duration("15min")
     window: PositiveDuration = parse_duration("28d")
     step: PositiveDuration = parse_duration("1d")
-    running: Annotated[tuple[RunningCondition, ...], BeforeValidator(_listed)] = ()
+    running: Annotated[tuple[RunningCondition, ...], BeforeValidator(as_list)] = ()
     baseline: PeriodSettings | None = None
     drift_on: Literal["shapley", "fused"] = "shapley"
     false_alerts_per_year: Annotated[float, Field(ge=0.01, le=52)] = 1.0

@@ -8,6 +8,7 @@ from typing import TypeVar
 
 from plantrank.config.plant import Config
 from plantrank.errors import DataError, UsageError
+from plantrank.ingest.freshness import Freshness
 from plantrank.ingest.names import TagNames
 from plantrank.ingest.selection import Selection, searched_sources, select_tags
 from plantrank.ingest.sources import Sources
@@ -129,6 +130,10 @@ class PlantData:
         if len(found) < len(extents):
             return None
         return as_time(max(first for first, _ in found)), as_time(min(last for _, last in found))
+
+    def freshness(self, kpi: str) -> Freshness:
+        extent = self.extent(kpi)
+        return Freshness(self._config, kpi, extent and extent[1])
 
     def revision(self) -> int:
         """Grows whenever the cached samples really change."""

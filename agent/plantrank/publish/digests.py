@@ -1,7 +1,6 @@
 """Gathers each recipient's notices into one digest."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from datetime import datetime
 from pathlib import Path
 
@@ -9,51 +8,26 @@ from plantrank.config.plant import Config
 from plantrank.publish.report_files import report_path
 from plantrank.store.outbox import Notice
 from plantrank.store.store import Store
-from plantrank_reports.digest import Digest, Failure, render_digest
-from plantrank_reports.narrative.verdict import verdict_of
-from plantrank_reports.result import Finding, Result
+from plantrank_reports.digest import Digest, Trouble, render_digest
+from plantrank_reports.result import Result
 
 
 def compose(config: Config, store: Store, notices: Sequence[Notice]) -> tuple[Digest, list[Path]] | None:
     """The digest and its reports, worst first. None where the news has since been acknowledged."""
-    by_kpi = defaultdict(list)
+    news = {notice.finding for notice in notices if notice.finding}
+    troubles = {one.kpi: Trouble(one.kpi, one.trouble, bool(one.failed)) for one in notices if one.trouble}
+    shown: dict[tuple[str, datetime], Result] = {}
     for notice in notices:
-        by_kpi[notice.kpi].append(notice)
-    shown = {kpi: windows for kpi, own in by_kpi.items() if (windows := _windows_to_show(store, kpi, own))}
-    troubles = {one.kpi: Failure(one.kpi, one.trouble, bool(one.failed)) for one in notices if one.trouble}
+        if notice.window_end:
+            result = store.result(notice.kpi, notice.window_end)
+            if not notice.finding or any(found.id in news for found in result.active_findings):
+                shown[notice.kpi, notice.window_end] = result
+    # News in an old window is shown beside the latest one.
+    for kpi in {kpi for kpi, _ in shown} - {one.kpi for one in notices if one.window_end and not one.finding}:
+        (entry,) = store.entries(kpi, newest=1)
+        shown[kpi, entry.window_end] = store.result(kpi, entry.window_end)
     if not shown and not troubles:
         return None
-    results = [result for windows in shown.values() for result in windows.values()]
-    digest = render_digest(results, list(troubles.values()))
-    latest = {kpi: max(windows) for kpi, windows in shown.items()}
-    worst_first = sorted(latest, key=lambda kpi: verdict_of(shown[kpi][latest[kpi]]).order)
-    return digest, [report_path(config, kpi, latest[kpi]) for kpi in worst_first]
-
-
-def _windows_to_show(store: Store, kpi: str, notices: Sequence[Notice]) -> dict[datetime, Result]:
-    """Those that were run, and those with news. News in an old window is shown beside the latest one."""
-    ran = {notice.window_end for notice in notices if notice.window_end and not notice.finding}
-    news = {notice.finding for notice in notices if notice.finding}
-    ends = {notice.window_end for notice in notices if notice.window_end}
-    windows = {end: _as_news(store.result(kpi, end), news) for end in ends}
-    windows = {end: result for end, result in windows.items() if end in ran or _any_new(result.findings)}
-    if windows and not ran:
-        (latest,) = store.entries(kpi, newest=1)
-        windows[latest.window_end] = _as_news(store.result(kpi, latest.window_end), news)
-    return windows
-
-
-def _as_news(result: Result, news: set[str]) -> Result:
-    """To the reader, "new" means not heard of before, whichever window raised it."""
-
-    def restated(finding: Finding) -> Finding:
-        if finding.state == "resolved":
-            return finding
-        is_new = finding.id in news and not finding.acknowledged
-        return finding.model_copy(update={"state": "new" if is_new else "open"})
-
-    return result.model_copy(update={"findings": [restated(finding) for finding in result.findings]})
-
-
-def _any_new(findings: Iterable[Finding]) -> bool:
-    return any(finding.state == "new" for finding in findings)
+    digest = render_digest(list(shown.values()), list(troubles.values()), news)
+    latest = dict(sorted(shown.keys()))
+    return digest, [report_path(config, kpi, latest[kpi]) for kpi in digest.kpis if kpi in latest]

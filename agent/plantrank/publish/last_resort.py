@@ -8,9 +8,9 @@ from plantrank.errors import PlantrankError
 from plantrank.publish.audience import all_recipients, audience_of
 from plantrank.publish.delivery import build_letter, send_letter
 from plantrank.store.database import StoreError
-from plantrank.store.health import Health
 from plantrank.store.store import Store
-from plantrank_reports.digest import Failure, render_digest
+from plantrank_reports.digest import Trouble, render_digest
+from plantrank_reports.site import Health
 
 log = logging.getLogger(__name__)
 
@@ -32,7 +32,7 @@ class LastResort:
             return
         for recipient in sorted(all_recipients(self._config)):
             untold = [
-                Failure(kpi, trouble)
+                Trouble(kpi, trouble)
                 for kpi, trouble in troubles.items()
                 if recipient in set(audience_of(self._config, kpi).everyone) - self._told.get(kpi, set())
             ]
@@ -50,8 +50,8 @@ class LastResort:
         except StoreError:
             return False
 
-    def _send(self, recipient: str, failures: list[Failure]) -> bool:
-        content = build_letter(self._config, recipient, render_digest([], failures), [], self._store.now())
+    def _send(self, recipient: str, failures: list[Trouble]) -> bool:
+        content = build_letter(self._config, recipient, render_digest([], failures), [])
         try:
             send_letter(self._config, recipient, content)
         except PlantrankError as error:

@@ -10,15 +10,12 @@ from email.message import EmailMessage
 from email.policy import SMTP
 from email.utils import format_datetime, make_msgid
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from plantrank.config.delivery import EmailSettings
 from plantrank.errors import PlantrankError
 from plantrank_connectors.errors import SourceError
+from plantrank_reports.digest import Digest
 from plantrank_reports.formats import plain
-
-if TYPE_CHECKING:
-    from plantrank_reports.digest import Digest
 
 _POLICY = SMTP.clone(cte_type="7bit")  # not every relay carries 8 bits
 _NEEDS_LOGIN = 530  # our settings are wrong, not the address: the mail must wait until they are put right
@@ -37,7 +34,7 @@ class RejectedError(PlantrankError):
 
 
 def build_message(
-    settings: EmailSettings, recipient: str, digest: "Digest", reports: Sequence[Path], now: datetime
+    settings: EmailSettings, recipient: str, digest: Digest, reports: Sequence[Path], now: datetime
 ) -> bytes:
     """Built once and kept, so that a repeat has the same Message-ID."""
     sender = _sender(settings)

@@ -1,6 +1,7 @@
-"""The reports folder: a folder for each KPI, a page for each run, and the index."""
+"""The reports folder: a folder for each KPI, a page for each run, and the index. Also the export."""
 
 import re
+from collections.abc import Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
 from hashlib import sha256
@@ -8,8 +9,10 @@ from pathlib import Path
 from urllib.parse import quote
 
 from plantrank.config.plant import Config
-from plantrank.store.state import write_whole
-from plantrank.store.store import Store
+from plantrank.errors import DataError, UsageError
+from plantrank.store.files import replacing, write_whole
+from plantrank.store.store import Store, open_store
+from plantrank_reports.export import write_history
 from plantrank_reports.index import IndexEntry, ReportLink, render_index
 from plantrank_reports.page import render_report
 
@@ -87,3 +90,19 @@ def remove_reports(config: Config, store: Store, before: datetime) -> None:
         for window in store.entries(kpi)[:-1]:
             if window.window_end < before:
                 report_path(config, kpi, window.window_end).unlink(missing_ok=True)
+
+
+def export_history(config: Config, kpis: Sequence[str], path: Path) -> int:
+    """Writes the stored history as a table, and returns the number of windows in it."""
+    suffix = path.suffix.lower()
+    if suffix not in (".csv", ".parquet"):
+        raise UsageError(f"cannot export to {path}: the name must end in .csv or .parquet")
+    with open_store(config, create=False) as store:
+        n_windows = sum(len(store.entries(kpi)) for kpi in kpis)
+        if not n_windows:
+            raise DataError(f"there is no result yet for {', '.join(kpis)}")
+        with replacing(path) as draft:
+            write_history(
+                (one for kpi in kpis for one in store.results(kpi)), draft, parquet=suffix != ".csv"
+            )
+    return n_windows

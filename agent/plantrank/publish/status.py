@@ -1,86 +1,94 @@
-"""`status`: what ran, what failed and what is open. It only reads, and loads nothing heavy."""
+"""How the site stands, for `status` and the metrics. It only reads the store, and loads nothing heavy."""
 
 import json
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass
+from contextlib import suppress
+from dataclasses import asdict
 from datetime import datetime
 from typing import Any
 
+from plantrank.config.cron import next_fire
 from plantrank.config.plant import Config
 from plantrank.publish.audience import all_recipients
-from plantrank.store.health import Health
-from plantrank.store.outbox import Letter
-from plantrank.store.store import open_store, store_exists
+from plantrank.store.files import write_whole
+from plantrank.store.store import NoStoreError, Store, open_store
 from plantrank_reports.formats import count, moment, plain
+from plantrank_reports.metrics import render_metrics
 from plantrank_reports.narrative.verdict import verdict_of
-from plantrank_reports.result import Finding, Result
+from plantrank_reports.result import Finding
+from plantrank_reports.site import Health, KpiState, SiteState
 
 
-@dataclass(frozen=True)
-class KpiStatus:
-    kpi: str
-    health: Health
-    latest: Result | None = None
+def read_site(config: Config, store: Store) -> SiteState:
+    healths, recipients, kpis = store.health.by_kpi(), all_recipients(config), []
+    for kpi in config.kpis:
+        health = healths.get(kpi, Health())
+        due = health.last_success and _success_due(config, kpi, health.last_success)
+        kpis.append(KpiState(kpi, health, store.latest_summary(kpi), due))
+    refused = sum(letter.refused for letter in store.outbox.letters(recipients))
+    return SiteState(kpis, store.outbox.waiting_since(recipients), refused)
 
-    @property
-    def findings(self) -> list[Finding]:
-        return [found for found in (self.latest.findings if self.latest else ()) if found.state != "resolved"]
+
+def _success_due(config: Config, kpi: str, last_success: datetime) -> datetime:
+    """Lets one alert rule serve hourly, daily and weekday schedules alike."""
+    settings, zone = config.kpis[kpi], config.clock.zone
+    second = next_fire(settings.schedule, zone, next_fire(settings.schedule, zone, last_success))
+    return second + settings.wait_for_data + config.server.timeout
 
 
-@dataclass(frozen=True)
-class Status:
-    zone: str
-    kpis: list[KpiStatus]
-    letters: list[Letter]
-    n_waiting: int = 0
+def scrape(config: Config, store: Store) -> str:
+    return render_metrics(read_site(config, store), config.metrics.max_players)
 
-    def to_json(self) -> str:
-        outbox = {"waiting": self.n_waiting, "messages": [asdict(letter) for letter in self.letters]}
-        document = {"kpis": {status.kpi: _as_dict(status) for status in self.kpis}, "outbox": outbox}
+
+def write_textfile(config: Config, store: Store) -> Iterator[str]:
+    """The metrics for node_exporter, where the config asks for them. Yields what went wrong."""
+    if config.metrics.textfile:
+        try:
+            write_whole(config.folder / config.metrics.textfile, scrape(config, store))
+        except OSError as error:
+            yield f"the metrics could not be written to {error.filename}: {error.strerror}"
+
+
+def describe_status(config: Config, *, as_json: bool) -> str:
+    site, letters = SiteState([KpiState(kpi) for kpi in config.kpis]), []
+    with suppress(NoStoreError), open_store(config, create=False) as store:
+        site, letters = read_site(config, store), store.outbox.letters(all_recipients(config))
+    if as_json:
+        outbox = {"waiting": len(site.waiting_since), "messages": list(map(asdict, letters))}
+        document = {"kpis": {state.kpi: _as_dict(state) for state in site.kpis}, "outbox": outbox}
         return json.dumps(document, default=datetime.isoformat)
-
-    def to_text(self) -> str:
-        lines = [line for status in self.kpis for line in self._kpi_lines(status)]
-        return "\n".join(map(plain, [*lines, *self._outbox_lines()]))
-
-    def _kpi_lines(self, status: KpiStatus) -> Iterator[str]:
-        health, latest = status.health, status.latest
-        if latest and latest.end:
-            verdict = verdict_of(latest)
-            yield f"{status.kpi}: {'Run failed' if health.failed else verdict.standing.label}"
-            fit = "" if latest.r2 is None else f", R2 {latest.r2:.2f}"
-            yield f"  Latest window ends {moment(latest.end, self.zone)}: {latest.ranking_status}{fit}"
-        else:
-            yield f"{status.kpi}: {'Run failed' if health.failed else 'No result yet'}"
-        if health.last_run:
-            outcome = "failed" if health.failed else f"took {health.duration_seconds:,.0f} s"
-            yield f"  Last run {moment(health.last_run, self.zone)} {outcome}"
-        if health.trouble:
-            yield f"  {health.trouble}"
-        if health.last_success and health.last_success != health.last_run:
-            yield f"  Last success {moment(health.last_success, self.zone)}"
-        for found in status.findings:
-            yield f"  {'Acknowledged' if found.acknowledged else 'Open'} {found.id}: {found.headline}"
-
-    def _outbox_lines(self) -> Iterator[str]:
-        if self.n_waiting:
-            yield f"Outbox: {count(self.n_waiting, 'digest')} waiting"
-        for letter in {letter.recipient: letter for letter in self.letters if letter.error}.values():
-            yield f"{'Refused' if letter.refused else 'Not yet sent'}, {letter.recipient}: {letter.error}"
+    lines = [line for state in site.kpis for line in _lines(state, config.timezone)]
+    if site.waiting_since:
+        lines.append(f"Outbox: {count(len(site.waiting_since), 'digest')} waiting")
+    for letter in {letter.recipient: letter for letter in letters if letter.error}.values():
+        lines.append(f"{'Refused' if letter.refused else 'Not yet sent'}, {letter.recipient}: {letter.error}")
+    return "\n".join(map(plain, lines))
 
 
-def _as_dict(status: KpiStatus) -> dict[str, Any]:
-    window = status.latest and status.latest.model_dump(include={"end", "ranking_status", "rows", "r2"})
+def _lines(state: KpiState, zone: str) -> Iterator[str]:
+    health, latest = state.health, state.latest
+    label = verdict_of(latest).standing.label if latest else "No result yet"
+    yield f"{state.kpi}: {'Run failed' if health.failed else label}"
+    if latest and latest.end:
+        fit = "" if latest.r2 is None else f", R2 {latest.r2:.2f}"
+        yield f"  Latest window ends {moment(latest.end, zone)}: {latest.ranking_status}{fit}"
+    if health.last_run:
+        outcome = "failed" if health.failed else f"took {health.duration_seconds:,.0f} s"
+        yield f"  Last run {moment(health.last_run, zone)} {outcome}"
+    if health.trouble:
+        yield f"  {health.trouble}"
+    if health.last_success and health.last_success != health.last_run:
+        yield f"  Last success {moment(health.last_success, zone)}"
+    for found in _unresolved(state):
+        yield f"  {'Acknowledged' if found.acknowledged else 'Open'} {found.id}: {found.headline}"
+
+
+def _as_dict(state: KpiState) -> dict[str, Any]:
+    window = state.latest and state.latest.model_dump(include={"end", "ranking_status", "rows", "r2"})
     shown = {"id", "kind", "tags", "state", "acknowledged", "raised", "headline"}
-    findings = [found.model_dump(include=shown) for found in status.findings]
-    return {"latest": window, **asdict(status.health), "findings": findings}
+    findings = [found.model_dump(include=shown) for found in _unresolved(state)]
+    return {"latest": window, **asdict(state.health), "findings": findings}
 
 
-def read_status(config: Config) -> Status:
-    if not store_exists(config):
-        return Status(config.timezone, [KpiStatus(kpi, Health()) for kpi in config.kpis], [])
-    with open_store(config) as store:
-        health, recipients = store.health.by_kpi(), all_recipients(config)
-        kpis = [KpiStatus(kpi, health.get(kpi, Health()), store.latest_summary(kpi)) for kpi in config.kpis]
-        waiting = store.outbox.waiting_since(recipients)
-        return Status(config.timezone, kpis, store.outbox.letters(recipients), len(waiting))
+def _unresolved(state: KpiState) -> list[Finding]:
+    return [found for found in (state.latest.findings if state.latest else ()) if found.state != "resolved"]

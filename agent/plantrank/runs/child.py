@@ -5,14 +5,14 @@ import os
 import signal
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from multiprocessing.connection import Connection
-from typing import Any
+from typing import Any, TypeVar
 
 from plantrank.errors import PlantrankError
 
-Tell = Callable[[Any], None]
+Event = TypeVar("Event")
 
 _POLL_SECONDS = 0.2
 _EXIT_SECONDS = 10
@@ -23,11 +23,11 @@ class ChildLostError(PlantrankError):
 
 
 def run_in_child(
-    work: Callable[[Tell], None], tell: Tell, *, silence: float, stop: Callable[[], bool]
-) -> None:
-    """Call `work(tell)` in a fresh process. It is killed after `silence` seconds without telling anything.
+    work: Callable[[], Iterator[Event]], silence: float, stop: Callable[[], bool]
+) -> Iterator[Event]:
+    """Yields what `work()` yields in a fresh process, which is killed after `silence` seconds without any.
 
-    Once `stop()` is true it is killed too, and that is no error. A `PlantrankError` in it is raised here.
+    Once `stop()` is true it is killed too, and that is no error. Its expected errors are raised here.
     """
     context = multiprocessing.get_context("spawn")
     ours, theirs = context.Pipe()
@@ -35,11 +35,26 @@ def run_in_child(
     child.start()
     theirs.close()
     try:
-        if _listen(ours, tell, silence, stop):
-            child.join(_EXIT_SECONDS)
+        heard = time.monotonic()
+        while not stop():
+            if ours.poll(_POLL_SECONDS):
+                event = ours.recv()
+                if isinstance(event, Exception):
+                    raise event
+                yield event
+                heard = time.monotonic()
+            elif time.monotonic() - heard > silence:
+                raise ChildLostError(
+                    f"it made no progress for {silence:,.0f} s and was stopped; a source may hang, "
+                    "or server.timeout may be too short for this KPI"
+                )
     except (EOFError, ConnectionError):
         child.join(_EXIT_SECONDS)
-        raise ChildLostError(_death(child.exitcode)) from None
+        if child.exitcode != 0:
+            hint = ": it was killed, perhaps for want of memory" if child.exitcode == -9 else ""
+            raise ChildLostError(
+                f"its process ended unexpectedly (exit status {child.exitcode}){hint}"
+            ) from None
     finally:
         child.kill()
         child.join()
@@ -47,43 +62,17 @@ def run_in_child(
         ours.close()
 
 
-def _listen(pipe: Connection, tell: Tell, silence: float, stop: Callable[[], bool]) -> bool:
-    """True when the work was finished."""
-    heard = time.monotonic()
-    while not stop():
-        if pipe.poll(_POLL_SECONDS):
-            kind, content = pipe.recv()
-            if kind == "finished":
-                return True
-            if kind == "error":
-                raise content
-            tell(content)
-            heard = time.monotonic()
-        elif time.monotonic() - heard > silence:
-            raise ChildLostError(
-                f"it made no progress for {silence:,.0f} s and was stopped; a source may hang, "
-                "or server.timeout may be too short for this KPI"
-            )
-    return False
-
-
-def _death(exit_code: int | None) -> str:
-    hint = ": it was killed, perhaps for want of memory" if exit_code == -9 else ""
-    return f"its process ended unexpectedly (exit status {exit_code}){hint}"
-
-
-def _child_main(work: Callable[[Tell], None], pipe: Connection) -> None:
+def _child_main(work: Callable[[], Iterator[Any]], pipe: Connection) -> None:
     for number in (signal.SIGINT, signal.SIGTERM):  # they reach the whole group; the parent picks the moment
         signal.signal(number, signal.SIG_IGN)
     parent = multiprocessing.parent_process()
     if parent:
         _exit_after(parent.join)
     try:
-        work(lambda event: pipe.send(("event", event)))
-    except PlantrankError as error:
-        pipe.send(("error", error))
-    else:
-        pipe.send(("finished", None))
+        for event in work():
+            pipe.send(event)
+    except (PlantrankError, OSError) as error:
+        pipe.send(error)
 
 
 def end_with_parent(lifeline: Connection) -> None:

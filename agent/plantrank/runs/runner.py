@@ -1,31 +1,28 @@
-"""`run` and `backfill`."""
+"""`run`, `backfill` and the rounds of `serve`: each KPI in turn, then the tidying up and the mail."""
 
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
+from contextlib import closing
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
-from functools import cached_property, partial
+from functools import cached_property
 from itertools import islice
 from pathlib import Path
 
+from plantrank.config.clock import utc_now
 from plantrank.config.plant import Config
-from plantrank.errors import DataError, UsageError
-from plantrank.ingest.freshness import Freshness
+from plantrank.errors import UsageError
 from plantrank.publish.delivery import deliver
-from plantrank.publish.metrics import write_textfile
 from plantrank.publish.report_files import report_path
-from plantrank.runs.kpi_run import KpiRun
-from plantrank.runs.site_run import open_site_run
-from plantrank.store.health import Attempt
+from plantrank.publish.status import write_textfile
+from plantrank.runs.requests import Backfill, Event, Finished, Problem, Progress, Request, Run
 from plantrank.store.state import working_store
-from plantrank.store.store import Now, open_store, utc_now
-from plantrank_reports.formats import moment
+from plantrank.store.store import open_store
 from plantrank_reports.result import Result
 
-Progress = Callable[[int, int], None]  # windows done, and in all; the total changes as the work is found
+ShowProgress = Callable[[int, int], None]  # windows done, and in all
 
 MAX_BACKFILL_WINDOWS = 100_000
-_SECONDS_BETWEEN_LOOKS = 60
 
 
 @dataclass(frozen=True)
@@ -41,7 +38,7 @@ class RunReport:
     ends: dict[str, list[datetime]] = field(default_factory=dict)  # by KPI: those asked for, now stored
     failures: list[Failure] = field(default_factory=list)
     warnings: dict[str, str] = field(default_factory=dict)  # by KPI: its source is stale
-    problems: list[str] = field(default_factory=list)  # of no one KPI: undelivered mail, for one
+    problems: list[str] = field(default_factory=list)
 
     @property
     def reports(self) -> dict[str, Path]:
@@ -65,21 +62,19 @@ def run(
     *,
     kpis: Iterable[str] | None = None,
     refresh: bool = False,
-    progress: Progress | None = None,
+    progress: ShowProgress | None = None,
     wait: timedelta = timedelta(0),
-    now: Now = utc_now,
 ) -> RunReport:
     """Judge each KPI's window that ends at `at`, or its latest, and send the digests.
 
     A source that has not delivered the whole window is waited for, for at most `wait` in all.
     """
-    clock, started = config.clock, now()
-    asked = {
-        kpi: [clock.utc(at) if at else clock.floor(started, config.kpis[kpi].step)]
+    clock, now, give_up = config.clock, utc_now(), time.monotonic() + wait.total_seconds()
+    requests = {
+        kpi: Run(clock.utc(at) if at else clock.floor(now, config.kpis[kpi].step), refresh, give_up)
         for kpi in map(config.kpi_name, kpis or config.kpis)
     }
-    work = partial(_run_window, refresh=refresh, give_up=time.monotonic() + wait.total_seconds())
-    return _work_through(config, asked, work, progress, now, quiet=False)
+    return _report(config, work_through(config, requests), dict.fromkeys(requests, 1), progress)
 
 
 def backfill(
@@ -89,84 +84,55 @@ def backfill(
     *,
     kpis: Iterable[str] | None = None,
     refresh: bool = False,
-    progress: Progress | None = None,
-    now: Now = utc_now,
+    progress: ShowProgress | None = None,
 ) -> RunReport:
     """Judge a window that ends at each step from `first` to `last`, keeping those already stored."""
     clock = config.clock
     first, last = clock.utc(first), clock.utc(last)
     if first > last:
         raise UsageError("--from must not be after --to")
-    asked = {}
+    requests = {}
     for kpi in map(config.kpi_name, kpis or config.kpis):
-        asked[kpi] = list(islice(clock.steps(first, last, config.kpis[kpi].step), MAX_BACKFILL_WINDOWS + 1))
-        if len(asked[kpi]) > MAX_BACKFILL_WINDOWS:
+        ends = list(islice(clock.steps(first, last, config.kpis[kpi].step), MAX_BACKFILL_WINDOWS + 1))
+        if len(ends) > MAX_BACKFILL_WINDOWS:
             raise UsageError(f"{kpi}: that is over {MAX_BACKFILL_WINDOWS:,} windows; backfill it in parts")
-    return _work_through(config, asked, partial(_fill_windows, refresh=refresh), progress, now, quiet=True)
+        requests[kpi] = Backfill(ends, refresh)
+    totals = {kpi: len(request.ends) for kpi, request in requests.items()}
+    return _report(config, work_through(config, requests, send=False), totals, progress)
 
 
-def _run_window(run: KpiRun, *, ends: list[datetime], refresh: bool, give_up: float) -> Attempt:
-    (end,) = ends
-    freshness = run.pull(ends, refresh=refresh)
-    while freshness.lags(end) and (left := give_up - time.monotonic()) > 0:
-        time.sleep(min(left, _SECONDS_BETWEEN_LOOKS))
-        freshness = run.pull(ends)
-    run.judge(_ended(run, ends, freshness), refuse_empty=True)
-    stale = freshness.is_stale(end)
-    return Attempt(freshness.describe() if stale else None, stale=stale, last_sample=freshness.last_sample)
+def work_through(
+    config: Config, requests: Mapping[str, Request], *, send: bool = True
+) -> Generator[Event, None, None]:
+    """Holds the state's lock until it is exhausted or closed. With no requests it only sends the mail."""
+    with working_store(config) as store:
+        if requests:
+            from plantrank.runs.site_run import run_kpis  # the models are slow to load, and mail needs none
+
+            yield from run_kpis(config, store, requests)
+        if send:
+            yield from map(Problem, deliver(config, store))
+        yield from map(Problem, write_textfile(config, store))
 
 
-def _fill_windows(run: KpiRun, *, ends: list[datetime], refresh: bool) -> Attempt:
-    ends[:] = _ended(run, ends, run.pull(ends, refresh=refresh))
-    extent = run.data.extent(run.kpi)
-    start = run.config.clock.shift(ends[0], run.config.kpis[run.kpi].window, -1)
-    if extent is None or extent[0] >= ends[-1] or extent[1] < start:
-        raise DataError(f"none of these windows has any data{run.reach()}")
-    run.judge(ends)
-    return Attempt()
-
-
-def _ended(run: KpiRun, ends: Sequence[datetime], freshness: Freshness) -> list[datetime]:
-    """A window that is stored before its time would take the place of that day's run."""
-    now = run.store.now()
-    ended = [end for end in ends if end <= now or not (freshness.lags(end) or freshness.is_stale(end))]
-    if not ended:
-        when = moment(ends[0], run.config.timezone)
-        raise DataError(f"the window that ends at {when} is in the future and has no data yet{run.reach()}")
-    return ended
-
-
-def _work_through(
-    config: Config,
-    asked: dict[str, list[datetime]],
-    work: Callable[..., Attempt],
-    progress: Progress | None,
-    now: Now,
-    *,
-    quiet: bool,
+def _report(
+    config: Config, events: Generator[Event, None, None], totals: dict[str, int], show: ShowProgress | None
 ) -> RunReport:
-    report = RunReport(config)
-    counts = {kpi: (0, len(ends)) for kpi, ends in asked.items()}
-
-    def count(kpi: str, done: int, total: int) -> None:
-        counts[kpi] = done, total
-        if progress:
-            progress(sum(pair[0] for pair in counts.values()), sum(pair[1] for pair in counts.values()))
-
-    with working_store(config, now) as store, open_site_run(config, store) as site:
-        for kpi, ends in asked.items():
-            with site.attempt(kpi, partial(count, kpi), quiet=quiet) as kpi_run:
-                kpi_run.outcome = work(kpi_run, ends=ends)
-            attempt = kpi_run.outcome
-            if attempt.failed:
-                report.failures.append(Failure(kpi, str(attempt.trouble), attempt.wrong_config))
-                count(kpi, counts[kpi][0], counts[kpi][0])
-                continue
-            report.ends[kpi] = ends
-            if attempt.trouble:
-                report.warnings[kpi] = attempt.trouble
-        report.problems += site.tidy()
-        if not quiet:
-            report.problems += deliver(config, store)
-        report.problems += write_textfile(config, store)
+    report, done = RunReport(config), dict.fromkeys(totals, 0)
+    with closing(events):
+        for event in events:
+            match event:
+                case Progress(kpi, total=total) if total:
+                    done[kpi], totals[kpi] = event.done, total
+                    if show:
+                        show(sum(done.values()), sum(totals.values()))
+                case Finished(kpi, attempt) if attempt.failed:
+                    totals[kpi] = done[kpi]
+                    report.failures.append(Failure(kpi, str(attempt.trouble), attempt.wrong_config))
+                case Finished(kpi, attempt):
+                    totals[kpi], report.ends[kpi] = done[kpi], attempt.ends
+                    if attempt.trouble:
+                        report.warnings[kpi] = attempt.trouble
+                case Problem(message):
+                    report.problems.append(message)
     return report

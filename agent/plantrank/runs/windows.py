@@ -119,8 +119,8 @@ class WindowSeries:
 
 
 def _stored_memory(store: Store, kpi: str, end: datetime) -> Memory | None:
-    previous = store.latest_before(kpi, end)
-    return Memory.model_validate(previous.memory) if previous else None
+    previous = store.memory_before(kpi, end)
+    return Memory.model_validate(previous) if previous else None
 
 
 def _memory_for(config: Config, kpi: str, end: datetime, previous: Memory | None, store: Store) -> Memory:

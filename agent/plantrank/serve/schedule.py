@@ -1,21 +1,31 @@
-"""What is due, and when to try again. The store says what was missed, so a restart loses nothing."""
+"""When each KPI runs, and when it is tried again. What was missed is known from the store."""
 
 import logging
-import threading
 import time
-from collections.abc import Callable
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
+from functools import partial
+from zoneinfo import ZoneInfo
 
-from plantrank.config.cron import latest_fire
+from apscheduler.executors.debug import DebugExecutor
+from apscheduler.schedulers.base import BaseScheduler
+from apscheduler.triggers.base import BaseTrigger
+
+from plantrank.config.clock import utc_now
+from plantrank.config.cron import latest_fire, next_fire
 from plantrank.config.plant import Config
 from plantrank.errors import PlantrankError
 from plantrank.publish.audience import all_recipients, audience_of
 from plantrank.publish.last_resort import LastResort
 from plantrank.runs.child import run_in_child
-from plantrank.serve.rounds import Event, Round
+from plantrank.runs.requests import Event, Finished, Problem, Progress, Scheduled
+from plantrank.runs.runner import work_through
+from plantrank.serve.logs import start_logging
 from plantrank.store.database import BusyError, StoreError
 from plantrank.store.health import Attempt
+from plantrank.store.state import place_compile_cache
 from plantrank.store.store import Store
 
 log = logging.getLogger(__name__)
@@ -24,87 +34,127 @@ FIRST_RETRY = timedelta(minutes=1)
 LONGEST_RETRY = timedelta(hours=1)
 LOOK_AGAIN = timedelta(minutes=5)  # at a source that lags
 _SECONDS_TO_FINISH_SENDING = 20
-
-Worker = Callable[[Round, Callable[[Event], None]], None]
-
-
-@dataclass
-class _Pause:
-    """Between tries. A clock that is set back ends it, so that it cannot last for hours."""
-
-    since: datetime | None = None
-    length: timedelta = timedelta(0)
-    next_retry: timedelta = FIRST_RETRY
-
-    def is_over(self, now: datetime) -> bool:
-        return self.since is None or not self.since <= now < self.since + self.length
-
-    def wait(self, now: datetime, length: timedelta) -> None:
-        self.since, self.length = now, length
-
-    def back_off(self, now: datetime) -> None:
-        self.wait(now, self.next_retry)
-        self.next_retry = min(2 * self.next_retry, LONGEST_RETRY)
+_OUTBOX = " "  # the id of its job, which no KPI can be named
 
 
 @dataclass
-class _Turn:
-    """One KPI's latest firing."""
+class UnixCron(BaseTrigger):
+    """APScheduler's own cron trigger counts weekdays from Monday and fires twice when the clocks go back."""
 
-    fired: datetime
-    pause: _Pause
-    done: bool = False
+    schedule: str
+    zone: ZoneInfo
+
+    def get_next_fire_time(self, previous_fire_time: datetime | None, now: datetime) -> datetime:
+        return next_fire(self.schedule, self.zone, now)
 
 
-class Schedule:
-    """Call `tick` often. It reads the time from the store's clock, which a test may simulate.
+class Schedule(BaseScheduler):
+    """A job for each KPI and one for the outbox. Those that fire in one `tick` share a round and a digest."""
 
-    A round runs in a child process, unless `worker` is given: `Round.run` runs it in this one.
-    """
-
-    def __init__(self, config: Config, store: Store, worker: Worker | None = None) -> None:
-        self._config = config
-        self._store = store
-        self._worker = worker or self._in_child
-        self._turns: dict[str, _Turn] = {}
-        self._mail = _Pause()
+    def __init__(self, config: Config, store: Store, stopping: Callable[[], bool] = lambda: False) -> None:
+        inline = {"default": DebugExecutor()}  # a job only puts its name in `_due`
+        super().__init__(timezone=UTC, executors=inline, job_defaults={"misfire_grace_time": None})
+        self._config, self._store, self._stopping = config, store, stopping
+        self._due: set[str] = set()
+        self._failures: Counter[str] = Counter()  # in a row, by job
         self._last_resort = LastResort(config, store)
-        self._failed_again: dict[str, str] = {}  # why, for each KPI whose retry failed in this tick
-        self._stopped = threading.Event()
-        self._event: Event | None = None  # the last of the round that is under way
-        self._event_time = 0.0
+        self._last_tick = utc_now()
+        schedules = {kpi: settings.schedule for kpi, settings in config.kpis.items()} | {_OUTBOX: "* * * * *"}
+        for name, schedule in schedules.items():
+            trigger = UnixCron(schedule, config.clock.zone)
+            self.add_job(self._due.add, trigger, [name], id=name, next_run_time=utc_now())
+        self.start()
 
-    def stop(self) -> None:
-        """Ends the round that is under way. A mail that is being sent gets a little time."""
-        self._stopped.set()
+    def wakeup(self) -> None:
+        """There is no thread to wake: the service calls `tick`."""
+
+    def shutdown(self, wait: bool = True) -> None:
+        super().shutdown(wait)
 
     def tick(self) -> None:
-        due = self._due()
-        if not due and not (self._mail.is_over(self._store.now()) and self._mail_waits()):
+        if utc_now() < self._last_tick - FIRST_RETRY:  # the clock was set back
+            for job in self.get_jobs():
+                job.modify(next_run_time=utc_now())
+        self._last_tick = utc_now()
+        self._due.clear()
+        self._process_jobs()
+        # KPIs that are being retried come last, so that they hold up no other.
+        kpis = sorted((kpi for kpi in self._config.kpis if kpi in self._due), key=self._failures.__getitem__)
+        if not (kpis or (_OUTBOX in self._due and self._mail_waits())):
             return
-        self._failed_again = {}
-        while not self._stopped.is_set() and self._round_was_cut_short(due):
-            pass
-        if not self._stopped.is_set():
-            self._last_resort.tell(self._failed_again)
+        zone, settings = self._config.clock.zone, self._config.kpis
+        requests = {kpi: Scheduled(latest_fire(settings[kpi].schedule, zone, utc_now())) for kpi in kpis}
+        failed_again = {}
+        for event in self._round(requests):
+            self._settle(event.kpi, event.attempt)
+            if self._failures[event.kpi] > 1:
+                failed_again[event.kpi] = str(event.attempt.trouble)
+        if not self._stopping():
+            self._last_resort.tell(failed_again)
         if self._mail_waits():
-            self._mail.back_off(self._store.now())
+            self.modify_job(_OUTBOX, next_run_time=utc_now() + self._back_off(_OUTBOX))
         else:
-            self._mail = _Pause()
+            del self._failures[_OUTBOX]
 
-    def _due(self) -> dict[str, datetime]:
-        """KPIs that are being retried come last, so that they hold up no other."""
-        now, zone = self._store.now(), self._config.clock.zone
-        schedules = {settings.schedule for settings in self._config.kpis.values()}
-        fires = {schedule: latest_fire(schedule, zone, now) for schedule in schedules}
-        for kpi, settings in self._config.kpis.items():
-            turn, fired = self._turns.get(kpi), fires[settings.schedule]
-            if turn is None or turn.fired != fired:
-                self._turns[kpi] = _Turn(
-                    fired, _Pause(next_retry=turn.pause.next_retry if turn else FIRST_RETRY)
-                )
-        turns = sorted(self._turns.items(), key=lambda item: item[1].pause.next_retry)
-        return {kpi: turn.fired for kpi, turn in turns if not turn.done and turn.pause.is_over(now)}
+    def _round(self, requests: dict[str, Scheduled]) -> Iterator[Finished]:
+        """How each KPI ended. When one takes the child process down, a new one does the rest."""
+        at_work = None
+        started = heard = time.monotonic()
+
+        def should_stop() -> bool:
+            sending = not requests and time.monotonic() - heard < _SECONDS_TO_FINISH_SENDING
+            return self._stopping() and not sending
+
+        work = partial(_work_as_child, self._config, dict(requests))
+        try:
+            for event in run_in_child(work, self._config.server.timeout.total_seconds(), should_stop):
+                at_work, heard = event.kpi if isinstance(event, Progress) else None, time.monotonic()
+                if isinstance(event, Finished):
+                    del requests[event.kpi]
+                    yield event
+                elif isinstance(event, Problem):
+                    log.error("%s", event.message)
+        except BusyError as error:
+            log.info("%s", error)
+            for kpi in requests:
+                self._try_again(kpi, FIRST_RETRY)
+        except (PlantrankError, OSError) as error:
+            if not requests:
+                log.error("the round failed: %s", error)
+            attempt, seconds = Attempt(str(error), failed=True), time.monotonic() - started
+            for kpi in [at_work] if at_work else list(requests):
+                del requests[kpi]
+                try:
+                    self._store.health.record(kpi, attempt, seconds, audience_of(self._config, kpi))
+                except StoreError as unrecorded:
+                    log.error("the failure could not be recorded: %s", unrecorded, extra={"kpi": kpi})
+                yield Finished(kpi, attempt)
+            if at_work and not self._stopping():
+                yield from self._round(requests)
+
+    def _settle(self, kpi: str, attempt: Attempt) -> None:
+        if attempt.trouble:
+            log.log(
+                logging.ERROR if attempt.failed else logging.WARNING,
+                "%s",
+                attempt.trouble,
+                extra={"kpi": kpi},
+            )
+        if attempt.failed:
+            self._try_again(kpi, self._back_off(kpi))
+            return
+        del self._failures[kpi]
+        self._last_resort.forget(kpi)
+        if attempt.waiting:
+            log.info("waiting for its source to deliver the window", extra={"kpi": kpi})
+            self._try_again(kpi, LOOK_AGAIN)
+
+    def _try_again(self, kpi: str, wait: timedelta) -> None:
+        self.modify_job(kpi, next_run_time=min(self.get_job(kpi).next_run_time, utc_now() + wait))
+
+    def _back_off(self, name: str) -> timedelta:
+        self._failures[name] += 1
+        return FIRST_RETRY * min(2 ** (self._failures[name] - 1), LONGEST_RETRY // FIRST_RETRY)
 
     def _mail_waits(self) -> bool:
         try:
@@ -112,62 +162,8 @@ class Schedule:
         except StoreError:
             return True  # a round will say what is wrong, and be retried like any mail
 
-    def _round_was_cut_short(self, due: dict[str, datetime]) -> bool:
-        """Takes each KPI out of `due` as it is settled. True: one KPI ended the round, so start another."""
 
-        def hear(event: Event) -> None:
-            self._event, self._event_time = event, time.monotonic()
-            if event.kind in ("done", "waiting", "failed"):
-                del due[event.kpi]
-                self._settle(event)
-
-        self._event, started = None, time.monotonic()
-        try:
-            self._worker(Round(self._config, dict(due), self._store.now), hear)
-        except BusyError as error:
-            log.info("%s", error)
-            for kpi in due:
-                self._turns[kpi].pause.wait(self._store.now(), FIRST_RETRY)
-        except PlantrankError as error:
-            culprit = self._kpi_at_work()
-            if not due:
-                log.error("the round failed: %s", error)
-            for kpi in [culprit] if culprit else list(due):
-                self._record_failure(kpi, str(error), time.monotonic() - started)
-                hear(Event("failed", kpi, str(error)))
-            return bool(culprit)
-        return False
-
-    def _kpi_at_work(self) -> str | None:
-        return self._event.kpi if self._event and self._event.kind == "working" else None
-
-    def _settle(self, event: Event) -> None:
-        turn, now = self._turns[event.kpi], self._store.now()
-        if event.kind == "failed":
-            if turn.pause.next_retry > FIRST_RETRY:
-                self._failed_again[event.kpi] = str(event.trouble)
-            turn.pause.back_off(now)
-            return
-        self._last_resort.forget(event.kpi)
-        turn.done, turn.pause = event.kind == "done", _Pause(now, LOOK_AGAIN)
-
-    def _record_failure(self, kpi: str, message: str, seconds: float) -> None:
-        log.error("%s", message, extra={"kpi": kpi})
-        try:
-            self._store.health.record(
-                kpi, Attempt(message, failed=True), seconds, audience_of(self._config, kpi)
-            )
-        except StoreError as error:
-            log.error("the failure could not be recorded: %s", error, extra={"kpi": kpi})
-
-    def _in_child(self, work: Round, tell: Callable[[Event], None]) -> None:
-        def should_stop() -> bool:
-            sending = self._event is not None and self._event.kind == "sending"
-            in_grace = sending and time.monotonic() - self._event_time < _SECONDS_TO_FINISH_SENDING
-            return self._stopped.is_set() and not in_grace
-
-        silence = self._config.server.timeout.total_seconds()
-        try:
-            run_in_child(work.run_as_child, tell, silence=silence, stop=should_stop)
-        except OSError as error:
-            raise PlantrankError(f"no process could be started for it: {error}") from None
+def _work_as_child(config: Config, requests: Mapping[str, Scheduled]) -> Iterator[Event]:
+    start_logging(config.server.log_format)
+    place_compile_cache(config)
+    yield from work_through(config, requests)

@@ -15,8 +15,8 @@ from urllib.parse import unquote
 
 from plantrank.config.plant import Config
 from plantrank.errors import PlantrankError
-from plantrank.publish.metrics import scrape
 from plantrank.publish.report_files import reports_folder
+from plantrank.publish.status import scrape
 from plantrank.store.database import StoreError
 from plantrank.store.store import Store
 from plantrank_reports.metrics import CONTENT_TYPE

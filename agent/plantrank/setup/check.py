@@ -10,7 +10,6 @@ from rich.cells import cell_len, set_cell_size
 from plantrank.config.plant import Config
 from plantrank.errors import PlantrankError
 from plantrank.findings.watch import habits_start
-from plantrank.ingest.freshness import Freshness
 from plantrank.ingest.names import TagNames
 from plantrank.ingest.plant_data import PlantData
 from plantrank.publish.mail import check_mail_server
@@ -25,15 +24,17 @@ _EXPECTED = (PlantrankError, OSError)
 
 
 @dataclass(frozen=True)
-class Verdict:
+class CheckLine:
     status: Literal["ok", "warning", "FAILED"]
     subject: str
     message: str
     details: Sequence[str] = ()
 
 
-def check_plant(config: Config) -> Iterator[Verdict]:
-    yield Verdict("ok", "config", f"{count(len(config.sources), 'source')}, {count(len(config.kpis), 'KPI')}")
+def check_plant(config: Config) -> Iterator[CheckLine]:
+    yield CheckLine(
+        "ok", "config", f"{count(len(config.sources), 'source')}, {count(len(config.kpis), 'KPI')}"
+    )
     data, catalogs = PlantData(config), {}
     told: set[str] = set()
     for source in config.sources:
@@ -45,27 +46,27 @@ def check_plant(config: Config) -> Iterator[Verdict]:
         told.update(broken)
         status: Literal["ok", "warning", "FAILED"] = "warning" if broken else "ok"
         message = count(len(catalogs[source]), "tag") + (", and files that cannot be read:" if broken else "")
-        yield Verdict(status if catalogs[source] else "FAILED", f"source {source}", message, broken)
+        yield CheckLine(status if catalogs[source] else "FAILED", f"source {source}", message, broken)
     if len(catalogs) == len(config.sources):
         yield from _unknown_tags(config, catalogs)
     yield from _check_kpis(config, data, told)
     yield _check_mail(config)
 
 
-def _failure(subject: str, error: Exception) -> Verdict:
+def _failure(subject: str, error: Exception) -> CheckLine:
     first, *rest = str(error).splitlines() or [""]
-    return Verdict("FAILED", subject, first.removeprefix(f"{subject}: ").removeprefix(f"{subject}, "), rest)
+    return CheckLine("FAILED", subject, first.removeprefix(f"{subject}: ").removeprefix(f"{subject}, "), rest)
 
 
-def _unknown_tags(config: Config, catalogs: Mapping[str, list[str]]) -> Iterator[Verdict]:
+def _unknown_tags(config: Config, catalogs: Mapping[str, list[str]]) -> Iterator[CheckLine]:
     """Settings under a misspelt name would do nothing."""
     names = TagNames(catalogs, config.tags)
     for name, settings in config.tags.items():
         for tag in (tag for tag in (name, *settings.aliases) if not names.candidates(tag)):
-            yield Verdict("warning", f"tags.{name}", str(names.unknown(tag)))
+            yield CheckLine("warning", f"tags.{name}", str(names.unknown(tag)))
 
 
-def _check_kpis(config: Config, data: PlantData, told: set[str]) -> Iterator[Verdict]:
+def _check_kpis(config: Config, data: PlantData, told: set[str]) -> Iterator[CheckLine]:
     """In two rounds, so that in each the KPIs share what the sources say."""
     ends = {}
     for kpi in config.kpis:
@@ -82,7 +83,7 @@ def _check_kpis(config: Config, data: PlantData, told: set[str]) -> Iterator[Ver
 
 def _check_window(
     config: Config, kpi: str, end: datetime, data: PlantData, told: set[str]
-) -> Iterator[Verdict]:
+) -> Iterator[CheckLine]:
     subject, settings, clock = f"KPI {kpi!r}", config.kpis[kpi], config.clock
     start = clock.shift(end, settings.window, -1)
     since = habits_start(start, settings, clock)
@@ -105,15 +106,14 @@ def _check_window(
     if stopped := int((~window.running).sum()):
         usable += f" ({stopped:,} are not running)"
     message = f"{usable} in {period(start, end, config.timezone)}{f'. {trouble}' if trouble else ''}"
-    yield Verdict(
+    yield CheckLine(
         "FAILED" if trouble else "ok", subject, message, _tag_lines(history.between(start, end), remarks)
     )
-    yield from (Verdict("warning", subject, note) for note in history.notes if note not in told)
-    extent = data.extent(kpi)
-    freshness = Freshness(config, kpi, extent and extent[1])
+    yield from (CheckLine("warning", subject, note) for note in history.notes if note not in told)
+    freshness = data.freshness(kpi)
     if freshness.is_stale(clock.floor(datetime.now(UTC), settings.step)):
         advice = f"For the data that is there: plantrank run --at {local_time(end, config)}"
-        yield Verdict("warning", subject, freshness.describe(), [advice])
+        yield CheckLine("warning", subject, freshness.describe(), [advice])
 
 
 def _tag_lines(table: Table, remarks: Mapping[str, list[str]]) -> list[str]:
@@ -138,12 +138,12 @@ def _hold(facts: TagFacts) -> str:
     )
 
 
-def _check_mail(config: Config) -> Verdict:
+def _check_mail(config: Config) -> CheckLine:
     if config.email is None:
-        return Verdict(
+        return CheckLine(
             "warning", "mail", "there is no [email] section, so reports are written but not mailed"
         )
     try:
-        return Verdict("ok", "mail", check_mail_server(config.email, config.folder))
+        return CheckLine("ok", "mail", check_mail_server(config.email, config.folder))
     except _EXPECTED as error:
         return _failure("mail", error)

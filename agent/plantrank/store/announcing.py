@@ -1,7 +1,5 @@
 """Decides, inside the transaction that stores a window, what in it is news. Nothing is news twice."""
 
-from datetime import datetime
-
 from sqlalchemy import Connection, select
 
 from plantrank.store.database import upsert
@@ -10,9 +8,7 @@ from plantrank.store.schema import findings, notices, windows
 from plantrank_reports.result import Finding, Result
 
 
-def announce(
-    connection: Connection, result: Result, audience: Audience, now: datetime, *, asked_for: bool
-) -> None:
+def announce(connection: Connection, result: Result, audience: Audience, *, asked_for: bool) -> None:
     """A finding is told when first met. One that a backfill met is told if a run finds it still open."""
     window = {"kpi": result.kpi, "window_end": result.end}
     for finding in result.findings:
@@ -21,10 +17,10 @@ def announce(
         if known is None or (asked_for and not known.told and not known.acknowledged_at):
             recipients = audience.everyone if finding in result.active_findings else ()
             upsert(connection, findings, key, told=bool(recipients))
-            add_notice(connection, recipients, now, finding=finding.id, **window)
+            add_notice(connection, recipients, finding=finding.id, **window)
     if asked_for and audience.every_run:
         marked = connection.execute(windows.update().filter_by(**window, told=False).values(told=True))
-        add_notice(connection, audience.every_run if marked.rowcount else (), now, **window)
+        add_notice(connection, audience.every_run if marked.rowcount else (), **window)
 
 
 def carry_over(connection: Connection, before: Result, after: Result) -> None:

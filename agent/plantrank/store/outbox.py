@@ -7,6 +7,7 @@ from typing import Any
 
 from sqlalchemy import Connection, select
 
+from plantrank.config.clock import utc_now
 from plantrank.store.database import Database
 from plantrank.store.schema import notices, outbox
 
@@ -48,9 +49,9 @@ class Letter:
     error: str | None
 
 
-def add_notice(connection: Connection, recipients: Iterable[str], now: datetime, **about: Any) -> None:
+def add_notice(connection: Connection, recipients: Iterable[str], **about: Any) -> None:
     for recipient in recipients:
-        connection.execute(notices.insert().values(recipient=recipient, created_at=now, **about))
+        connection.execute(notices.insert().values(recipient=recipient, created_at=utc_now(), **about))
 
 
 class Outbox:

@@ -9,7 +9,7 @@ from filelock import FileLock, Timeout
 
 from plantrank.config.plant import Config
 from plantrank.store.database import BusyError
-from plantrank.store.store import Now, Store, open_store
+from plantrank.store.store import Store, open_store
 
 
 @contextmanager
@@ -28,11 +28,11 @@ def holding_lock(config: Config, name: str, holder: str) -> Iterator[None]:
 
 
 @contextmanager
-def working_store(config: Config, now: Now) -> Iterator[Store]:
+def working_store(config: Config) -> Iterator[Store]:
     """The store, for the one process that may judge windows and send mail."""
     with (
         holding_lock(config, "work", "another plantrank process"),
-        open_store(config, now) as store,
+        open_store(config) as store,
         store.database.exclusive(),
     ):
         yield store
@@ -42,16 +42,3 @@ def place_compile_cache(config: Config) -> None:
     """Keep compiled code in the state folder if the package's is read-only. Call before importing numba."""
     if not os.access(Path(__file__).parents[1], os.W_OK):
         os.environ.setdefault("NUMBA_CACHE_DIR", str(config.state_path / "compiled"))
-
-
-def write_whole(path: Path, text: str) -> None:
-    """A reader sees the old file or the new one, never a part."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f"{path.name}.partial")
-    try:
-        partial.write_text(text, encoding="utf-8", newline="\n")
-        partial.replace(path)
-    except OSError as error:  # that of a full disk names no file
-        raise OSError(error.errno, error.strerror, str(path)) from None
-    finally:
-        partial.unlink(missing_ok=True)

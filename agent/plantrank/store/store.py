@@ -1,13 +1,15 @@
 """The results of every window, and what people decided about them."""
 
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from contextlib import ExitStack
 from dataclasses import dataclass, fields
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 from typing import Any, Self
 
 from sqlalchemy import Column, Connection, func, select
 
+from plantrank.config.clock import utc_now
 from plantrank.config.plant import Config
 from plantrank.errors import DataError
 from plantrank.store.announcing import announce, carry_over
@@ -16,18 +18,6 @@ from plantrank.store.health import HealthLog
 from plantrank.store.outbox import NOBODY, Audience, Outbox
 from plantrank.store.schema import REVISION, findings, kpis, measurements, rebaselines, windows
 from plantrank_reports.result import Result
-
-Now = Callable[[], datetime]
-
-
-def utc_now() -> datetime:
-    return datetime.now(UTC)
-
-
-@dataclass(frozen=True)
-class StoredWindow:
-    result: Result
-    memory: dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -44,11 +34,10 @@ class WindowEntry:
 class Store:
     """Results come back with the acknowledgements made since they were stored."""
 
-    def __init__(self, database: Database, now: Now) -> None:
+    def __init__(self, database: Database) -> None:
         self.database = database
-        self.now = now
         self.outbox = Outbox(database)
-        self.health = HealthLog(database, now)
+        self.health = HealthLog(database)
 
     def __enter__(self) -> Self:
         return self
@@ -82,9 +71,10 @@ class Store:
         found = self._newest(kpi, [windows.c.summary], windows.c.window_end < end, limit=limit)
         return self._parse(kpi, found)[::-1]
 
-    def latest_before(self, kpi: str, end: datetime) -> StoredWindow | None:
-        found = self._newest(kpi, [windows.c.document, windows.c.memory], windows.c.window_end < end)
-        return StoredWindow(self._parse(kpi, found)[0], json.loads(found[0][1])) if found else None
+    def memory_before(self, kpi: str, end: datetime) -> dict[str, Any] | None:
+        """The memory that the window which ends at `end` starts from."""
+        found = self._newest(kpi, [windows.c.memory], windows.c.window_end < end)
+        return json.loads(found[0][0]) if found else None
 
     def _newest(
         self, kpi: str, columns: list[Column[Any]], *conditions: Any, limit: int | None = 1
@@ -100,13 +90,7 @@ class Store:
     # Writing windows
 
     def save(
-        self,
-        result: Result,
-        memory: dict[str, Any],
-        fingerprint: str,
-        audience: Audience = NOBODY,
-        *,
-        asked_for: bool = False,
+        self, result: Result, memory: dict[str, Any], fingerprint: str, audience: Audience = NOBODY
     ) -> None:
         """Store a window, in place of any earlier one with its end, and its notices with it."""
         key = {"kpi": result.kpi, "window_end": result.end}
@@ -128,12 +112,12 @@ class Store:
             _mark_outdated(connection, windows.c.kpi == result.kpi, windows.c.window_end > result.end)
             if earlier:
                 carry_over(connection, Result.model_validate_json(earlier.summary), result)
-            announce(connection, result, audience, self.now(), asked_for=asked_for)
+            announce(connection, result, audience, asked_for=False)
 
     def announce(self, result: Result, audience: Audience) -> None:
-        """Tell of a window that was stored earlier, as far as that has not been done."""
+        """Tell of a stored window that a run asked for, as far as that has not been done."""
         with self.database.writing() as connection:
-            announce(connection, result, audience, self.now(), asked_for=True)
+            announce(connection, result, audience, asked_for=True)
 
     def revision(self, kpi: str) -> int | None:
         """The revision of the sample cache that this KPI's windows have been checked against."""
@@ -162,7 +146,7 @@ class Store:
     def acknowledge(self, kpi: str, finding_id: str) -> None:
         finding = findings.update().where(findings.c.kpi == kpi, findings.c.id == finding_id)
         with self.database.writing() as connection:
-            connection.execute(finding.values(acknowledged_at=self.now()))
+            connection.execute(finding.values(acknowledged_at=utc_now()))
 
     def rebaselined_at(self, kpi: str, end: datetime) -> datetime | None:
         """The end of the window last accepted as normal, at or before `end`."""
@@ -175,7 +159,7 @@ class Store:
         with self.database.writing() as connection:
             end = connection.scalar(select(func.max(windows.c.window_end)).where(windows.c.kpi == kpi))
             if end:
-                upsert(connection, rebaselines, {"kpi": kpi, "window_end": end}, decided_at=self.now())
+                upsert(connection, rebaselines, {"kpi": kpi, "window_end": end}, decided_at=utc_now())
             return end
 
     # The measurement cache
@@ -185,15 +169,15 @@ class Store:
             row = connection.execute(select(measurements).where(measurements.c.key == key)).first()
         if row is None:
             return None
-        if self.now() - row.used_at > timedelta(days=1):
+        if utc_now() - row.used_at > timedelta(days=1):
             with self.database.writing() as connection:
-                connection.execute(measurements.update().filter_by(key=key).values(used_at=self.now()))
+                connection.execute(measurements.update().filter_by(key=key).values(used_at=utc_now()))
         return json.loads(row.document)
 
     def keep_measurement(self, key: str, measurement: dict[str, Any]) -> None:
         document = json.dumps(measurement, separators=(",", ":"))
         with self.database.writing() as connection:
-            upsert(connection, measurements, {"key": key}, used_at=self.now(), document=document)
+            upsert(connection, measurements, {"key": key}, used_at=utc_now(), document=document)
 
     def forget_measurements(self, unused_since: datetime) -> None:
         with self.database.writing() as connection:
@@ -221,37 +205,24 @@ def _with_acknowledged(result: Result, silenced: set[str]) -> Result:
     return result.model_copy(update={"findings": marked})
 
 
-def open_store(config: Config, now: Now = utc_now) -> Store:
-    """Creates or upgrades the store as needed. Use it in a `with`, which closes it."""
-    database = Database(config)
-    if database.file:
-        database.file.parent.mkdir(parents=True, exist_ok=True)
-    try:
-        with database.reading() as connection:
-            revision = stored_revision(connection)
+class NoStoreError(DataError):
+    """Nothing has run yet."""
+
+
+def open_store(config: Config, *, create: bool = True) -> Store:
+    """Upgrades the store as needed. Commands that only look `create` none. Use it in a `with`."""
+    database, revision = Database(config), None
+    with ExitStack() as on_error:
+        on_error.callback(database.close)
+        if database.file is None or database.file.exists():
+            with database.reading() as connection:
+                revision = stored_revision(connection)
+        if revision is None and not create:
+            raise NoStoreError(f"nothing has run yet for {config.state_path}; start with `plantrank run`")
         if revision != REVISION:
             from plantrank.store.upgrade import upgrade  # Alembic is slow to import
 
+            config.state_path.mkdir(parents=True, exist_ok=True)
             upgrade(database)
-    except BaseException:
-        database.close()
-        raise
-    return Store(database, now)
-
-
-def store_exists(config: Config) -> bool:
-    """For commands that only look: they should leave no empty store behind."""
-    database = Database(config)
-    try:
-        if database.file and not database.file.exists():
-            return False
-        with database.reading() as connection:
-            return stored_revision(connection) is not None
-    finally:
-        database.close()
-
-
-def open_existing_store(config: Config) -> Store:
-    if not store_exists(config):
-        raise DataError(f"nothing has run yet for {config.state_path}; start with `plantrank run`")
-    return open_store(config)
+        on_error.pop_all()
+    return Store(database)

@@ -13,7 +13,7 @@ from plantrank.model.folds import N_FOLDS
 from plantrank.model.forest import ForestSettings
 from plantrank.model.problem import Importance, Indices, Problem
 
-Verdict = Literal["confirmed", "tentative", "rejected"]
+Decision = Literal["confirmed", "tentative", "rejected"]
 
 MAX_TRIALS = 30
 MIN_SHADOWS = 10
@@ -24,7 +24,7 @@ SIGNIFICANCE = 0.01  # for all the players together
 class BorutaImportance(Importance):
     """`values` are median scores: permutation importance over its spread between trees."""
 
-    verdicts: tuple[Verdict, ...]
+    verdicts: tuple[Decision, ...]
     hits: Indices
     trials: int
 
@@ -45,14 +45,14 @@ def measure_boruta(
         hits += score[:n_players] > max(score[n_players:].max(), 0)
         scores.append(score[:n_players])
         r2s.append(damage.r2)
-        verdicts = judge(hits, trials)
+        verdicts = decide(hits, trials)
         if "tentative" not in verdicts:
             break
     low, median, high = np.percentile(scores, [2.5, 50, 97.5], axis=0)
     return BorutaImportance(median, low, high, float(np.median(r2s)), verdicts, hits, trials)
 
 
-def judge(hits: Indices, trials: int) -> tuple[Verdict, ...]:
+def decide(hits: Indices, trials: int) -> tuple[Decision, ...]:
     """A binomial test of each player's hits against a fair coin."""
     level = SIGNIFICANCE / len(hits)
     so_many, so_few = bdtr(trials - hits, trials, 0.5), bdtr(hits, trials, 0.5)

@@ -4,7 +4,7 @@ import json
 import os
 import secrets
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
@@ -13,23 +13,15 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from filelock import FileLock, Timeout
 from pydantic import TypeAdapter
-from tenacity import retry, retry_if_exception_type, stop_after_attempt, wait_fixed
 
 from plantrank.errors import PlantrankError
 from plantrank.store.cache.format import FORMAT, ROW_GROUP, Manifest
+from plantrank.store.files import flush_folder, patiently, replacing
 
 _LOCK_SECONDS = 3600
 _DOCUMENTS_IN_MEMORY = 256
 
 json_form: Callable[[Any], TypeAdapter[Any]] = cache(TypeAdapter)
-
-# Windows refuses to replace a file while another process reads it, and the reverse.
-_patiently = retry(
-    retry=retry_if_exception_type(PermissionError),
-    stop=stop_after_attempt(10),
-    wait=wait_fixed(0.05),
-    reraise=True,
-)
 
 
 class DamagedCacheError(PlantrankError):
@@ -53,7 +45,7 @@ class CacheFolder:
         if not has_files and not self._manifest.exists():
             return Manifest()
         with _reading(self._manifest):
-            text = _patiently(self._manifest.read_bytes)()
+            text = patiently(self._manifest.read_bytes)()
             if dict(json.loads(text)).get("format", 0) > FORMAT:
                 raise PlantrankError(f"{self.path} was written by a later plantrank; upgrade to open it")
             manifest: Manifest = json_form(Manifest).validate_json(text)
@@ -110,11 +102,10 @@ class CacheFolder:
     def commit(self, manifest: Manifest, trash: Sequence[str] = ()) -> None:
         """Make `manifest` the cache's, then delete `trash`: the files that it no longer names."""
         manifest.trash = [*(name for name in manifest.trash if not _delete(self._files / name)), *trash]
-        draft = self._manifest.with_suffix(".new")
-        _write(draft, json_form(Manifest).dump_json(manifest))
-        _flush_folder(self._files)
-        _patiently(draft.replace)(self._manifest)
-        _flush_folder(self.path)
+        flush_folder(self._files)
+        with replacing(self._manifest) as draft:
+            _write(draft, json_form(Manifest).dump_json(manifest))
+        flush_folder(self.path)
         for name in trash:
             _delete(self._files / name)
 
@@ -144,15 +135,6 @@ def _write(path: Path, content: bytes) -> None:
         file.write(content)
         file.flush()
         os.fsync(file.fileno())
-
-
-def _flush_folder(path: Path) -> None:
-    with suppress(OSError):  # Windows cannot open a folder
-        descriptor = os.open(path, os.O_RDONLY)
-        try:
-            os.fsync(descriptor)
-        finally:
-            os.close(descriptor)
 
 
 def _delete(path: Path) -> bool:

@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import secrets
 from collections import OrderedDict
 from contextlib import suppress
 from dataclasses import fields
@@ -16,6 +15,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from plantrank.store.cache.folder import json_form
+from plantrank.store.files import replacing
 from plantrank.table.grid import time_index
 from plantrank.table.readings import as_cells
 from plantrank.table.table import COUNT_FIELDS, Table
@@ -44,18 +44,10 @@ class TableCache:
     def keep(self, kpi: str, start: datetime, key: str, table: Table) -> None:
         """Needs no lock. On a full or read-only disk the table is only kept in memory."""
         self._remember(key, table)
-        draft = self._path / "drafts" / secrets.token_hex(8)
-        with suppress(OSError):
-            try:
-                draft.parent.mkdir(parents=True, exist_ok=True)
-                arrays = _encode(table).replace_schema_metadata({"key": key})
-                pq.write_table(
-                    arrays, draft, compression="zstd", use_dictionary=False, write_page_checksum=True
-                )
-                draft.replace(self._file(kpi, start))
-            finally:
-                for litter in draft.parent.iterdir():  # a killed process's too
-                    litter.unlink()
+        arrays = _encode(table).replace_schema_metadata({"key": key})
+        with suppress(OSError), replacing(self._file(kpi, start)) as draft:
+            self._path.mkdir(parents=True, exist_ok=True)
+            pq.write_table(arrays, draft, compression="zstd", use_dictionary=False, write_page_checksum=True)
 
     def forget(self, before: datetime) -> None:
         for file in self._path.glob("*"):
