@@ -37,7 +37,7 @@ class Watcher:
             extent=lambda _: frame.index[[0, -1]].to_pydatetime().tolist(),
         )
         store = SimpleNamespace(
-            latest_before=lambda *_: self.memory and SimpleNamespace(memory=self.memory),
+            memory_before=lambda *_: self.memory,
             rebaselined_at=lambda *_: self.accepted,
             acknowledged=lambda _: self.acknowledged,
         )
