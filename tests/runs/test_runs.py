@@ -294,6 +294,6 @@ def test_compiled_code_goes_to_the_state_folder_only_where_the_package_is_read_o
     environment = {}
     monkeypatch.setattr("os.environ", environment)
     for writable, expected in ((True, None), (False, str(site.folder / "state" / "compiled"))):
-        monkeypatch.setattr("os.access", lambda *_, answer=writable: answer)
+        monkeypatch.setattr("plantrank.store.state.is_writable", lambda *_, answer=writable: answer)
         place_compile_cache(site.config)
         assert environment.get("NUMBA_CACHE_DIR") == expected

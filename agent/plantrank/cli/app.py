@@ -2,6 +2,7 @@
 
 import os
 import sys
+from io import TextIOWrapper
 
 import typer
 
@@ -24,6 +25,9 @@ def console() -> None:
     if sys.argv[1:2] in (["run"], ["backfill"], ["serve"]):
         # Arrow's own pool is quicker on one large file, but keeps what it frees.
         os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
+    for stream in (sys.stdout, sys.stderr):  # Windows gives a file or a pipe a code page that lacks "Δ"
+        if isinstance(stream, TextIOWrapper) and not stream.isatty():
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     sys.modules.setdefault("matplotlib", None)  # type: ignore[arg-type]  # or shap loads it, for no plot
     main()
 

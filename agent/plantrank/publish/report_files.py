@@ -50,11 +50,17 @@ def write_report(config: Config, store: Store, kpi: str, end: datetime) -> Path:
 def withdraw_report(config: Config, kpi: str, end: datetime) -> None:
     """Before its window is judged again: no report is better than an outdated one.
 
-    The file stays under another name, so that even after a kill it is known to need writing.
+    A marker takes its place, so that even after a kill it is known to need writing.
     """
-    with suppress(FileNotFoundError):
-        path = report_path(config, kpi, end)
-        path.replace(path.with_suffix(_WITHDRAWN))
+    path = report_path(config, kpi, end)
+    if path.exists():
+        path.with_suffix(_WITHDRAWN).touch()
+        _remove(path)
+
+
+def _remove(report: Path) -> None:
+    with suppress(FileNotFoundError, PermissionError):  # Windows keeps a file that a reader holds open
+        report.unlink()
 
 
 def rewrite_withdrawn_reports(config: Config, store: Store, kpi: str) -> None:
@@ -89,7 +95,7 @@ def remove_reports(config: Config, store: Store, before: datetime) -> None:
     for kpi in config.kpis:
         for window in store.entries(kpi)[:-1]:
             if window.window_end < before:
-                report_path(config, kpi, window.window_end).unlink(missing_ok=True)
+                _remove(report_path(config, kpi, window.window_end))
 
 
 def export_history(config: Config, kpis: Sequence[str], path: Path) -> int:

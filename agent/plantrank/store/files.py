@@ -33,9 +33,13 @@ def replacing(path: Path) -> Iterator[Path]:
 
 
 def write_whole(path: Path, text: str) -> None:
+    """For files that people open. Windows lets one that stays open be written in place, but not replaced."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    with replacing(path) as draft:
-        draft.write_text(text, encoding="utf-8", newline="\n")
+    try:
+        with replacing(path) as draft:
+            draft.write_text(text, encoding="utf-8", newline="\n")
+    except PermissionError:
+        path.write_text(text, encoding="utf-8", newline="\n")
 
 
 def flush_folder(path: Path) -> None:

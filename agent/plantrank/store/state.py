@@ -8,6 +8,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from plantrank.config.plant import Config
+from plantrank.model.writable import is_writable
 from plantrank.store.database import BusyError
 from plantrank.store.store import Store, open_store
 
@@ -40,5 +41,5 @@ def working_store(config: Config) -> Iterator[Store]:
 
 def place_compile_cache(config: Config) -> None:
     """Keep compiled code in the state folder if the package's is read-only. Call before importing numba."""
-    if not os.access(Path(__file__).parents[1], os.W_OK):
+    if not is_writable(Path(__file__).parents[1]):
         os.environ.setdefault("NUMBA_CACHE_DIR", str(config.state_path / "compiled"))

@@ -5,11 +5,18 @@ delete this folder's `__pycache__`.
 """
 
 from collections.abc import Callable
+from functools import cache
+from pathlib import Path
 from typing import Any
 
+import numba
 from numba import njit
 from numba.cpython.unsafe import numbers
+from numba.misc.appdirs import AppDirs
 
+from plantrank.model.writable import is_writable
+
+config: Any = numba.config
 leading_zeros: Any = numbers.leading_zeros
 trailing_zeros: Any = numbers.trailing_zeros
 
@@ -24,9 +31,20 @@ def inlined(function: Callable[..., Any]) -> Any:
     return njit(**_HELPER_OPTIONS)(function)
 
 
+@cache
+def _cache_folder() -> str | None:
+    """The first that can be written: numba's setting, "" for beside the source, or the user's own."""
+    users = AppDirs(appname="numba", appauthor=False).user_cache_dir
+    beside = Path(__file__).with_name("__pycache__")
+    return next((one for one in (config.CACHE_DIR, "", users) if is_writable(Path(one or beside))), None)
+
+
 def entry_point(function: Callable[..., Any]) -> Any:
-    """A function that Python threads call side by side."""
+    """A function that Python threads call side by side. With no folder, each process compiles it."""
+    # On Windows, numba's own search for a folder never ends once it meets a read-only one.
+    folder, setting = _cache_folder(), config.CACHE_DIR
+    config.CACHE_DIR = folder
     try:
-        return njit(nogil=True, cache=True, **_OPTIONS)(function)
-    except RuntimeError:  # no folder is writable, so each process compiles for itself
-        return njit(nogil=True, **_OPTIONS)(function)
+        return njit(nogil=True, cache=folder is not None, **_OPTIONS)(function)
+    finally:
+        config.CACHE_DIR = setting
