@@ -7,7 +7,13 @@ from hypothesis import HealthCheck, settings
 
 from plantrank.cli.app import main
 
-pytest_plugins = ["tests.support.databases", "tests.support.mail"]
+pytest_plugins = [
+    "tests.support.databases",
+    "tests.support.influxdb",
+    "tests.support.kerberos",
+    "tests.support.mail",
+    "tests.support.oauth",
+]
 
 settings.register_profile(
     "seeded",

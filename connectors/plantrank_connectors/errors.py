@@ -1,5 +1,7 @@
 """How a source fails. Messages name the cause and the place, and never hold a secret."""
 
+from datetime import datetime
+
 
 class PlantrankError(Exception):
     """The base of every error that users see: one message, with no traceback. Exit status 1."""
@@ -21,11 +23,12 @@ class TagError(SourceError):
         self.tag = tag
 
 
-def about_tag(error: SourceError, tag: str) -> SourceError:
-    """`error`, which arose while reading `tag`. One that may pass stays the whole source's."""
-    message = f"tag {tag!r}: {error}"
-    return (
-        SourceUnavailableError(message)
-        if isinstance(error, SourceUnavailableError)
-        else TagError(message, tag)
-    )
+class PassingTagError(TagError, SourceUnavailableError):
+    """One tag's fault that may pass: it is tried again before the others go on without it."""
+
+
+def tag_error(error: SourceError, tag: str, *span: datetime) -> TagError:
+    """`error` as the fault of one tag alone, perhaps between two times in UTC."""
+    kind = PassingTagError if isinstance(error, SourceUnavailableError) else TagError
+    when = f", from {span[0]:%Y-%m-%d %H:%M} to {span[1]:%Y-%m-%d %H:%M} UTC" if span else ""
+    return kind(f"tag {tag!r}{when}: {error}", tag)

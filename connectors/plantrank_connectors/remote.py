@@ -7,15 +7,15 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import Future, wait
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
-from typing import Annotated, TypeVar
+from typing import Annotated, ClassVar, Literal, Self, TypeVar
 from urllib.parse import SplitResult, urlsplit
 
-from pydantic import Field
+from pydantic import Field, field_validator, model_validator
 
 from plantrank_connectors.durations import format_duration
 from plantrank_connectors.errors import PlantrankError, SourceError, SourceUnavailableError, TagError
 from plantrank_connectors.secrets import PasswordSettings, scrub
-from plantrank_connectors.settings import SourceContext, SourceSettings
+from plantrank_connectors.settings import Settings, SourceContext, SourceSettings
 
 T = TypeVar("T")
 
@@ -49,6 +49,50 @@ def server_address(url: str, schemes: Sequence[str], example: str) -> SplitResul
         if address.scheme in schemes and address.hostname and address.port != 0:
             return address
     raise ValueError(f'url must look like "{example}"')
+
+
+def _is_private(address: SplitResult) -> bool:
+    """Whether nobody on the network can read what is sent there."""
+    return address.scheme == "https" or address.hostname in ("localhost", "127.0.0.1", "::1")
+
+
+class OAuthSettings(Settings):
+    """OAuth 2 with client credentials. The password beside it is the client's secret."""
+
+    token_url: str
+    client_id: Annotated[str, Field(min_length=1)]
+    scope: str | None = None
+
+    @field_validator("token_url")
+    @classmethod
+    def _check_token_url(cls, url: str) -> str:
+        example = "https://login.microsoftonline.com/TENANT/oauth2/v2.0/token"
+        if not _is_private(server_address(url, ("https", "http"), example)):
+            raise ValueError("must start with https://, or the secret would cross the network readable")
+        return url
+
+
+class WebSettings(RemoteSettings):
+    """How to reach a server over HTTP."""
+
+    url: str
+    username: str | None = None
+    ca_file: str | None = None  # a private authority, trusted besides the system's
+    security: Literal["none"] | None = None  # lets a login go unencrypted
+
+    example_url: ClassVar[str]
+
+    @model_validator(mode="after")
+    def _check_url(self) -> Self:
+        address = server_address(self.url, ("https", "http"), self.example_url)
+        if self.username and not self.has_password:
+            raise ValueError("give username together with password_env or password_file")
+        if self.has_password and not _is_private(address) and self.security != "none":
+            raise ValueError(
+                "url must start with https://, or the password would cross the network readable; "
+                'to accept that, set security = "none"'
+            )
+        return self
 
 
 class Deadline:

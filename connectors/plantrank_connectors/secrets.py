@@ -1,9 +1,12 @@
-"""Where passwords come from, and how they are kept out of messages."""
+"""Where passwords and certificates come from, and how secrets are kept out of messages."""
 
 from __future__ import annotations
 
 import os
 import re
+import ssl
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Self
 from urllib.parse import quote, quote_plus, unquote, unquote_plus
@@ -61,27 +64,48 @@ class PasswordSettings(Settings):
         return bool(self.password_env or self.password_file)
 
     def read_password(self, folder: Path) -> str | None:
-        return read_secret(self.password_env, self.password_file, folder)
+        return read_secret("password", self.password_env, self.password_file, folder)
 
 
-def read_secret(variable: str | None, file: str | None, folder: Path) -> str | None:
-    """The secret in an environment variable, or in a file (less its line ending), or None."""
+def read_secret(key: str, variable: str | None, file: str | None, folder: Path) -> str | None:
+    """The secret that the settings KEY_env or KEY_file lead to, less a file's line ending, or None."""
     if variable:
         if not os.environ.get(variable):
-            raise SourceError(f"the environment variable {variable} is not set, or is empty")
+            raise SourceError(f"the environment variable that {key}_env names is not set, or is empty")
         return os.environ[variable]
     if not file:
         return None
-    path = folder / Path(file).expanduser()
-    try:
+    with reading_named_file(f"{key}_file", file, folder) as path:
         secret = path.read_text(encoding="utf-8-sig").rstrip("\r\n")
-    except OSError as error:
-        raise SourceError(f"cannot read the secret in {path}: {error.strerror}") from None
-    except UnicodeDecodeError:
-        raise SourceError(f"{path} is not UTF-8 text; save it again as UTF-8") from None
     if not secret:
-        raise SourceError(f"{path} is empty; it should hold the secret")
+        raise SourceError(f"the file that {key}_file names is empty; it should hold the secret")
     return secret
+
+
+@contextmanager
+def reading_named_file(key: str, file: str, folder: Path) -> Iterator[Path]:
+    """The path in a setting. Errors name the key alone: its value may be a secret typed by mistake."""
+    try:
+        yield folder / Path(file).expanduser()
+        return
+    except UnicodeDecodeError:
+        reason = "it is not UTF-8 text; save it again as UTF-8"
+    except FileNotFoundError:
+        reason = f"there is no such file. Give its path, in full or from {folder.absolute()}"
+    except OSError as error:
+        reason = str(error.strerror)
+    except (ValueError, RuntimeError):  # a NUL, or ~ before no user's name
+        reason = "it is no valid path"
+    raise SourceError(f"cannot read the file that {key} names: {reason}") from None
+
+
+def trusted_authorities(ca_file: str | None, folder: Path) -> ssl.SSLContext:
+    """The system's, and those in a PEM file."""
+    context = ssl.create_default_context()
+    if ca_file:
+        with reading_named_file("ca_file", ca_file, folder) as path:
+            context.load_verify_locations(path)
+    return context
 
 
 def hide_password(url: str) -> str:

@@ -4,12 +4,15 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager
 from datetime import UTC, datetime
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
+import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 
-from plantrank_connectors.cells import keep_span
+from plantrank_connectors.cells import as_text, keep_span
 from plantrank_connectors.connector import Connector
+from plantrank_connectors.quality import GoodQuality, is_good, require_some_good
 from plantrank_connectors.remote import MAX_SAMPLES, Deadline, RemoteSettings, check_size, pull
 from plantrank_connectors.samples import Samples, TagInfo, join_samples
 from plantrank_connectors.settings import SourceContext
@@ -75,3 +78,19 @@ class ServerConnector(Connector, Generic[SettingsT]):
                 return work(history)
 
         return pull(self.context, self.settings, attempt)
+
+
+def good_rows(codes: Sequence[Any], scheme: GoodQuality) -> pa.Array:
+    """Whether each of a driver's quality codes is good."""
+    is_good_code = {code: is_good(as_text(code), scheme) for code in set(codes)}
+    return pa.array(np.fromiter(map(is_good_code.__getitem__, codes), bool, len(codes)))
+
+
+def refuse_wrong_scheme(codes: Iterable[Any], scheme: GoodQuality, column: str) -> None:
+    """Looks through a source's quality codes until one is good, and raises if none is."""
+    bad = set()
+    for code in map(as_text, codes):
+        if is_good(code, scheme):
+            return
+        bad.add(code)
+    require_some_good(pa.array(bad, pa.string()), scheme, f"column {column!r}")

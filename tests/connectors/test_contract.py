@@ -12,6 +12,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from tests.support.influxdb import escaped, line
 from tests.support.needs import ROOT
 from tests.support.pi_web_api import PiWebApi, Point, serve_pi, state, timed_value
 from tests.support.sources import connect, every, load, load_ignition, milliseconds, rows_of, utc
@@ -116,6 +117,15 @@ def opcua_source(request, folder):
     yield {"type": "opcua", "url": server.url, "root": area.nodeid.to_string()}
 
 
+@contextmanager
+def influxdb_source(request, folder):
+    lines = [
+        line(f"history,name={escaped(tag)}", time, value=str(value), q=192 if good else 0)
+        for tag, time, value, good in HISTORY
+    ]
+    yield request.getfixturevalue("influxdb").new_database(lines) | {"measurement": "history", **QUALITY}
+
+
 def write_csv(path, spell):
     with path.open("w", newline="", encoding="utf-8") as file:
         csv.writer(file).writerows([("ts", "tag", "val", "q"), *long_rows(spell)])
@@ -163,6 +173,7 @@ SOURCES = [
     (ignition_source, "mariadb"),
     (pi_source,),
     (opcua_source,),
+    (influxdb_source,),
     (files_source,),
     (third_party_source,),
 ]

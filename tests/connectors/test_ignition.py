@@ -26,6 +26,14 @@ def test_a_tag_keeps_the_history_of_its_retired_ids(url):
     assert values(url, (utc(2024, 4, 2), utc(2024, 4, 3))) == [0.0]
 
 
+def test_tags_are_interpolated_as_ignition_compressed_them(url):
+    entries = [(number, name, 1, None) for number, name in enumerate(["analog", "count", "discrete"])]
+    load_ignition(url, entries, [(n, utc(2024, 1, 5), value, 192) for n, value in enumerate([1.5, 2, 3.5])])
+    execute(url, "UPDATE sqlth_te SET querymode = 0 WHERE tagpath = 'discrete'")
+    tags = connect(type="ignition", url=url).list_tags()
+    assert [tag.interpolation for tag in tags] == ["linear", "step", "step"]
+
+
 def test_repeated_and_summary_partitions_double_nothing(url):
     load_ignition(url, FLOW, MONTHLY)
     load(url, "summary", IGNITION_DATA, [(1, None, 99.0, None, None, 192, milliseconds(utc(2024, 2, 2)))])

@@ -1,10 +1,13 @@
 """The `pi` connector, against a mock."""
 
+import sys
+
 import pytest
 import trustme
 
-from plantrank_connectors.errors import SourceError, SourceUnavailableError
+from plantrank_connectors.errors import SourceError, SourceUnavailableError, TagError
 from plantrank_connectors.samples import TagInfo
+from tests.support import kerberos
 from tests.support.pi_web_api import PiWebApi, Point, serve_pi, state, timed_value
 from tests.support.sources import connect, every, rows_of, utc
 
@@ -71,24 +74,27 @@ FAILED_READ = timed_value(
     [
         ("cut", SourceUnavailableError, "no whole reply"),
         ((503, "<html>busy</html>"), SourceUnavailableError, "503"),
-        (
-            (200, {"Items": [], "WebException": {"StatusCode": 502, "Errors": ["lost"]}}),
-            SourceUnavailableError,
-            "lost",
-        ),
-        ((200, {"Items": [FAILED_READ]}), SourceError, "Archive offline"),
+        ((502, "<html>a proxy</html>"), SourceUnavailableError, "502"),
         ((200, "<html>log in</html>"), SourceError, "not PI Web API's JSON"),
-        ((404, {"Errors": ["gone"]}), SourceError, "gone"),
+        ((401, {}), SourceError, "needs a login"),
+        ((200, {"Items": [], "WebException": {"StatusCode": 502, "Errors": ["lost"]}}), TagError, "lost"),
+        ((500, {"Errors": ["[-11043] No archive on-line"]}), TagError, "No archive on-line"),
+        ((200, {"Items": [FAILED_READ]}), TagError, "Archive offline"),
+        ((404, {"Errors": ["gone"]}), TagError, "gone"),
     ],
 )
-def test_a_fault_on_a_later_page_fails_the_whole_read(api, reply, error, message):
+def test_a_fault_on_a_later_page_fails_the_read_of_one_tag_or_of_all(api, reply, error, message):
     api.interfere = lambda path, query, _: reply if query.get("startTime") == "2024-05-01T00:19:00Z" else None
-    with pytest.raises(error, match=f"tag 'flow': .*{message}"):
+    with pytest.raises(SourceError, match=message) as caught:
         read(api, page_size=20)
+    assert type(caught.value) is error
+    place = "tag 'flow', from 2024-05-01 00:19 to 2024-05-02 00:00 UTC: "
+    assert (place in str(caught.value)) == (error is TagError)
 
 
-def test_a_passing_fault_is_retried(api):
-    faults = [(503, {})]
+@pytest.mark.parametrize("fault", [(503, {}), (502, {"Errors": ["The archive is busy."]})])
+def test_a_passing_fault_is_retried(api, fault):
+    faults = [fault]
     api.interfere = lambda path, query, reply: faults.pop() if faults and "recorded" in path else None
     assert len(read(api, retries=1)) == 60
     assert not faults
@@ -138,6 +144,76 @@ def test_logins(api, monkeypatch):
         read(api, **login)
 
 
+@pytest.mark.parametrize(
+    ("offers", "keys", "message"),
+    [
+        (("Negotiate",), {}, 'needs a login; it offers Negotiate, so set auth = "kerberos"$'),
+        (
+            ("Negotiate, NTLM", 'Bearer realm="a, b", error=invalid'),
+            {"username": "a", "password_env": "PATH"},
+            'by Basic; it offers Negotiate, NTLM, Bearer, so set auth = "kerberos" or auth = "bearer"$',
+        ),
+        (("Basic",), {"username": "a", "password_env": "PATH"}, "by Basic; it offers Basic$"),
+    ],
+)
+def test_a_refused_login_names_what_the_server_offers(api, offers, keys, message):
+    api.authorization, api.offers = "another", offers
+    with pytest.raises(SourceError, match=message):
+        read(api, **keys)
+
+
+def test_a_token_that_expires_in_mid_pull_is_fetched_again(api, issuer):
+    def expire(path, query, reply):
+        if len(api.requests) == 4:
+            issuer.token = "expired"
+
+    api.authorization, api.interfere = lambda given: given == f"Bearer {issuer.token}", expire
+    keys = {"auth": "bearer", "oauth": issuer.settings | {"scope": "pi"}, "password_env": "CLIENT_SECRET"}
+    assert len(read(api, page_size=20, **keys)) == 60
+    assert issuer.scopes == ["pi", "pi"]
+    api.interfere = lambda *_: (400, {"Errors": [f"bad token {issuer.token}"]})
+    with pytest.raises(SourceError, match=r"bad token \*\*\*$"):
+        read(api, **keys)
+
+
+def test_a_token_file_is_read_again_when_its_token_is_refused(api, tmp_path):
+    def rotate(path, query, reply):
+        (tmp_path / "token").write_text("second")
+        api.authorization = "Bearer second"
+
+    (tmp_path / "token").write_text("first")
+    api.authorization, api.interfere = "Bearer first", rotate
+    assert len(read(api, auth="bearer", password_file=str(tmp_path / "token"))) == 60
+
+
+def test_kerberos_with_a_password_or_a_keytab(api, realm, monkeypatch):
+    api.authorization = realm.accepts
+    with pytest.raises(SourceError, match="Kerberos gave no ticket for HTTP/127"):
+        read(api, auth="kerberos")
+    monkeypatch.setenv("PI_SECRET", kerberos.PASSWORD)
+    assert len(read(api, auth="kerberos", username=kerberos.USERNAME, password_env="PI_SECRET")) == 60
+    monkeypatch.setenv("KRB5_CLIENT_KTNAME", str(realm.user_keytab))
+    assert len(read(api, auth="kerberos")) == 60
+
+
+def test_a_wrong_kerberos_password_is_final_but_a_stopped_kdc_is_not(api, realm, monkeypatch):
+    monkeypatch.setenv("PI_SECRET", "Xq7Zk9")
+    keys = {"auth": "kerberos", "username": kerberos.USERNAME, "password_env": "PI_SECRET"}
+    with pytest.raises(SourceError, match="Preauthentication failed") as caught:
+        read(api, **keys)
+    assert type(caught.value) is SourceError
+    realm.kdc.kill()
+    realm.kdc.wait()
+    with pytest.raises(SourceUnavailableError, match="KDC"):
+        read(api, **keys)
+
+
+def test_kerberos_without_its_extra(api, monkeypatch):
+    monkeypatch.setitem(sys.modules, "spnego", None)
+    with pytest.raises(SourceError, match=r"plantrank\[kerberos\]"):
+        read(api, auth="kerberos")
+
+
 def test_a_certificate_must_be_trusted(tmp_path):
     authority = trustme.CA()
     authority.cert_pem.write_to_path(tmp_path / "ca.pem")
@@ -155,6 +231,14 @@ def test_a_certificate_must_be_trusted(tmp_path):
             "must start with https",
         ),
         ({"url": "https://a:b@pi.example/piwebapi"}, "no login"),
+        (
+            {"url": "https://pi.example", "oauth": {"token_url": "https://a.example", "client_id": "b"}},
+            "bearer",
+        ),
+        (
+            {"url": "https://pi.example", "oauth": {"token_url": "http://a.example", "client_id": "b"}},
+            "https",
+        ),
         ({"url": "pi.example"}, "must look like"),
         ({"url": "https://pi.example/piwebapi", "username": "a"}, "together with password_env"),
     ],

@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 from plantrank_connectors.cells import split_cells
 from plantrank_connectors.errors import SourceError
 from plantrank_connectors.quality import QualitySettings, judge_quality
-from plantrank_connectors.secrets import database_url, read_secret, scrub
+from plantrank_connectors.secrets import database_url, scrub
 from plantrank_connectors.wall_clock import wall_to_utc
 from tests.support.sources import every, utc
 
@@ -62,14 +62,6 @@ def test_a_raw_at_sign_stays_in_the_password():
 def test_a_password_joins_an_odbc_string():
     url = database_url("mssql+pyodbc:///?odbc_connect=DSN%3Dplant", "a;b}", Path())
     assert url.query["odbc_connect"] == "DSN=plant;PWD={a;b}}}"
-
-
-def test_a_missing_secret_is_named(monkeypatch, tmp_path):
-    monkeypatch.delenv("NO_SUCH_PASSWORD", raising=False)
-    with pytest.raises(SourceError, match="NO_SUCH_PASSWORD is not set"):
-        read_secret("NO_SUCH_PASSWORD", None, tmp_path)
-    with pytest.raises(SourceError, match=r"absent\.txt"):
-        read_secret(None, "absent.txt", tmp_path)
 
 
 CHANGES = [
@@ -136,9 +128,12 @@ def test_decimal_commas():
 
 def test_settings_load_nothing_heavy():
     imports = "; ".join(
-        f"import plantrank_connectors.{kind}.settings" for kind in ("sql", "ignition", "pi", "opcua")
+        f"import plantrank_connectors.{kind}.settings"
+        for kind in ("sql", "ignition", "pi", "opcua", "influxdb")
     )
     loaded = subprocess.check_output(
         [sys.executable, "-c", f"{imports}; import sys; print(*sys.modules)"], text=True
     )
-    assert {"numpy", "pyarrow", "sqlalchemy", "httpx", "asyncua", "tenacity"}.isdisjoint(loaded.split())
+    assert {"numpy", "pyarrow", "sqlalchemy", "httpx", "asyncua", "oauthlib", "tenacity"}.isdisjoint(
+        loaded.split()
+    )

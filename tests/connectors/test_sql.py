@@ -15,6 +15,8 @@ import sqlalchemy as sa
 from plantrank_connectors.errors import SourceError
 from plantrank_connectors.samples import TagInfo
 from plantrank_connectors.sql import connector as sql_connector
+from plantrank_connectors.sql import relation
+from plantrank_connectors.sql.database import ReadOnlySession
 from tests.support.databases import execute
 from tests.support.needs import data_file
 from tests.support.sources import connect, every, load, rows_of, utc
@@ -230,6 +232,29 @@ def test_a_sqlite_path_starts_at_the_configs_folder(sqlite_url, tmp_path):
     assert values(
         connect(folder, type="sql", url="sqlite:///historian.db", table="history", **LONG), "a"
     ) == [1.0]
+
+
+@pytest.mark.parametrize("known_dialect", [True, False])
+def test_indexed_tags_are_listed_without_a_statement_for_each(any_database_url, monkeypatch, known_dialect):
+    names = [f"t{number:04}" for number in range(1100)]
+    rows = [(NOON, tag, 1.0) for tag in (None, *names, *names)]
+    connector = long_source(any_database_url, rows, "CREATE INDEX by_key ON history (tag, ts)")
+    statements, run = [], ReadOnlySession.execute
+    monkeypatch.setattr(ReadOnlySession, "execute", lambda *given: statements.append(1) or run(*given))
+    if not known_dialect:  # as on SQL Server and Oracle
+        monkeypatch.setattr(relation, "hops_in_one_statement", lambda dialect: False)
+    assert [tag.name for tag in connector.list_tags()] == names
+    assert len(statements) < 9 or not known_dialect
+
+
+def test_times_keep_every_microsecond(any_database_url):
+    times = [
+        datetime(year, 5, 1, 1, 2, 3, micro) for year in (1999, 2037, 2099) for micro in (1, 499_999, 999_999)
+    ]
+    kind = "timestamp" if any_database_url.startswith("postgresql") else "datetime(6)"
+    connector = long_source(any_database_url, [(time, "a", 1.0) for time in times], types={"ts": kind})
+    found = rows_of(connector.read(["a"], utc(1990, 1, 1), utc(2100, 1, 1)))
+    assert [row[1].replace(tzinfo=None) for row in found] == times
 
 
 WORK_DONE = {

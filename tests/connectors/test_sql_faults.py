@@ -65,7 +65,7 @@ def test_a_stopped_server_is_unavailable_until_it_is_back(postgresql_server, pos
 @pytest.mark.parametrize("retries", [0, 1])
 def test_a_connection_lost_midway_gives_everything_or_nothing(postgresql_url, monkeypatch, retries):
     fill(postgresql_url)
-    monkeypatch.setattr(database, "_CELLS_PER_FETCH", 20)
+    monkeypatch.setattr(database, "_CELLS_PER_FETCH", 2)
     split, batches = layouts.split_cells, []
 
     def cut_after_the_first_batch(*arguments):
@@ -159,6 +159,7 @@ def test_a_refused_login_is_not_tried_again(guarded_url):
         "host={address} password=Xq7Zk9",
     ],
 )
+@pytest.mark.filterwarnings("ignore:'passwd' is deprecated")
 def test_no_spelling_of_a_url_shows_its_password(url, caplog, tmp_path):
     caplog.set_level(logging.DEBUG)
     keys, shown = (

@@ -73,7 +73,7 @@ def test_mail_goes_over_verified_tls_with_a_login(tmp_path, smtp_server, securit
         ({"security": "starttls"}, {"ca_file": None}, "not trusted"),
         ({"security": "tls"}, {"ca_file": None}, "not trusted"),
         ({"security": "starttls", "certificate_for": "other.example"}, {}, "mismatch"),
-        ({"security": "starttls"}, {"ca_file": "missing.pem"}, "missing.pem"),
+        ({"security": "starttls"}, {"ca_file": "missing.pem"}, "ca_file names: there is no such file"),
         ({"security": "none"}, {"security": "starttls"}, "does not offer STARTTLS"),
         ({"security": "none"}, {"security": "tls"}, "TLS failed"),
         ({"security": "starttls", "login": ("a", "b")}, {}, "530"),
@@ -82,7 +82,11 @@ def test_mail_goes_over_verified_tls_with_a_login(tmp_path, smtp_server, securit
             {"username": "a", "password_env": "MAIL"},
             "login was",
         ),
-        ({"security": "starttls"}, {"username": "a", "password_env": "UNSET_FOR_SURE"}, "UNSET_FOR_SURE"),
+        (
+            {"security": "starttls"},
+            {"username": "a", "password_env": "UNSET_FOR_SURE"},
+            "password_env names is not set",
+        ),
     ],
 )
 def test_a_wrong_setting_is_named_and_the_mail_is_kept(

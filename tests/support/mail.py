@@ -4,6 +4,7 @@
 starts it again on the same port, with a certificate from a private authority and optionally a login.
 """
 
+import base64
 import email
 import email.policy
 import ssl
@@ -80,6 +81,13 @@ class SmtpServer:
         context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
         authority.issue_cert(self._certificate_for).configure_cert(context)
         return context
+
+    async def auth_XOAUTH2(self, server, arguments):
+        """The login's password is then a function that gives the valid token."""
+        from aiosmtpd.smtp import AuthResult
+
+        proof = f"user={self.login[0]}\1auth=Bearer {self.login[1]()}\1\1"
+        return AuthResult(success=base64.b64decode(arguments[1]).decode() == proof, handled=False)
 
     async def handle_RCPT(self, server, session, envelope, address, options):
         if self.login and not session.authenticated:

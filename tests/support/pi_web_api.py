@@ -40,7 +40,8 @@ class Point:
 class PiWebApi:
     points: dict
     archives: tuple = ("PLANT",)
-    authorization: str | None = None
+    authorization: object = None  # the header that it needs, or a function that judges one
+    offers: tuple = ('Basic realm="PI, Web API"',)  # in a 401
     most_items: int = 150_000  # MaxReturnedItemsPerCall
     # Called with the path, the query and the reply; may give another (status, body), or "cut".
     interfere: object = None
@@ -93,7 +94,8 @@ class Handler(BaseHTTPRequestHandler):
         api, address = self.server.api, urlsplit(self.path)
         query = dict(parse_qsl(address.query))
         api.requests.append((address.path, query))
-        if self.headers["Authorization"] != api.authorization:
+        given = self.headers["Authorization"]
+        if not (api.authorization(given) if callable(api.authorization) else given == api.authorization):
             reply = 401, {"Message": "Authorization has been denied for this request."}
         else:
             reply = api.answer(address.path, query)
@@ -102,6 +104,8 @@ class Handler(BaseHTTPRequestHandler):
         content = body.encode() if isinstance(body, str) else json.dumps(body).encode()
         self.send_response(status)
         self.send_header("Content-Length", str(len(content)))
+        for offer in api.offers if status == 401 else ():
+            self.send_header("WWW-Authenticate", offer)
         self.end_headers()
         self.wfile.write(content[: len(content) // 2] if changed == "cut" else content)
 

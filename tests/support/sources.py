@@ -59,12 +59,22 @@ def load_ignition(url, entries, rows, drivers=((1, "gateway", "default"),)):
     kinds = {
         number: [int, float, str].index(type(value)) for number, _, value, _ in rows if value is not None
     }
-    columns = {"id": "int", "tagpath": "varchar(255)", "scid": "int", "datatype": "int", "retired": "bigint"}
+    columns = {
+        "id": "int",
+        "tagpath": "varchar(255)",
+        "scid": "int",
+        "datatype": "int",
+        "querymode": "int",
+        "retired": "bigint",
+    }
     load(
         url,
         "sqlth_te",
         columns,
-        [(n, path, 10 + driver, kinds.get(n, 1), end) for n, path, driver, end in entries],
+        [
+            (n, path, 10 + driver, kinds.get(n, 1), 3 * (kinds.get(n, 1) == 1), end)
+            for n, path, driver, end in entries
+        ],
     )
 
     driver_of, months = {entry[0]: entry[2] for entry in entries}, {}

@@ -84,9 +84,13 @@ def init(
         list[str] | None, typer.Option(help="Use only these tags. May be repeated.", metavar="PATTERN")
     ] = None,
     table: Annotated[str | None, typer.Option(help="The database's table or view.", metavar="NAME")] = None,
-    username: Annotated[str | None, typer.Option(help="The login, for PI Web API.", metavar="NAME")] = None,
+    username: Annotated[str | None, typer.Option(help="The login, for a server.", metavar="NAME")] = None,
     password_env: Annotated[
         str | None, typer.Option(help="The environment variable that holds the password.", metavar="NAME")
+    ] = None,
+    settings: Annotated[
+        list[str] | None,
+        typer.Option("--set", help="Any other key of the source. May be repeated.", metavar="KEY=VALUE"),
     ] = None,
     *,
     file_keys: dict[str, Any],
@@ -99,9 +103,12 @@ def init(
         raise UsageError(f"there is no folder {output.parent} to write {output.name} in")
 
     from plantrank.setup.draft.config import draft_config
+    from plantrank.setup.draft.source import parse_keys
 
     server_keys = {"table": table, "username": username, "password_env": password_env}
-    keys = {key: value for key, value in server_keys.items() if value} | file_keys
+    keys = (
+        {key: value for key, value in server_keys.items() if value} | file_keys | parse_keys(settings or [])
+    )
     draft = draft_config(source, keys, target, tags or ["*"], timezone, output or DEFAULT_CONFIG)
     if output:
         with output.open("x", encoding="utf-8") as file:

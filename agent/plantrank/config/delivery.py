@@ -8,6 +8,7 @@ from cronsim import CronSim, CronSimError
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from plantrank_connectors.durations import Duration, PositiveDuration, parse_duration
+from plantrank_connectors.remote import OAuthSettings
 from plantrank_connectors.secrets import DatabaseUrl, PasswordSettings, VariableName
 from plantrank_connectors.settings import Settings
 
@@ -81,6 +82,7 @@ class EmailSettings(PasswordSettings):
     security: Literal["starttls", "tls", "none"] = "starttls"
     ca_file: str | None = None  # a private authority, trusted besides the system's
     username: str | None = None
+    oauth: OAuthSettings | None = None
     timeout: PositiveDuration = parse_duration("60s")
     sender: Annotated[str, AfterValidator(_check_sender)]
     to: Addresses = ()  # hear of every run
@@ -95,6 +97,8 @@ class EmailSettings(PasswordSettings):
     def _login_is_whole(self) -> Self:
         if bool(self.password_env or self.password_file) != bool(self.username):
             raise ValueError("a login needs 'username' and one of 'password_env' and 'password_file'")
+        if self.oauth and not self.username:
+            raise ValueError("oauth needs the mailbox as 'username', and the client's secret as its password")
         if self.username and self.security == "none":
             raise ValueError('a login with security = "none" would send the password unencrypted')
         return self

@@ -13,7 +13,9 @@ from pathlib import Path
 
 from plantrank.config.delivery import EmailSettings
 from plantrank.errors import PlantrankError
+from plantrank.publish.mail_login import log_in, login_advice
 from plantrank_connectors.errors import SourceError
+from plantrank_connectors.secrets import trusted_authorities
 from plantrank_reports.digest import Digest
 from plantrank_reports.formats import plain
 
@@ -100,9 +102,9 @@ def _connected(settings: EmailSettings, folder: Path) -> Iterator[smtplib.SMTP]:
         password = settings.read_password(folder)
         with closing(_open(settings, folder)) as server:
             if settings.security == "starttls":
-                server.starttls(context=_trust(settings, folder))
+                server.starttls(context=trusted_authorities(settings.ca_file, folder))
             if settings.username and password:
-                server.login(settings.username, password)
+                log_in(server, settings, password, trusted_authorities(settings.ca_file, folder))
             yield server
             with suppress(OSError):  # a message that was accepted stays accepted
                 server.quit()
@@ -113,19 +115,10 @@ def _connected(settings: EmailSettings, folder: Path) -> Iterator[smtplib.SMTP]:
 def _open(settings: EmailSettings, folder: Path) -> smtplib.SMTP:
     host, port, timeout = settings.host, settings.server_port, settings.timeout.total_seconds()
     if settings.security == "tls":
-        return smtplib.SMTP_SSL(host, port, timeout=timeout, context=_trust(settings, folder))
+        return smtplib.SMTP_SSL(
+            host, port, timeout=timeout, context=trusted_authorities(settings.ca_file, folder)
+        )
     return smtplib.SMTP(host, port, timeout=timeout)
-
-
-def _trust(settings: EmailSettings, folder: Path) -> ssl.SSLContext:
-    context = ssl.create_default_context()  # smtplib's own default verifies nothing
-    if settings.ca_file:
-        path = folder / Path(settings.ca_file).expanduser()
-        try:
-            context.load_verify_locations(path)
-        except OSError as error:
-            raise ChannelError(f"email.ca_file: cannot read a PEM certificate in {path}: {error}") from None
-    return context
 
 
 def _cause(error: Exception) -> str:
@@ -139,7 +132,8 @@ def _cause(error: Exception) -> str:
         return 'it does not offer STARTTLS; for a plain relay, set security = "none"'
     if isinstance(error, smtplib.SMTPResponseException):
         refused = "the login was refused: " if isinstance(error, smtplib.SMTPAuthenticationError) else ""
-        return refused + _reply(error.smtp_code, error.smtp_error)
+        reply = _reply(error.smtp_code, error.smtp_error)
+        return refused + reply + login_advice(reply)
     if isinstance(error, UnicodeError):  # its text would quote the password
         return "the host's name is not valid, or the login has a letter that is not ASCII"
     return str(error)

@@ -26,7 +26,7 @@ def send_post(settings: WebhookSettings, folder: Path, content: bytes) -> None:
     except ImportError:
         raise ChannelError("webhooks need the extra: pip install 'plantrank[webhooks]'") from None
     try:
-        url = read_secret(settings.url_env, settings.url_file, folder)
+        url = read_secret("url", settings.url_env, settings.url_file, folder)
     except SourceError as error:
         raise ChannelError(str(error)) from None
     logging.getLogger("apprise").disabled = True  # its messages quote the URL
@@ -34,8 +34,6 @@ def send_post(settings: WebhookSettings, folder: Path, content: bytes) -> None:
         asset=apprise.AppriseAsset(app_id="plantrank", image_url_mask="", image_url_logo="")
     )
     if not (url and notifier.add(url)):
-        raise ChannelError(
-            f"the URL in {settings.url_env or settings.url_file} is not one that Apprise knows"
-        )
+        raise ChannelError("the URL that url_env or url_file leads to is not one that Apprise knows")
     if not notifier.notify(**json.loads(content), body_format=apprise.NotifyFormat.TEXT):
         raise ChannelError("the webhook did not answer, or did not accept the message")

@@ -4,16 +4,18 @@ from collections import defaultdict
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import dropwhile
-from typing import Any
+from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
 from plantrank_connectors.errors import SourceError
 from plantrank_connectors.ignition.settings import IgnitionSettings
+from plantrank_connectors.samples import TagInfo
 from plantrank_connectors.settings import find_name
 from plantrank_connectors.sql.database import ReadOnlySession
 
-_DATE_DATATYPE = 3
+_FLOAT_DATATYPE, _DATE_DATATYPE = 1, 3
+_STEPPED_QUERY_MODES = (0, 1, 2)  # discrete, and the plain deadbands of versions before 7.3
 OPEN_END = 2**62
 _DATA_COLUMNS = ("tagid", "t_stamp", "floatvalue", "intvalue", "stringvalue", "dataintegrity")
 
@@ -24,6 +26,15 @@ class Partition:
     driver: int
     start: int  # milliseconds since 1970, like `t_stamp`
     end: int
+
+
+class _Entry(NamedTuple):
+    """One id that a tag has had."""
+
+    number: int
+    driver: int
+    path: str  # as spelled
+    is_analog: bool  # stored only where it leaves a straight line
 
 
 class Catalog:
@@ -67,25 +78,27 @@ class Catalog:
         return drivers
 
     @cached_property
-    def _entries(self) -> dict[str, list[tuple[int, int, str]]]:
-        """(tag id, driver, path as spelled) by folded path, oldest first. Retired ids hold history too."""
+    def _entries(self) -> dict[str, list[_Entry]]:
+        """By folded path, oldest first. Retired ids hold history too."""
         driver_of = dict(self._rows("sqlth_scinfo", "id", "drvid"))
         entries = defaultdict(list)
-        for number, path, group, datatype in sorted(
-            self._rows("sqlth_te", "id", "tagpath", "scid", "datatype")
-        ):
+        rows = self._rows("sqlth_te", "id", "tagpath", "scid", "datatype", "querymode")
+        for number, path, group, datatype, mode in sorted(rows):
             if path and driver_of.get(group) in self.drivers and datatype != _DATE_DATATYPE:
-                entries[path.casefold()].append((number, driver_of[group], path))
+                is_analog = datatype == _FLOAT_DATATYPE and mode not in _STEPPED_QUERY_MODES
+                entries[path.casefold()].append(_Entry(number, driver_of[group], path, is_analog))
         return entries
 
-    def paths(self) -> list[str]:
-        return sorted(entries[0][2] for entries in self._entries.values())
+    def tags(self) -> list[TagInfo]:
+        """Each under its first spelling, and interpolated as it is stored now."""
+        ends = sorted((entries[0].path, entries[-1].is_analog) for entries in self._entries.values())
+        return [TagInfo(path, None, "linear" if is_analog else "step") for path, is_analog in ends]
 
     def ids(self, tag: str) -> dict[int, list[int]]:
         """The ids that a tag has had, by driver."""
         ids = defaultdict(list)
-        for number, driver, _ in self._entries.get(tag.casefold(), ()):
-            ids[driver].append(number)
+        for entry in self._entries.get(tag.casefold(), ()):
+            ids[entry.driver].append(entry.number)
         owners = {self.drivers[driver] for driver in ids}
         gateways, providers = ({owner[part].casefold() for owner in owners} for part in (0, 1))
         if len(providers) > 1:

@@ -16,9 +16,8 @@ from plantrank_connectors.ignition.settings import IgnitionSettings
 from plantrank_connectors.quality import judge_quality
 from plantrank_connectors.remote import EARLIEST, Deadline
 from plantrank_connectors.samples import Samples, TagInfo
-from plantrank_connectors.server import History, ServerConnector
+from plantrank_connectors.server import History, ServerConnector, refuse_wrong_scheme
 from plantrank_connectors.sql.database import ReadOnlySession, bound, in_batches, open_database
-from plantrank_connectors.sql.layouts import refuse_wrong_scheme
 
 _MILLISECOND = timedelta(milliseconds=1)
 
@@ -37,7 +36,7 @@ class _IgnitionHistory(History):
         self._scheme = settings.good_quality
 
     def list_tags(self, since: datetime | None) -> list[TagInfo]:
-        return [TagInfo(path) for path in self._catalog.paths()]
+        return self._catalog.tags()
 
     def ends(self, tags: Sequence[str]) -> list[datetime]:
         rows = [

@@ -13,13 +13,14 @@ from asyncua.crypto import security_policies, uacrypto
 from cryptography import x509
 
 from plantrank_connectors.cells import Event, one_tag_samples
-from plantrank_connectors.errors import SourceError, SourceUnavailableError, about_tag
+from plantrank_connectors.errors import SourceError, SourceUnavailableError, TagError
 from plantrank_connectors.opcua.nodes import find_nodes, list_tags
 from plantrank_connectors.opcua.settings import OpcUaSettings
 from plantrank_connectors.opcua.status import failure
 from plantrank_connectors.quality import is_good
 from plantrank_connectors.remote import CONNECT_SECONDS, EARLIEST, LATEST, Deadline
 from plantrank_connectors.samples import Samples, TagInfo
+from plantrank_connectors.secrets import reading_named_file
 from plantrank_connectors.server import History, ServerConnector
 
 _TICK = timedelta(microseconds=1)
@@ -85,7 +86,7 @@ class _OpcUaHistory(History):
             earlier, earlier_point = page, point
             page, point = self._next_page(tag, request)
             if point and point == earlier_point and [e[0] for e in page] == [e[0] for e in earlier]:
-                raise about_tag(SourceError("the server repeats one page of its history for ever"), tag)
+                raise TagError(f"tag {tag!r}: the server repeats one page of its history for ever", tag)
             # A server that continues from a time sends that time's values again.
             seam = [event for event in earlier if event[0] == earlier[-1][0]]
             yield [event for event in page if event not in seam]
@@ -109,7 +110,8 @@ class _OpcUaHistory(History):
         if result.StatusCode.value == ua.StatusCodes.BadNoData:
             return [], None
         if not result.StatusCode.is_good():
-            raise about_tag(failure(result.StatusCode, "its history"), tag)
+            error = failure(result.StatusCode, f"tag {tag!r}: its history")
+            raise error if isinstance(error, SourceUnavailableError) else TagError(str(error), tag)
         request.NodesToRead[0].ContinuationPoint = result.ContinuationPoint
         values = getattr(result.HistoryData, "DataValues", None) or []
         events = [_event(one) for one in values if one.StatusCode.value != ua.StatusCodes.BadBoundNotFound]
@@ -119,8 +121,8 @@ class _OpcUaHistory(History):
 async def _secure(client: Client, settings: OpcUaSettings, folder: Path) -> None:
     """Sign and encrypt, and talk only to the holder of `server_certificate`."""
     certificate, key, server = (
-        folder / Path(str(file)).expanduser()
-        for file in (settings.certificate, settings.private_key, settings.server_certificate)
+        _readable(name, getattr(settings, name), folder)
+        for name in ("certificate", "private_key", "server_certificate")
     )
     policy = getattr(security_policies, f"SecurityPolicy{settings.security}")
     try:
@@ -128,14 +130,17 @@ async def _secure(client: Client, settings: OpcUaSettings, folder: Path) -> None
         extensions = (await uacrypto.load_certificate(certificate)).extensions
         names = extensions.get_extension_for_class(x509.SubjectAlternativeName).value
         client.application_uri = names.get_values_for_type(x509.UniformResourceIdentifier)[0]
-    except OSError as error:
-        raise SourceError(f"cannot read {error.filename}: {error.strerror}") from None
     except (x509.ExtensionNotFound, IndexError):
         raise SourceError(f"{certificate} needs an application URI among its alternative names") from None
     except (ValueError, TypeError) as error:
         raise SourceError(
             f"cannot use the certificates and key (.pem or .der, no passphrase): {error}"
         ) from None
+
+
+def _readable(key: str, file: str, folder: Path) -> Path:
+    with reading_named_file(key, file, folder) as path, path.open("rb"):
+        return path
 
 
 def _request(node: Node, origin: datetime, limit: datetime, most: int) -> ua.HistoryReadParameters:

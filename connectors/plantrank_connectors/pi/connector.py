@@ -3,17 +3,22 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
+from functools import cached_property, partial
 from itertools import takewhile
 from typing import Any, TypeAlias
 
+import httpx
+
 from plantrank_connectors.cells import Event, one_tag_samples
-from plantrank_connectors.errors import SourceError, TagError, about_tag
-from plantrank_connectors.pi.api import Api, NotFoundError, open_api
+from plantrank_connectors.errors import SourceError, TagError, tag_error
+from plantrank_connectors.pi.api import PointError, get
+from plantrank_connectors.pi.logins import make_login
 from plantrank_connectors.pi.settings import PiSettings
 from plantrank_connectors.remote import EARLIEST, MAX_TAGS, Deadline, check_size
 from plantrank_connectors.samples import Samples, TagInfo
 from plantrank_connectors.server import History, ServerConnector
 from plantrank_connectors.settings import find_name
+from plantrank_connectors.web import WebClient
 
 Item: TypeAlias = dict[str, Any]
 
@@ -25,21 +30,25 @@ _AHEAD = timedelta(days=366)  # older archives refuse times far in the future
 
 
 class PiConnector(ServerConnector[PiSettings]):
+    @cached_property
+    def _login(self) -> httpx.Auth | None:
+        return make_login(self.settings, self.context.folder)
+
     @contextmanager
     def open(self, deadline: Deadline, password: str | None) -> Iterator[History]:
-        with open_api(self.settings, self.context.folder, deadline, password) as api:
-            yield _PiHistory(api, self.settings)
+        with WebClient(self.settings, self.context.folder, deadline, self._login) as client:
+            yield _PiHistory(client, self.settings)
 
 
 class _PiHistory(History):
-    def __init__(self, api: Api, settings: PiSettings) -> None:
-        self._api = api
+    def __init__(self, client: WebClient, settings: PiSettings) -> None:
+        self._get = partial(get, client)
         self._settings = settings
-        self._server = _choose_server(api.get("dataservers")["Items"], settings.server)
+        self._server = _choose_server(self._get("dataservers")["Items"], settings.server)
 
     def list_tags(self, since: datetime | None) -> list[TagInfo]:
         points: list[Item] = []
-        while page := self._api.get(
+        while page := self._get(
             f"dataservers/{self._server['WebId']}/points",
             nameFilter=self._settings.point_filter,
             startIndex=len(points),
@@ -69,9 +78,11 @@ class _PiHistory(History):
         for tag in tags:
             if _NOT_IN_NAMES.isdisjoint(tag):
                 try:
-                    point = self._api.get("points", path=f"\\\\{self._server['Name']}\\{tag}")
-                except NotFoundError:
-                    continue
+                    point = self._get("points", path=f"\\\\{self._server['Name']}\\{tag}")
+                except PointError as error:
+                    if error.status == httpx.codes.NOT_FOUND:
+                        continue
+                    raise tag_error(error, tag) from None
                 yield tag, f"streams/{point['WebId']}"
 
     def _pages(self, tag: str, stream: str, start: datetime, end: datetime) -> Iterator[list[Item]]:
@@ -90,12 +101,13 @@ class _PiHistory(History):
 
     def _recorded(self, tag: str, stream: str, origin: str, limit: str, most: int) -> list[Item]:
         """Values from `origin` to `limit`, both included; newest first if `limit` is the earlier."""
+        query = {"startTime": origin, "endTime": limit, "boundaryType": "Inside", "maxCount": most}
+        first, last = sorted(map(datetime.fromisoformat, (origin, limit)))
         try:
-            query = {"startTime": origin, "endTime": limit, "boundaryType": "Inside", "maxCount": most}
-            items: list[Item] = self._api.get(f"{stream}/recorded", **query)["Items"]
-            _refuse_failed_read(items, *sorted(map(datetime.fromisoformat, (origin, limit))))
-        except SourceError as error:
-            raise about_tag(error, tag) from None
+            items: list[Item] = self._get(f"{stream}/recorded", **query)["Items"]
+            _refuse_failed_read(items, first, last)
+        except PointError as error:
+            raise tag_error(error, tag, first, last) from None
         return items
 
 
@@ -128,7 +140,7 @@ def _refuse_failed_read(items: list[Item], first: datetime, last: datetime) -> N
             stamp = item.get("Timestamp")
             in_value = all(error.get("FieldName") != "Timestamp" for error in errors)
             if not (in_value and stamp and first <= datetime.fromisoformat(stamp) <= last):
-                raise SourceError(f"PI Web API could not read it: {errors[0].get('Message')}")
+                raise PointError(f"PI Web API could not read it: {errors[0].get('Message')}", httpx.codes.OK)
 
 
 def _event(item: Item) -> Event:

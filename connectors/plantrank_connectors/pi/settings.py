@@ -4,31 +4,28 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from plantrank_connectors.remote import RemoteSettings, server_address
-
-_THIS_MACHINE = ("localhost", "127.0.0.1", "::1")
+from plantrank_connectors.remote import OAuthSettings, WebSettings
 
 
-class PiSettings(RemoteSettings):
+class PiSettings(WebSettings):
     connector = "plantrank_connectors.pi.connector:PiConnector"
+    example_url = "https://host/piwebapi"
 
-    url: str
     server: str | None = None  # the Data Archive, where the API knows several
     point_filter: str = "*"  # which points are listed
-    auth: Literal["basic", "bearer"] = "basic"  # with "bearer", the password is the token
-    username: str | None = None
-    ca_file: str | None = None
+    auth: Literal["basic", "bearer", "kerberos"] = "basic"
+    oauth: OAuthSettings | None = None  # where bearer tokens come from; without it, the password is the token
     page_size: Annotated[int, Field(ge=2, le=150_000)] = 20_000
 
     @model_validator(mode="after")
     def _check_login(self) -> Self:
-        address = server_address(self.url, ("https", "http"), "https://host/piwebapi")
-        if self.auth == "basic" and bool(self.username) != self.has_password:
-            raise ValueError("give username together with password_env or password_file")
         if self.auth == "bearer" and (self.username or not self.has_password):
             raise ValueError(
-                'auth = "bearer" takes its token from password_env or password_file, and no username'
+                'auth = "bearer" takes its token, or with oauth the client\'s secret, '
+                "from password_env or password_file, and no username"
             )
-        if self.has_password and address.scheme == "http" and address.hostname not in _THIS_MACHINE:
-            raise ValueError("url must start with https://, or the password would cross the network readable")
+        if self.auth != "bearer" and self.oauth:
+            raise ValueError('oauth goes with auth = "bearer"')
+        if self.auth != "bearer" and self.has_password and not self.username:
+            raise ValueError("give username together with password_env or password_file")
         return self

@@ -12,15 +12,17 @@ import sqlalchemy as sa
 from plantrank_connectors.cells import without_previous
 from plantrank_connectors.remote import LATEST, Deadline
 from plantrank_connectors.samples import Samples, TagInfo
-from plantrank_connectors.server import History, ServerConnector
+from plantrank_connectors.server import History, ServerConnector, refuse_wrong_scheme
 from plantrank_connectors.sql.database import bound, in_batches, open_database
-from plantrank_connectors.sql.layouts import Layout, Long, Wide, refuse_wrong_scheme
-from plantrank_connectors.sql.relation import QueryRelation, TableRelation
+from plantrank_connectors.sql.layouts import Layout, Long, Wide
+from plantrank_connectors.sql.query import QueryRelation
+from plantrank_connectors.sql.relation import TableRelation
 from plantrank_connectors.sql.settings import SqlSettings
 from plantrank_connectors.sql.times import to_utc, widening
 
 _MOST_QUALITY_CODES = 1000
-_ROUNDING = timedelta(milliseconds=1)  # SQL Server's DATETIME does not equal the value it hands out
+# SQL Server's DATETIME does not equal the value it hands out, and Oracle's driver binds whole seconds.
+_ROUNDING = timedelta(seconds=1)
 
 
 class SqlConnector(ServerConnector[SqlSettings]):
@@ -41,7 +43,9 @@ class _SqlHistory(History):
         return self._layout.list_tags((since, LATEST) if since else self._relation.history)
 
     def _batches(self, tags: Sequence[str]) -> Iterator[Sequence[str]]:
-        return in_batches(self._layout.known(tags) if self._relation.examples else [])
+        return in_batches(
+            self._layout.known(tags) if self._relation.examples else [], self._relation.most_tags
+        )
 
     def ends(self, tags: Sequence[str]) -> Iterator[datetime]:
         relation = self._relation
@@ -75,7 +79,9 @@ class _SqlHistory(History):
         unseen = relation.time < bound(relation.form.bounds((start, start))[0])
         for span in widening(start, relation.history[0]):
             if tags and (cells := layout.last_times(tags, span, unseen)):
-                samples = layout.fetch(tags, span, sa.or_(*(_is_at(relation.time, cell) for cell in cells)))
+                samples = layout.fetch(
+                    tags, span, unseen, sa.or_(*(_is_at(relation.time, one) for one in cells))
+                )
                 tags = without_previous(samples, tags, start)
                 yield samples
 
@@ -86,7 +92,7 @@ class _SqlHistory(History):
             refuse_wrong_scheme(chain.from_iterable(codes), scheme, column)
 
 
-def _is_at(column: sa.ColumnClause[Any], cell: Any) -> sa.ColumnElement[bool]:
+def _is_at(column: sa.ColumnElement[Any], cell: Any) -> sa.ColumnElement[bool]:
     if not isinstance(cell, datetime):
         return column == bound(cell)
     time = cell.astimezone(UTC) if cell.tzinfo else cell

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
-from operator import itemgetter
+from itertools import chain
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -12,21 +12,21 @@ import sqlalchemy as sa
 from plantrank_connectors.errors import SourceError, SourceUnavailableError
 from plantrank_connectors.remote import Deadline
 from plantrank_connectors.secrets import database_url
-from plantrank_connectors.sql.dialects import make_engine, may_pass, restrain
+from plantrank_connectors.sql.dialects import advice, make_engine, may_pass, parameter_type, restrain
 
 T = TypeVar("T")
 
 TAGS_PER_STATEMENT = 500  # Oracle allows 1,000 items in a list, SQL Server 2,100 parameters
-_CELLS_PER_FETCH = 100_000
+_CELLS_PER_FETCH = 20_000  # more would no longer fit the processor's cache
+_FETCHES_PER_BATCH = 10
 
 
-def in_batches(items: Sequence[T]) -> Iterator[Sequence[T]]:
-    return (items[at : at + TAGS_PER_STATEMENT] for at in range(0, len(items), TAGS_PER_STATEMENT))
+def in_batches(items: Sequence[T], size: int = TAGS_PER_STATEMENT) -> Iterator[Sequence[T]]:
+    return (items[at : at + size] for at in range(0, len(items), size))
 
 
 def bound(value: Any, name: str | None = None) -> sa.BindParameter[Any]:
-    """A parameter with no SQL type of our choosing, so that it takes its column's."""
-    return sa.bindparam(name, value, type_=sa.types.NullType(), expanding=isinstance(value, list))
+    return sa.bindparam(name, value, type_=parameter_type(value), expanding=isinstance(value, list))
 
 
 @dataclass(frozen=True)
@@ -43,10 +43,29 @@ class ReadOnlySession:
     def stream(self, statement: sa.Select[Any]) -> Iterator[list[list[Any]]]:
         """The answer's columns, a batch of rows at a time."""
         width = len(statement.selected_columns)
-        with self.execute(statement.execution_options(stream_results=True)) as result:
-            for rows in result.partitions(_CELLS_PER_FETCH // width):
+        with self.execute(statement.execution_options(stream_results=True, max_row_buffer=1)) as result:
+            # SQLAlchemy holds one row. The rest come from the driver, at a third of the cost.
+            cells = list(result.fetchone() or ())
+            for rows in self._fetch(result.cursor, _CELLS_PER_FETCH // width + 1) if cells else ():
+                cells += chain.from_iterable(rows)
+                if len(cells) >= _CELLS_PER_FETCH * _FETCHES_PER_BATCH:
+                    yield [cells[position::width] for position in range(width)]
+                    cells = []
+            if cells:
+                yield [cells[position::width] for position in range(width)]
+
+    def _fetch(self, cursor: Any, count: int) -> Iterator[Sequence[Any]]:
+        dialect = self.connection.dialect
+        try:
+            while rows := cursor.fetchmany(count):
                 self.deadline.check()  # a server's timeout starts again with each fetch
-                yield [list(map(itemgetter(position), rows)) for position in range(width)]
+                yield rows
+        except dialect.loaded_dbapi.Error as error:
+            is_lost = dialect.is_disconnect(error, self.connection.connection, cursor)
+            self.connection.invalidate()
+            raise sa.exc.DBAPIError.instance(
+                None, None, error, dialect.loaded_dbapi.Error, connection_invalidated=is_lost
+            ) from None
 
     def trial(self) -> Any:
         """A context for a statement that may fail. PostgreSQL would refuse all that come after it."""
@@ -67,7 +86,7 @@ def open_database(
             yield ReadOnlySession(connection, deadline)
     except sa.exc.DBAPIError as error:
         kind = SourceUnavailableError if may_pass(error) else SourceError
-        raise kind(f"cannot {doing} {_place(url)}: {_reason(error)}") from None
+        raise kind(f"cannot {doing} {_place(url)}: {_reason(error)}{advice(url, error)}") from None
 
 
 def _place(url: sa.URL) -> str:

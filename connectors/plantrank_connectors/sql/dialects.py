@@ -23,12 +23,26 @@ _REFUSED_LOGIN = re.compile(
     r"authentication failed|password|does not exist|pg_hba|permission denied|not permitted"
 )
 
+_UNTRUSTED = re.compile(r"certificate|self.signed|-2146893019|-2146893022", re.IGNORECASE)  # Windows's codes
+_TRUST_SQL_SERVER = (
+    ". Its certificate is not trusted: a stock SQL Server makes its own. Give the server one from an "
+    "authority that this machine trusts, and if that names another host than url does, add "
+    "&HostnameInCertificate=NAME to url. Or add &TrustServerCertificate=yes, which still encrypts but "
+    "does not check who answers"
+)
+
+_ORACLE_ZONED = ("DB_TYPE_TIMESTAMP_TZ", "DB_TYPE_TIMESTAMP_LTZ")
 _MYSQL_TIMESTAMP = 7
 _POSTGRESQL_CHAR = 1042
 
 
 def is_mysql(dialect: sa.Dialect) -> bool:
     return dialect.name in ("mysql", "mariadb")
+
+
+def hops_in_one_statement(dialect: sa.Dialect) -> bool:
+    """Whether a recursive query may look up the next value in an index."""
+    return dialect.name in ("postgresql", "sqlite")
 
 
 def make_engine(url: sa.URL, deadline: Deadline) -> sa.Engine:
@@ -105,6 +119,8 @@ def may_pass(error: sa.exc.DBAPIError) -> bool:
         return getattr(cause, "sqlite_errorname", "").startswith(
             ("SQLITE_BUSY", "SQLITE_LOCKED", "SQLITE_IOERR")
         )
+    if _UNTRUSTED.search(str(cause)):
+        return False
     if error.connection_invalidated:
         return True
     if isinstance(code, int):
@@ -113,6 +129,39 @@ def may_pass(error: sa.exc.DBAPIError) -> bool:
     if re.fullmatch(r"[0-9A-Z]{5}", state):
         return state.startswith(_PASSING_STATES)
     return isinstance(error, sa.exc.OperationalError) and not _REFUSED_LOGIN.search(str(cause))
+
+
+def advice(url: sa.URL, error: sa.exc.DBAPIError) -> str:
+    """What to add to a driver's message where it leaves a user lost."""
+    return (
+        _TRUST_SQL_SERVER if url.get_backend_name() == "mssql" and _UNTRUSTED.search(str(error.orig)) else ""
+    )
+
+
+def parameter_type(value: Any) -> sa.types.TypeEngine[Any]:
+    """None, so that a parameter takes its column's type.
+
+    But SQL Server would get text as NVARCHAR, and then scan a VARCHAR column instead of using its index.
+    """
+    values = value if isinstance(value, list) else [value]
+    if all(isinstance(one, str) and one.isascii() for one in values):
+        return sa.types.NullType().with_variant(sa.String(255), "mssql")
+    return sa.types.NullType()
+
+
+def quickest_times(dialect: sa.Dialect, time: sa.ColumnElement[Any]) -> sa.ColumnElement[Any]:
+    """As microseconds since 1970 where the server can count them: a driver is slow to make datetimes."""
+    if dialect.name == "postgresql":
+        seconds = sa.func.date_part(sa.literal_column("'epoch'"), time)
+        return sa.cast(seconds * sa.literal_column("1000000"), sa.BigInteger)
+    if is_mysql(dialect):
+        return sa.func.timestampdiff(sa.text("MICROSECOND"), sa.text("'1970-01-01'"), time)
+    return time
+
+
+def drops_offset(type_code: object) -> bool:
+    """Whether the driver hands out a zoned time as its bare wall-clock time, as Oracle's does."""
+    return getattr(type_code, "name", None) in _ORACLE_ZONED
 
 
 def show_in_utc(connection: sa.Connection, type_code: object) -> bool:

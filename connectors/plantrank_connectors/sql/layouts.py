@@ -9,9 +9,9 @@ import pyarrow as pa
 import sqlalchemy as sa
 
 from plantrank_connectors.cells import as_text, is_filled, make_samples, split_cells
-from plantrank_connectors.quality import GoodQuality, is_good, judge_quality, require_some_good
 from plantrank_connectors.remote import MAX_SAMPLES, MAX_TAGS, check_size
 from plantrank_connectors.samples import Samples, TagInfo, join_samples
+from plantrank_connectors.server import good_rows
 from plantrank_connectors.sql.dialects import ignores_padding
 from plantrank_connectors.sql.relation import Relation, is_not_blank
 from plantrank_connectors.sql.times import TimeRange, to_utc
@@ -51,27 +51,8 @@ class Layout(ABC):
         for columns in self.relation.session.stream(rows):
             count += len(columns[0]) * samples_per_row
             check_size(count, MAX_SAMPLES, "samples in one pull")
-            good = (
-                judge_quality(_quality_codes(columns.pop()), scheme)
-                if scheme
-                else pa.repeat(True, len(columns[0]))
-            )
+            good = good_rows(columns.pop(), scheme) if scheme else pa.repeat(True, len(columns[0]))
             yield columns, good
-
-
-def _quality_codes(cells: Sequence[Any]) -> pa.Array:
-    texts = {cell: as_text(cell) for cell in set(cells)}
-    return pa.array(list(map(texts.__getitem__, cells)), pa.string())
-
-
-def refuse_wrong_scheme(codes: Iterable[Any], scheme: GoodQuality, column: str) -> None:
-    """Looks through a source's quality codes until one is good, and raises if none is."""
-    bad = set()
-    for code in map(as_text, codes):
-        if is_good(code, scheme):
-            return
-        bad.add(code)
-    require_some_good(pa.array(bad, pa.string()), scheme, f"column {column!r}")
 
 
 class Long(Layout):
@@ -119,9 +100,9 @@ class Long(Layout):
 
     def fetch(self, tags: Sequence[str], span: TimeRange, *conditions: Any) -> Samples:
         relation = self.relation
-        rows = relation.select([self._tag, relation.time, self._value], span, self._keys(tags)).where(
-            *conditions
-        )
+        rows = relation.select(
+            [self._tag, relation.time_to_fetch, self._value], span, self._keys(tags)
+        ).where(*conditions)
         batches = [
             (
                 self._positions(names, tags),
@@ -181,7 +162,7 @@ class Wide(Layout):
 
     def fetch(self, tags: Sequence[str], span: TimeRange, *conditions: Any) -> Samples:
         relation = self.relation
-        rows = relation.select([relation.time, *(self._columns[tag] for tag in tags)], span).where(
+        rows = relation.select([relation.time_to_fetch, *(self._columns[tag] for tag in tags)], span).where(
             *conditions
         )
         batches = [

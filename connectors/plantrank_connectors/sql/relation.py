@@ -1,4 +1,4 @@
-"""Where the rows come from: a table, or a user's query. Both can be selected from, a span at a time."""
+"""Where the rows come from: a table here, or a user's query. Both can be selected from, a span at a time."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
@@ -11,34 +11,41 @@ from zoneinfo import ZoneInfo
 
 import sqlalchemy as sa
 
-from plantrank_connectors.errors import SourceError
 from plantrank_connectors.remote import LATEST
 from plantrank_connectors.settings import find_name
 from plantrank_connectors.sql.database import TAGS_PER_STATEMENT, ReadOnlySession, bound
-from plantrank_connectors.sql.dialects import may_pass, show_in_utc
-from plantrank_connectors.sql.parameters import bindable, parameters_of
+from plantrank_connectors.sql.dialects import (
+    drops_offset,
+    hops_in_one_statement,
+    is_mysql,
+    may_pass,
+    quickest_times,
+    show_in_utc,
+)
+from plantrank_connectors.sql.parameters import bindable
 from plantrank_connectors.sql.settings import SqlSettings
 from plantrank_connectors.sql.times import (
-    Epoch,
     Instants,
-    IsoText,
     PatternText,
     TimeForm,
     TimeRange,
+    WallClock,
     form_of,
-    whole_days,
     widening,
 )
 
 _EXAMPLES = 25
+_AVEVA_RESTAMPED = 133  # the quality of an earlier value, repeated at the time where a query starts
 
 
-def is_not_blank(column: sa.ColumnClause[Any]) -> sa.ColumnElement[bool]:
+def is_not_blank(column: sa.ColumnElement[Any]) -> sa.ColumnElement[bool]:
     return sa.func.char_length(sa.func.ltrim(sa.cast(column, sa.String(255)))) > 0
 
 
 class Relation(ABC):
     """Made anew in each session, since columns come and go."""
+
+    most_tags = TAGS_PER_STATEMENT
 
     def __init__(self, session: ReadOnlySession, settings: SqlSettings, zone: ZoneInfo) -> None:
         self.session = session
@@ -75,6 +82,12 @@ class Relation(ABC):
     ) -> sa.Select[Any]:
         """Select from the rows in `span`, and perhaps some around it. `tags` are those of a long layout."""
         rows = self._rows(columns, span, tags).where(self.time.is_not(None))
+        if self.settings.good_quality == "aveva":  # or a dead tag would have a fresh sample in every read
+            name = self.name_of("quality_column")
+            as_stored = str if any(isinstance(row[name], str) for row in self.examples) else int
+            rows = rows.where(
+                self.column(name).is_(None) | (self.column(name) != bound(as_stored(_AVEVA_RESTAMPED)))
+            )
         return rows if tags is None else rows.where(self.column(self.name_of("tag_column")).in_(bound(tags)))
 
     def run_tags_query(self) -> sa.Result[Any]:
@@ -97,13 +110,27 @@ class Relation(ABC):
         return sa.quoted_name(name, None if folds_names else True)
 
     @cached_property
-    def time(self) -> sa.ColumnClause[Any]:
-        return self.column(self.name_of("time_column"))
+    def time(self) -> sa.ColumnElement[Any]:
+        name = self.name_of("time_column")
+        return (
+            sa.func.sys_extract_utc(self.column(name))
+            if drops_offset(self.type_codes[name])
+            else self.column(name)
+        )
+
+    @cached_property
+    def time_to_fetch(self) -> sa.ColumnElement[Any]:
+        is_native = isinstance(self.form, Instants | WallClock)
+        return (
+            quickest_times(self.session.connection.dialect, self.time).label("fetched_time")
+            if is_native
+            else self.time
+        )
 
     @cached_property
     def form(self) -> TimeForm:
         name = self.name_of("time_column")
-        if show_in_utc(self.session.connection, self.type_codes[name]):
+        if drops_offset(self.type_codes[name]) or show_in_utc(self.session.connection, self.type_codes[name]):
             return Instants(bare=True)
         cells = [row[name] for row in self.examples]
         if self.settings.time_format and isinstance(cells[0], str):
@@ -153,17 +180,27 @@ class TableRelation(Relation):
         return [self.history]
 
     def distinct(self, column: str, span: TimeRange, most: int) -> Iterable[Any]:
-        if column in self.indexed_columns:
-            return islice(self._hop_along_index(self.column(column)), most)
-        return super().distinct(column, span, most)
+        if column not in self.indexed_columns:
+            return super().distinct(column, span, most)
+        values, dialect = self.column(column), self.session.connection.dialect
+        every = sa.select(values).select_from(self._source())
+        if is_mysql(dialect):  # it hops by itself
+            return self.session.execute(every.where(values.is_not(None)).distinct().limit(most)).scalars()
+        # A hop along the index for each value, where DISTINCT would read every row.
+        least = every.order_by(values).limit(1)
+        if not hops_in_one_statement(dialect):
+            return islice(self._hop(least, values), most)
+        first = least.where(values.is_not(None)).scalar_subquery()
+        hops = sa.select(first.label("reached")).cte("hops", recursive=True)
+        following = least.where(values > hops.c.reached).correlate(hops).scalar_subquery()
+        hops = hops.union_all(sa.select(following).select_from(hops).where(hops.c.reached.is_not(None)))
+        return self.session.execute(hops.select().where(hops.c.reached.is_not(None)).limit(most)).scalars()
 
-    def _hop_along_index(self, column: sa.ColumnClause[Any]) -> Iterator[Any]:
-        """One look-up for each value, where DISTINCT would read every row."""
-        first = sa.select(column).select_from(self._source()).order_by(column).limit(1)
-        statement = first.where(column.is_not(None))
-        while row := self.session.execute(statement).first():
+    def _hop(self, least: sa.Select[Any], values: sa.ColumnClause[Any]) -> Iterator[Any]:
+        row = self.session.execute(least.where(values.is_not(None))).first()
+        while row:
             yield row[0]
-            statement = first.where(column > bound(row[0]))
+            row = self.session.execute(least.where(values > bound(row[0]))).first()
 
     @cached_property
     def indexed_columns(self) -> set[str]:
@@ -178,75 +215,3 @@ class TableRelation(Relation):
                     keys.append(index["column_names"])
             keys += [key["column_names"] for key in inspector.get_unique_constraints(*table)]
         return {key[0] for key in keys if key and key[0]}
-
-
-class QueryRelation(Relation):
-    """A user's query. :start and :end are whole days around the span, so no zone, < or <= loses a row."""
-
-    def _inspect(self) -> None:
-        """Find what the query compares :start and :end with, by trying dates, then text, then numbers."""
-        is_sqlite = self.session.connection.dialect.name == "sqlite"
-        forms: list[TimeForm] = (
-            [IsoText(), Epoch(1)] if is_sqlite else [Instants(bare=True), IsoText(), Epoch(1)]
-        )
-        errors = []
-        for form in forms:
-            self._parameters = form
-            try:
-                with self.session.trial():
-                    self._look_for_examples()
-            except sa.exc.DBAPIError as error:
-                if may_pass(error):
-                    raise
-                errors.append(error)
-            if self.examples:
-                self._settle_parameters()
-                return
-        if len(errors) == len(forms):
-            raise errors[0]
-
-    def _look_for_examples(self) -> None:
-        tags = self._some_tags()
-        if isinstance(self._parameters, Epoch):  # in any unit
-            attempts = [(0, Epoch(10**9).spell(LATEST))]
-        else:
-            attempts = [self._spell(span) for span in self.recent_first()]
-        for low, high in attempts:
-            self._look_at(self._source(low, high, tags))
-            if self.examples:
-                return
-
-    def _settle_parameters(self) -> None:
-        if isinstance(self._parameters, Epoch):
-            self._parameters = self.form
-            any_row = self.select([self.time], self.history).limit(1)
-            if not (isinstance(self.form, Epoch) and self.session.execute(any_row).first()):
-                raise SourceError(
-                    "the query compares :start and :end with numbers, "
-                    "so time_column must be those same numbers"
-                )
-        elif isinstance(self.form, Instants) and isinstance(self._parameters, Instants):
-            self._parameters = self.form
-
-    def _some_tags(self) -> list[Any]:
-        """For :tags, where the question is not about particular ones."""
-        if "tags" not in parameters_of(str(self.settings.query)):
-            return []
-        return list(self.run_tags_query().scalars())[:TAGS_PER_STATEMENT]
-
-    def _spell(self, span: TimeRange) -> tuple[Any, Any]:
-        start, end = whole_days(span)
-        return self._parameters.spell(start), self._parameters.spell(end)
-
-    def _source(self, low: Any, high: Any, tags: list[Any]) -> sa.Subquery:
-        query, values = str(self.settings.query), {"start": low, "end": high, "tags": tags}
-        text = sa.text(bindable(query)).bindparams(
-            *(bound(values[name], name) for name in parameters_of(query))
-        )
-        return text.columns().subquery("source_rows")
-
-    def _rows(self, columns: Sequence[Any], span: TimeRange, tags: list[Any] | None) -> sa.Select[Any]:
-        return sa.select(*columns).select_from(self._source(*self._spell(span), tags or self._some_tags()))
-
-    def searches(self, *, latest_first: bool) -> Iterable[TimeRange]:
-        return self.recent_first() if latest_first else widening(*self.history)

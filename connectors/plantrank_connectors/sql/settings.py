@@ -35,6 +35,7 @@ class SqlSettings(DatabaseSettings, QualitySettings):
     tag_column: Name | None = None
     value_column: Name | None = None
     time_format: Name | None = None  # for text times that are not ISO 8601
+    openquery_time_format: Name = "%Y-%m-%d %H:%M:%S"  # of :start and :end inside OPENQUERY
     decimal: Literal[".", ","] | None = None  # for numbers stored as text
     history_from: date = EARLIEST.date()  # nothing earlier is asked for
 

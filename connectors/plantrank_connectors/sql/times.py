@@ -1,7 +1,9 @@
 """The forms that a time column takes: how to compare with each in SQL, and how to read it."""
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
@@ -23,6 +25,8 @@ from plantrank_connectors.wall_clock import Times, wall_to_utc
 TimeRange = tuple[datetime, datetime]
 Parsed = tuple[Times, NDArray[np.bool_]]  # the times, and which of them are wall-clock times
 
+_NAIVE = pa.timestamp("us")
+_SECOND = timedelta(seconds=1)
 _CLOCK_CHANGE = timedelta(hours=3)  # takes in both passes of a repeated hour
 _ANY_OFFSET = timedelta(hours=15)
 _REACHES = [timedelta(days=days) for days in (2, 32, 400)]
@@ -58,7 +62,7 @@ class TimeForm(ABC):
 
     def bounds(self, span: TimeRange) -> tuple[Any, Any]:
         """Values between which all of the span's rows lie, and perhaps more."""
-        return self.spell(span[0]), self.spell(span[1])
+        return self.spell(span[0]), self.spell(span[1] + _SECOND)  # some take only whole seconds
 
     @abstractmethod
     def parse(self, cells: Sequence[Any]) -> Parsed: ...
@@ -86,7 +90,7 @@ class WallClock(TimeForm):
         return self.spell(span[0]) - _CLOCK_CHANGE, self.spell(span[1]) + _CLOCK_CHANGE
 
     def parse(self, cells: Sequence[Any]) -> Parsed:
-        return pa.array(cells).cast(pa.timestamp("us")).to_numpy(), np.ones(len(cells), bool)
+        return pa.array(cells).cast(_NAIVE).to_numpy(), np.ones(len(cells), bool)
 
 
 @dataclass(frozen=True)
@@ -94,10 +98,7 @@ class Epoch(TimeForm):
     per_second: int
 
     def spell(self, time: datetime) -> int:
-        return (time - EARLIEST) // timedelta(seconds=1) * self.per_second
-
-    def bounds(self, span: TimeRange) -> tuple[Any, Any]:
-        return self.spell(span[0]), self.spell(span[1]) + self.per_second
+        return (time - EARLIEST) // _SECOND * self.per_second
 
     def parse(self, cells: Sequence[Any]) -> Parsed:
         counts = np.array(cells)
@@ -118,6 +119,10 @@ class IsoText(TimeForm):
         return super().bounds(whole_days(span))
 
     def parse(self, cells: Sequence[Any]) -> Parsed:
+        is_wall = not re.search(_ISO_OFFSET, str(cells[0]))
+        with suppress(pa.ArrowInvalid, pa.ArrowTypeError):  # it needs plain spellings, all zoned or none
+            quick = pa.array(cells, pa.string()).cast(_NAIVE if is_wall else TIME)
+            return quick.to_numpy(), np.full(len(cells), is_wall)
         positions, texts = _distinct_texts(cells)
         times = pd.to_datetime(
             texts.where(texts.str.match(_ISO_DATE)), format="ISO8601", utc=True, errors="coerce"

@@ -1,6 +1,9 @@
 """Drafts a source's settings from a path or a URL."""
 
 import os
+import re
+import tomllib
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -10,13 +13,12 @@ from zoneinfo import ZoneInfo
 from plantrank.config.messages import validated
 from plantrank.errors import UsageError
 from plantrank.setup.draft.database import describe_database
+from plantrank.setup.draft.influxdb import describe_influxdb
 from plantrank_connectors.secrets import database_url, url_secrets, without_password
 from plantrank_connectors.settings import SourceContext
 from plantrank_connectors.sql.settings import DatabaseSettings
 
 PASSWORD_VARIABLE = "HISTORIAN_PASSWORD"
-
-_SERVERS = {"http": "pi", "https": "pi", "opc.tcp": "opcua"}
 
 
 @dataclass
@@ -27,11 +29,33 @@ class SourceDraft:
     remarks: dict[str, str] = field(default_factory=dict)  # by key
 
 
+def parse_keys(settings: Sequence[str]) -> dict[str, Any]:
+    """From KEY=VALUE. A dot in the key nests it, and a value is text unless it is a TOML list."""
+    keys: dict[str, Any] = {}
+    for setting in settings:
+        match = re.fullmatch(r"(?:(\w+)\.)?(\w+)=(.+)", setting, re.DOTALL)
+        try:
+            if not match:
+                raise ValueError
+            value = tomllib.loads(f"x = {match[3]}")["x"] if match[3].startswith("[") else match[3]
+            (keys.setdefault(match[1], {}) if match[1] else keys)[match[2]] = value
+        except (ValueError, TypeError):  # the setting is not shown: it may hold a secret
+            raise UsageError('write --set as KEY=VALUE, and a list as KEY=["a", "b"]') from None
+    return keys
+
+
 def draft_source(given: str, keys: dict[str, Any], target: str, zone: ZoneInfo, folder: Path) -> SourceDraft:
     """`given` is as the user typed it. Paths in the draft start from `folder`."""
     scheme, is_url, _ = given.partition("://")
-    if is_url and scheme in _SERVERS:
-        return SourceDraft("historian", {"type": _SERVERS[scheme], "url": given, **keys})
+    if is_url and scheme in ("http", "https", "opc.tcp"):
+        kind = "opcua" if scheme == "opc.tcp" else "pi" if "piwebapi" in given.lower() else "influxdb"
+        draft = SourceDraft("historian", {"type": kind, "url": given, **keys})
+        if draft.keys["type"] == "influxdb":
+            found, draft.remarks = describe_influxdb(
+                draft.keys, SourceContext(draft.name, zone, folder), target
+            )
+            draft.keys |= found
+        return draft
     if is_url or _is_sqlite(Path(given)):
         return _database(given if is_url else f"sqlite:///{given}", keys, target, zone, folder)
     remark = 'a file, a folder, or a pattern such as "drops/*.csv"'
@@ -41,9 +65,14 @@ def draft_source(given: str, keys: dict[str, Any], target: str, zone: ZoneInfo, 
 
 
 def _database(url: str, keys: dict[str, Any], target: str, zone: ZoneInfo, folder: Path) -> SourceDraft:
-    login = {key: keys.pop(key) for key in ("password_env",) if key in keys}
+    login: dict[str, Any] = {
+        key: keys.pop(key) for key in ("password_env", "password_file", "timeout") if key in keys
+    }
+    if "password_file" in login and url_secrets(url):
+        raise UsageError("give the password in the URL or in password_file, not both")
     settings = validated(DatabaseSettings, {"type": "sql", "url": url, **login}, "")
-    layout, remarks = describe_database(settings, SourceContext("historian", zone, Path.cwd()), target, keys)
+    start = Path.cwd() if url.startswith("sqlite") else folder  # of its path, or else of password_file
+    layout, remarks = describe_database(settings, SourceContext("historian", zone, start), target, keys)
     draft = SourceDraft(
         "historian", {"type": layout["type"], "url": _public(url, folder), **login}, remarks=remarks
     )

@@ -1,0 +1,1 @@
+"""InfluxDB, through InfluxQL over HTTP."""
