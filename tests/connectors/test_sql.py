@@ -84,6 +84,7 @@ def test_an_empty_cell_is_no_sample_in_a_wide_table(any_database_url):
     ("database", "kind", "stored", "value"),
     [
         ("postgresql", "numeric", Decimal("0.1234567890123456789"), 0.1234567890123456789),
+        ("postgresql", "real", 0.1, 0.1),
         ("postgresql", "boolean", True, 1.0),
         ("postgresql", "bigint", 2**53 + 2, 2.0**53 + 2),
         ("postgresql", "double precision", float("inf"), float("inf")),

@@ -3,6 +3,7 @@
 import math
 import re
 import sqlite3
+from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -34,6 +35,8 @@ _TRUST_SQL_SERVER = (
 _ORACLE_ZONED = ("DB_TYPE_TIMESTAMP_TZ", "DB_TYPE_TIMESTAMP_LTZ")
 _MYSQL_TIMESTAMP = 7
 _POSTGRESQL_CHAR = 1042
+# bool, three integers, float8 and three kinds of text. A float4 would come as 0.10000000149, not as 0.1.
+_POSTGRESQL_SAME_IN_BINARY = {16, 20, 21, 23, 701, 25, 1043, _POSTGRESQL_CHAR}
 
 
 def is_mysql(dialect: sa.Dialect) -> bool:
@@ -56,12 +59,25 @@ def make_engine(url: sa.URL, deadline: Deadline) -> sa.Engine:
     try:
         waits = _waits(url.get_driver_name(), deadline)
         unset = {key: value for key, value in waits.items() if key not in url.query}
-        return sa.create_engine(url, connect_args=unset, poolclass=sa.NullPool)
+        engine = sa.create_engine(url, connect_args=unset, poolclass=sa.NullPool)
     except sa.exc.NoSuchModuleError:
         raise SourceError(f"the url names {url.drivername!r}, which SQLAlchemy does not know") from None
     except ImportError as error:
         package = _EXTRAS.get(url.get_driver_name(), url.get_driver_name())
         raise SourceError(f'the database driver is missing ({error}); run: pip install "{package}"') from None
+    sa.event.listen(engine, "before_cursor_execute", _choose_format, named=True)
+    return engine
+
+
+def in_binary(dialect: sa.Dialect, rows: sa.Select[Any], type_codes: Iterable[object]) -> sa.Select[Any]:
+    """The same rows with no digits to parse, if the driver can fetch columns of these types that way."""
+    is_able = dialect.driver == "psycopg" and _POSTGRESQL_SAME_IN_BINARY.issuperset(type_codes)
+    return rows.execution_options(binary_rows=is_able)
+
+
+def _choose_format(cursor: Any, context: Any, **_: Any) -> None:
+    if context and context.execution_options.get("binary_rows"):
+        cursor.format = type(cursor.format).BINARY
 
 
 def _open_sqlite(path: Path, deadline: Deadline) -> sqlite3.Connection:

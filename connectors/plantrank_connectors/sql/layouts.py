@@ -12,7 +12,7 @@ from plantrank_connectors.cells import as_text, is_filled, make_samples, split_c
 from plantrank_connectors.remote import MAX_SAMPLES, MAX_TAGS, check_size
 from plantrank_connectors.samples import Samples, TagInfo, join_samples
 from plantrank_connectors.server import good_rows
-from plantrank_connectors.sql.dialects import ignores_padding
+from plantrank_connectors.sql.dialects import ignores_padding, in_binary
 from plantrank_connectors.sql.relation import Relation, is_not_blank
 from plantrank_connectors.sql.times import TimeRange, to_utc
 
@@ -48,7 +48,10 @@ class Layout(ABC):
         scheme, count = self.settings.good_quality, 0
         if self.quality:
             rows = rows.add_columns(self.relation.column(self.quality))
-        for columns in self.relation.session.stream(rows):
+        session, types = self.relation.session, self.relation.type_codes
+        # A time that is fetched as a count has a name of its own, and so no type here.
+        fetched = [types[column.name] for column in rows.selected_columns if column.name in types]
+        for columns in session.stream(in_binary(session.connection.dialect, rows, fetched)):
             count += len(columns[0]) * samples_per_row
             check_size(count, MAX_SAMPLES, "samples in one pull")
             good = good_rows(columns.pop(), scheme) if scheme else pa.repeat(True, len(columns[0]))
