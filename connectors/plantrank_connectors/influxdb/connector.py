@@ -108,11 +108,8 @@ class _InfluxHistory(History):
 
     def _select(self, place: Place, selector: str, *conditions: str, ending: str = "") -> Iterator[Block]:
         """Rows of time, value and, if it is wanted, quality. `selector` is first, last or nothing."""
-        measurement, labels, quality = (
-            quoted(place.measurement),
-            dict(place.labels),
-            self._settings.quality_column,
-        )
+        measurement, labels = quoted(place.measurement), dict(place.labels)
+        quality = self._settings.quality_column
         if measurement not in self._label_keys:
             self._label_keys[measurement] = self._names(f"SHOW TAG KEYS FROM {measurement}")
         keys = filter(self._tells_apart, self._label_keys[measurement])
