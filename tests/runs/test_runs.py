@@ -44,11 +44,11 @@ def test_a_run_stores_reports_and_mails_once(site, smtp_server, cli):
     assert f"Report: {report}\n" in first.out
     assert json.loads(again.out) == result.to_dict()
     assert (result.rows, next(iter(result.measures["asvim"]))) == (96, "feed")
-    assert f"energy/{report.name}" in (report.parent.parent / "index.html").read_text()
+    assert f"energy/{report.name}" in (report.parent.parent / "index.html").read_text("utf-8")
     ((recipient, message),) = smtp_server.received
     (attached,) = message.iter_attachments()
     assert recipient == DAILY
-    assert attached.get_content().splitlines() == report.read_text().splitlines()
+    assert attached.get_content().splitlines() == report.read_text("utf-8").splitlines()
 
 
 def test_without_a_time_it_takes_the_latest_step_in_the_plants_zone(tmp_path, clock):
@@ -181,13 +181,14 @@ def test_late_samples_are_recomputed_and_what_they_uncover_is_told_once(site, sm
     undisturbed = Site(tmp_path / "undisturbed")
     for one in (site, undisturbed):
         one.set("air = 21.5", 6)
-    runner.run(site.config, day(9), refresh=True)
+    with (site.folder / "state/reports/energy/2024-01-09T000000Z.html").open():  # Windows then keeps it
+        runner.run(site.config, day(9), refresh=True)
     runner.run(site.config, day(10))
     assert numbers(site.stored()) == numbers(runner.backfill(undisturbed.config, day(8), day(10)).results)
     (alert,) = smtp_server.messages_to(ALERTS)
     assert "air" in alert["Subject"]
     assert len(smtp_server.messages_to(DAILY)) == 4
-    assert "frozen" in (site.folder / "state/reports/energy/2024-01-09T000000Z.html").read_text()
+    assert "frozen" in (site.folder / "state/reports/energy/2024-01-09T000000Z.html").read_text("utf-8")
 
 
 def test_a_kill_while_windows_are_judged_again_loses_no_report(site, monkeypatch):
@@ -204,7 +205,7 @@ def test_a_kill_while_windows_are_judged_again_loses_no_report(site, monkeypatch
     runner.run(site.config, day(9))
     first, second = sorted((site.folder / "state/reports/energy").iterdir())
     assert (first.name, second.name) == ("2024-01-09T000000Z.html", "2024-01-10T000000Z.html")
-    assert "frozen" in first.read_text()
+    assert "frozen" in first.read_text("utf-8")
 
 
 def test_new_settings_change_a_window_that_is_asked_for_again(site):
@@ -273,10 +274,9 @@ def test_retention_removes_old_reports_but_no_result(site, clock):
         runner.run(site.config, day(number))
     assert [path.name[:10] for path in (site.folder / "state/reports/energy").iterdir()] == ["2024-01-08"]
     assert len(site.stored()) == 2
-    assert (
-        'plantrank_rank{kpi="energy",measure="asvim",tag="feed"} 1'
-        in (site.folder / "plantrank.prom").read_text()
-    )
+    assert 'plantrank_rank{kpi="energy",measure="asvim",tag="feed"} 1' in (
+        site.folder / "plantrank.prom"
+    ).read_text("utf-8")
 
 
 def test_undelivered_mail_fails_the_run_and_goes_out_with_the_next(site, smtp_server, cli):

@@ -108,6 +108,8 @@ def test_serve_runs_mails_answers_and_stops_cleanly(site, port, smtp_server, cli
         second = subprocess.run(process.args, capture_output=True, text=True)
         assert (second.returncode, "another `plantrank serve`" in second.stderr) == (1, True)
         process.terminate()
+        if sys.platform == "win32":  # where that is a kill
+            return
         assert process.wait(60) == 0
     lines = [json.loads(line) for line in (site.folder / "log").read_text().splitlines()]
     assert {line["level"] for line in lines} == {"info"}
