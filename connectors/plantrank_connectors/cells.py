@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from plantrank_connectors.errors import SourceError
-from plantrank_connectors.samples import SAMPLE_SCHEMA, Samples, keep_last
+from plantrank_connectors.samples import SAMPLE_SCHEMA, UNTOLD_HOUR, Samples, keep_last
 from plantrank_connectors.spelling.numbers import read_cells
 
 Event: TypeAlias = tuple[datetime, Any, bool]  # aware time, value, good
@@ -60,6 +60,15 @@ def make_samples(tags: Sequence[str], positions: Any, times: Any, cells: pa.Tabl
     tag = pa.DictionaryArray.from_arrays(pa.array(positions, pa.int32()), pa.array(tags, pa.string()))
     columns = [tag, pa.array(times, TIME), cells["value"], cells["text"], pc.and_(good, is_filled(cells))]
     return pa.table(columns, schema=SAMPLE_SCHEMA)
+
+
+def mark_untold(samples: Samples, untold: Any) -> Samples:
+    """Makes bad samples of those that may be in either pass of a repeated hour, so that the user is told."""
+    if not untold.any():
+        return samples
+    marks = {"value": None, "text": UNTOLD_HOUR, "good": False}
+    columns = [pc.if_else(untold, mark, samples[name]) for name, mark in marks.items()]
+    return pa.table([samples["tag"], samples["time"], *columns], schema=SAMPLE_SCHEMA)
 
 
 def one_tag_samples(tag: str, events: Sequence[Event]) -> Samples:

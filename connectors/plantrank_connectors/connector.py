@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any, ClassVar, TypeAlias
+from typing import Any, ClassVar, Literal, TypeAlias
 
 from plantrank_connectors.samples import Samples, TagInfo
 
@@ -23,8 +23,9 @@ class Delivery:
     tags: tuple[TagInfo, ...]
     cursor: Cursor  # to keep once the samples are safely kept
     problems: tuple[str, ...] = ()  # what could not be read, each naming its cause and place
-    # When `origin` comes again: its earlier samples from the first time to the last, inclusive, go first.
-    replaces: tuple[datetime, datetime] | None = None
+    # When `origin` comes again. "changed": rows that were taken out of it go. "reread": it is the same,
+    # but understood differently, so all that it gave last time goes.
+    again: Literal["changed", "reread"] | None = None
 
 
 class Connector(ABC):

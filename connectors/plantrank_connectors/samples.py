@@ -22,6 +22,7 @@ SAMPLE_SCHEMA = pa.schema(
         ("good", pa.bool_()),
     ]
 )
+UNTOLD_HOUR = "in the repeated hour"  # the text of a bad sample that may be in either of its passes
 
 
 @dataclass(frozen=True)

@@ -90,6 +90,63 @@ def test_a_corrected_time_zone_moves_what_can_be_read_again_and_loses_nothing(tm
     assert_holds(synced(tmp_path, timezone="Asia/Seoul"), pd.concat([days(0, 4), moved]))
 
 
+def long_export(rows, *old_samples):
+    samples = pd.concat([*old_samples, rows.stack()]).rename("value").reset_index()
+    return samples.assign(time=samples["time"].dt.tz_localize(None)).to_csv(index=False)
+
+
+@pytest.mark.parametrize("n_days", [1, 3])
+@pytest.mark.parametrize("old_tag", ["setpoint", "y"])
+def test_an_overwritten_export_that_carries_an_old_sample_loses_nothing(tmp_path, n_days, old_tag):
+    old = ROWS[:1][["y"]].rename(columns={"y": old_tag}).stack()
+    for last in range(1, 13):
+        drop(tmp_path, "latest.csv", long_export(days(max(last - n_days, 0), last), old))
+        synced(tmp_path)
+    for source in ({}, {"decimal": "."}):  # a changed setting has the file read again
+        frame = synced(tmp_path, **source).table("k", day(0), day(12)).frame
+        assert frame[list(ROWS)].to_numpy() == pytest.approx(ROWS.to_numpy())
+
+
+def test_a_setting_that_changes_along_with_the_file_loses_nothing(tmp_path):
+    drop(tmp_path, "latest.csv", days(0, 6))
+    synced(tmp_path)
+    drop(tmp_path, "latest.csv", days(6, 12))
+    assert_holds(synced(tmp_path, decimal="."), ROWS)
+
+
+def test_late_rows_between_those_of_the_last_version_remove_none(tmp_path):
+    for first in (0, 1):
+        drop(tmp_path, "latest.csv", ROWS[first::2])
+        synced(tmp_path)
+    assert_holds(synced(tmp_path), ROWS)
+
+
+def test_days_that_are_taken_out_of_a_growing_file_go(tmp_path):
+    drop(tmp_path, "all.csv", days(0, 11))
+    synced(tmp_path)
+    corrected = pd.concat([days(0, 1), days(9, 12)])
+    drop(tmp_path, "all.csv", corrected)
+    assert_holds(synced(tmp_path), corrected)
+
+
+@pytest.mark.parametrize("layout", ["long", "wide"])
+def test_a_repeated_hour_that_a_database_sorts_is_left_out_with_a_note(tmp_path, layout):
+    times = pd.date_range("2024-10-26 20:00", periods=70, freq="7min", tz="UTC")
+    rows = pd.DataFrame({"time": times.tz_convert("Europe/Berlin").tz_localize(None), "y": range(70)})
+    engine = sa.create_engine(url := f"sqlite:///{tmp_path / 'plant.db'}", poolclass=sa.NullPool)
+    rows.sort_values("time").assign(a="y").to_sql("history", engine, index=False)
+    source = {"type": "sql", "url": url, "table": "history", "time_column": "time"}
+    source |= {"tag_column": "a", "value_column": "y"} if layout == "long" else {}
+    kpis = {"k": {"target": "y", "interval": "1min"}}
+    data = PlantData(config_for(tmp_path, {"db": source}, kpis, timezone="Europe/Berlin"))
+    span = times[0].to_pydatetime(), times[-1].to_pydatetime()
+    data.sync("k", *span)
+    table = data.table("k", *span)
+    sampled = table.frame["y"][table.sample_counts["y"] > 0].dropna()
+    assert list(sampled.index) == list(times[sampled.astype(int)]) and len(sampled) == 69 - 17
+    assert "clocks go back" in table.tags["y"].notes[0]
+
+
 def test_a_broken_file_is_a_note_until_it_is_gone(tmp_path):
     drop(tmp_path, "good.csv", ROWS)
     broken = drop(tmp_path, "broken.csv", "a,b\n1,2\n3,4\n")

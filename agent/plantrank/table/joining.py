@@ -58,9 +58,10 @@ def _without_revived_holds(tables: Sequence[Table]) -> Iterator[Table]:
 
 
 def _join_tag(name: str, parts: Sequence[Table]) -> tuple[Any, TagFacts]:
-    """The facts are those of the latest table that has a value of the tag."""
+    """The facts are those of the latest table that has a value of the tag, with the notes of all."""
     columns = [part.frame[name] for part in parts]
     facts = next((p for p in reversed(parts) if p.frame[name].notna().any()), parts[-1]).tags[name]
+    facts = replace(facts, notes=tuple(dict.fromkeys(note for p in parts for note in p.tags[name].notes)))
     worded = [part.tags[name].kind == "state" for part in parts]
     if not any(worded):
         return np.concatenate(columns), facts

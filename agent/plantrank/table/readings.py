@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from plantrank.config.tags import TagKind, TagSettings
 from plantrank.table.arrays import Flags, Floats, Integers
 from plantrank.table.table import MAX_STATES
-from plantrank_connectors.samples import Samples, split_by_tag
+from plantrank_connectors.samples import UNTOLD_HOUR, Samples, split_by_tag
 from plantrank_connectors.spelling.roles import fold
 
 LARGEST_VALUE = 1e15
@@ -25,6 +25,10 @@ _NO_VALUE = re.compile(
     r"|out of serv(ice)?|(over|under) ?range|invalid (data|float)|tag not found|\[-\d+\].*"
     r"|#(div/0!|n/a|value!|ref!|num!|name\?|null!)|[-+]?(nan|inf(inity)?|1\.#\w+)|null|n/a",
     re.IGNORECASE,
+)
+_UNTOLD_NOTE = (
+    "Its samples in the hour that repeats when the clocks go back are left out, "
+    "since their order does not show which pass of it they are in."
 )
 _SENTINEL_SIZES = (999, 999.25, 999.9, 9999, 9999.9, 32767, 32768, 65535, 99999, 999999)
 _SENTINEL_REPEATS = 3
@@ -56,6 +60,7 @@ class RawSamples:
     times: Integers
     numbers: Floats
     texts: pa.DictionaryArray | None  # None: the tag has no text
+    notes: tuple[str, ...] = ()
 
 
 def raw_samples(samples: Samples, names: Collection[str], before: int) -> Iterator[tuple[str, RawSamples]]:
@@ -67,7 +72,8 @@ def raw_samples(samples: Samples, names: Collection[str], before: int) -> Iterat
             numbers = np.where(good.to_numpy(), own["value"].to_numpy(), np.nan)
             texts = pc.if_else(good, own["text"], None) if own["text"].null_count < len(own) else own["text"]
             encoded = texts.combine_chunks().dictionary_encode() if texts.null_count < len(own) else None
-            yield name, RawSamples(times[: len(own)], numbers, encoded)
+            untold = pc.any(pc.equal(own["text"].drop_null(), UNTOLD_HOUR)).as_py()
+            yield name, RawSamples(times[: len(own)], numbers, encoded, (_UNTOLD_NOTE,) if untold else ())
 
 
 def read_tag(raw: RawSamples, settings: TagSettings) -> Readings:
@@ -76,10 +82,10 @@ def read_tag(raw: RawSamples, settings: TagSettings) -> Readings:
     codes, words = _words(raw)
     kind = settings.kind or ("state" if _reads_as_states(numbers, codes, words) else "number")
     if kind == "state":
-        return _as_states(raw.times, numbers, codes, words)
+        return replace(_as_states(raw.times, numbers, codes, words), notes=raw.notes)
     outside = outside_range(numbers, settings)
     numbers[outside] = np.nan
-    return Readings(raw.times, numbers, outside, kind, notes=_sentinel_notes(numbers))
+    return Readings(raw.times, numbers, outside, kind, notes=raw.notes + _sentinel_notes(numbers))
 
 
 def as_cells(values: Floats, kind: TagKind, states: Sequence[str]) -> Floats | pd.Categorical:

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from copy import deepcopy
 from dataclasses import asdict
-from datetime import UTC, datetime
-from typing import NamedTuple
+from datetime import datetime
+from typing import Literal, NamedTuple
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -19,25 +19,20 @@ from plantrank_connectors.files.drafts.finish import to_samples
 from plantrank_connectors.files.drafts.habits import Habits
 from plantrank_connectors.files.folder import Drop, list_drops, signature
 from plantrank_connectors.files.formats.unpacking import about, is_plain_text, load, read_grid
+from plantrank_connectors.files.line_ends import CUT_LINE, lacks_decimals, others_end_lines, whole_lines
 from plantrank_connectors.files.reader import merge_tags
 from plantrank_connectors.files.settings import FileFormat, FilesSettings
 from plantrank_connectors.samples import Samples, TagInfo, join_samples, keep_last
 from plantrank_connectors.settings import SourceContext
 
 _BATCH_BYTES = 64 << 20  # of files that are read before any is delivered, so that they can settle each other
-_ALL_TIME = (datetime(1800, 1, 1, tzinfo=UTC), datetime(2300, 1, 1, tzinfo=UTC))
 _UNFINISHED = "unfinished"  # in place of the content of a file whose last line was held back
-_OTHER_SETTINGS = "?"  # in place of a file's record, once it has to be read again
+_NEW_HABIT = 2  # files in a row with no last line end, after which that is how the source writes
+_OTHER_SETTINGS = "?"  # in place of a file's signature, once it has to be read again
 
 
 def _digest(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()[:16]
-
-
-def _whole_lines(data: bytes) -> bytes:
-    """Up to the last line end, which is two bytes in UTF-16."""
-    end = max(data.rfind(b"\n"), data.rfind(b"\r")) + 1
-    return data[: end + end % 2 if data[end : end + 1] == b"\0" else end]
 
 
 def _extent(samples: Samples) -> tuple[datetime, datetime] | None:
@@ -58,6 +53,7 @@ class _Scan:
     def __init__(self, settings: FilesSettings, context: SourceContext, cursor: Cursor | None) -> None:
         self.settings, self.zone = settings, context.zone
         self.drops = list_drops(settings.path, context.folder)
+        self._paths = [drop.path for drop in self.drops]
         self.problems: list[str] = []
         spelling = settings.model_dump_json(include=set(FileFormat.model_fields), exclude_none=True)
         self.spelling = _digest(f"{context.zone} {spelling}".encode())
@@ -68,10 +64,10 @@ class _Scan:
             raise SourceError(f"source {context.name}: no file matches {context.folder / settings.path}")
         self.habits = Habits(**deepcopy(cursor["habits"])) if cursor else Habits()
         if cursor and cursor["settings"] != self.spelling:
-            self.files, self.habits = (
-                dict.fromkeys(self.files, _OTHER_SETTINGS),
-                Habits(tags=self.habits.tags),
-            )
+            self.habits = Habits(tags=self.habits.tags, unended_files=self.habits.unended_files)
+            self.files = {
+                name: f"{_OTHER_SETTINGS} {old.partition(' ')[2]}" for name, old in self.files.items()
+            }
 
     def cursor(self) -> Cursor:
         return {"settings": self.spelling, "files": dict(self.files), "habits": asdict(self.habits)}
@@ -115,24 +111,37 @@ class _Scan:
         if seen == drop.signature and (seen_content != _UNFINISHED or fresh):
             return None
         data = load(drop.path)
-        whole = _whole_lines(data) if fresh and is_plain_text(data) else data
-        if signature(drop.path.stat()) != drop.signature or (fresh and not whole):
+        if signature(drop.path.stat()) != drop.signature:
             return None
         content = _digest(data)
-        record = f"{drop.signature} {content if content == seen_content or whole == data else _UNFINISHED}"
-        draft = content != seen_content and make_draft(
-            read_grid(whole, self.settings), self.zone, self.settings
-        )
-        if not draft:
+        if content == seen_content and seen != _OTHER_SETTINGS:
+            self.files[drop.name] = f"{drop.signature} {content}"
+            return None
+        whole = self._trusted_part(drop, data, fresh) if is_plain_text(data) else data
+        if fresh and not whole:
+            return None
+        record = f"{drop.signature} {_UNFINISHED if fresh and len(whole) < len(data) else content}"
+        if not (draft := make_draft(read_grid(whole, self.settings), self.zone, self.settings)):
             self.files[drop.name] = record
             return None
         if not draft.timed:
             raise SourceError("no column holds dates and times; if one does, set `time_column`")
         if len(whole) < len(data):
-            draft.remarks.problems.append(
-                "its last line has no line end, so it waits in case it is half written"
-            )
+            draft.remarks.problems.append(CUT_LINE)
         return _Arrival(drop.name, record, draft, len(data))
+
+    def _trusted_part(self, drop: Drop, data: bytes, fresh: bool) -> bytes:
+        """A last line with no line end counts once the file is quiet, if that is how this source writes."""
+        whole = whole_lines(data)
+        if len(whole) == len(data):
+            self.habits.unended_files = 0
+        elif not fresh:
+            unended, is_cut = self.habits.unended_files, others_end_lines(drop.path, self._paths)
+            if is_cut is None:
+                is_cut = lacks_decimals(data) if unended is None else unended < _NEW_HABIT
+            self.habits.unended_files = _NEW_HABIT if unended is None else unended + 1
+            return whole if is_cut else data
+        return whole
 
     def _learn(self, batch: list[_Arrival]) -> bool:
         """Whether that settles every file."""
@@ -144,10 +153,11 @@ class _Scan:
     def _deliver(self, arrival: _Arrival) -> Delivery:
         name, record, draft, _ = arrival
         samples, earlier = to_samples(draft, self.habits), self.files.get(name)
-        replaces = None if earlier is None else _ALL_TIME if earlier == _OTHER_SETTINGS else _extent(samples)
+        is_same = earlier == f"{_OTHER_SETTINGS} {record.partition(' ')[2]}"
+        again: Literal["changed", "reread"] | None = "reread" if is_same else "changed" if earlier else None
         self.files[name] = record
         problems = tuple(f"{name}: {problem}" for problem in draft.remarks.problems)
-        return Delivery(name, samples, self.habits.tags_of(draft), self.cursor(), problems, replaces)
+        return Delivery(name, samples, self.habits.tags_of(draft), self.cursor(), problems, again)
 
 
 class FilesConnector(Connector):

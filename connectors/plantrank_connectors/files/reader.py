@@ -12,7 +12,9 @@ from plantrank_connectors.errors import SourceError
 from plantrank_connectors.files.drafts.draft import make_draft
 from plantrank_connectors.files.drafts.finish import to_rows, to_samples
 from plantrank_connectors.files.drafts.habits import Habits
-from plantrank_connectors.files.formats.unpacking import about, load, read_grid
+from plantrank_connectors.files.formats.grid import Grid
+from plantrank_connectors.files.formats.unpacking import about, is_plain_text, load, read_grid
+from plantrank_connectors.files.line_ends import CUT_LINE, others_end_lines, whole_lines
 from plantrank_connectors.files.settings import FileFormat
 from plantrank_connectors.samples import Samples, TagInfo, join_samples, keep_last
 
@@ -29,9 +31,9 @@ def read_files(paths: Sequence[Path], zone: ZoneInfo, options: FileFormat | None
     """Where files overlap, the later one in `paths` counts. Raises SourceError if any cannot be read."""
     options = options or FileFormat()
     drafts, notes = {}, []
-    for name in map(str, paths):
-        with about(name):
-            if draft := make_draft(read_grid(load(Path(name)), options), zone, options):
+    for path in paths:
+        with about(name := str(path)):
+            if draft := make_draft(_read_grid(path, paths, options), zone, options):
                 drafts[name] = draft
             else:
                 notes.append(f"{name}: there are no rows of data")
@@ -54,6 +56,16 @@ def read_files(paths: Sequence[Path], zone: ZoneInfo, options: FileFormat | None
     if True in timed:
         return FileData(keep_last(join_samples(parts)), None, tags, tuple(notes))
     return FileData(None, pd.concat(parts, ignore_index=True), tags, tuple(notes))
+
+
+def _read_grid(path: Path, paths: Sequence[Path], options: FileFormat) -> Grid:
+    data = load(path)
+    whole = whole_lines(data) if is_plain_text(data) else data
+    if len(whole) == len(data) or not others_end_lines(path, paths):
+        return read_grid(data, options)
+    grid = read_grid(whole, options)
+    grid.remarks.problems.append(CUT_LINE)
+    return grid
 
 
 def merge_tags(tags: Sequence[TagInfo]) -> tuple[TagInfo, ...]:

@@ -52,7 +52,8 @@ class _SqlHistory(History):
         for batch in self._batches(tags):
             if relation.form.sortable:
                 for cell in [*self._outermost(batch, latest=False), *self._outermost(batch, latest=True)]:
-                    yield to_utc([relation.form.parse([cell])], relation.zone)[0].item().replace(tzinfo=UTC)
+                    times, _ = to_utc([relation.form.parse([cell])], relation.zone)
+                    yield times[0].item().replace(tzinfo=UTC)
             elif len(times := self._layout.fetch(batch, relation.history)["time"]):
                 yield from pc.min_max(times).as_py().values()
 

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import sqlalchemy as sa
 
-from plantrank_connectors.cells import as_text, is_filled, make_samples, split_cells
+from plantrank_connectors.cells import as_text, is_filled, make_samples, mark_untold, split_cells
 from plantrank_connectors.remote import MAX_SAMPLES, MAX_TAGS, check_size
 from plantrank_connectors.samples import Samples, TagInfo, join_samples
 from plantrank_connectors.server import good_rows
@@ -119,9 +119,9 @@ class Long(Layout):
             return join_samples([])
         positions, times, cells, good = zip(*batches, strict=True)
         series = np.concatenate(positions)
-        utc = to_utc(times, relation.zone, series)
+        utc, untold = to_utc(times, relation.zone, series)
         samples = make_samples(tags, series.clip(0), utc, pa.concat_tables(cells), pa.chunked_array(good))
-        return samples.filter(series >= 0)
+        return mark_untold(samples, untold).filter(series >= 0)
 
     def _positions(self, cells: Sequence[Any], tags: Sequence[str]) -> Any:
         """Each row's place in `tags`, or -1. Some databases take another letter case for the same tag."""
@@ -179,9 +179,9 @@ class Wide(Layout):
         if not batches:
             return join_samples([])
         times, good, *columns = zip(*batches, strict=True)
-        utc = to_utc(times, relation.zone)
+        utc, untold = to_utc(times, relation.zone)
         parts = []
         for position, cells in enumerate(map(pa.concat_tables, columns)):
             samples = make_samples(tags, np.full(len(utc), position), utc, cells, pa.chunked_array(good))
-            parts.append(samples.filter(is_filled(cells)))
+            parts.append(mark_untold(samples, untold).filter(is_filled(cells)))
         return join_samples(parts)

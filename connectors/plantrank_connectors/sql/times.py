@@ -20,7 +20,7 @@ from numpy.typing import NDArray
 from plantrank_connectors.cells import TIME
 from plantrank_connectors.errors import SourceError
 from plantrank_connectors.remote import EARLIEST, LATEST
-from plantrank_connectors.wall_clock import Times, wall_to_utc
+from plantrank_connectors.wall_clock import Times, in_second_pass, wall_to_utc
 
 TimeRange = tuple[datetime, datetime]
 Parsed = tuple[Times, NDArray[np.bool_]]  # the times, and which of them are wall-clock times
@@ -171,14 +171,18 @@ def form_of(examples: Sequence[Any], column: str, zone: ZoneInfo) -> TimeForm:
     )
 
 
-def to_utc(parsed: Sequence[Parsed], zone: ZoneInfo, series: NDArray[np.integer] | None = None) -> Times:
-    """The UTC times of a whole answer, given batch by batch in the order of its rows."""
+def to_utc(
+    parsed: Sequence[Parsed], zone: ZoneInfo, series: NDArray[np.integer] | None = None
+) -> tuple[Times, NDArray[np.bool_]]:
+    """The UTC times of an answer's batches, and the rows that may be in either pass of a repeated hour."""
     times, is_wall = (np.concatenate(part) for part in zip(*parsed, strict=True))
     utc = times.copy()
     utc[is_wall] = wall_to_utc(times[is_wall], zone, None if series is None else series[is_wall])
+    untold = np.isnat(utc)
+    utc[untold] = in_second_pass(times[untold], zone)
     if len(skipped := times[np.isnat(utc)]):
         raise SourceError(
             f"there are rows at {skipped[0].item():%Y-%m-%d %H:%M}, when clocks in {zone.key} skip an hour. "
             'Set the source\'s timezone to that of its clock: "UTC", or "Etc/GMT-1" for UTC+1 all year'
         )
-    return utc
+    return utc, untold

@@ -4,6 +4,8 @@ import gzip
 import json
 import os
 import time
+from datetime import UTC, datetime, timedelta
+from itertools import pairwise
 from zoneinfo import ZoneInfo
 
 import pytest
@@ -13,13 +15,13 @@ from plantrank_connectors.files import connector
 from plantrank_connectors.files.settings import FilesSettings
 from plantrank_connectors.samples import join_samples
 from plantrank_connectors.settings import SourceContext
-from tests.support.files import by_tag, write
+from tests.support.files import by_tag, read, values, write
 from tests.support.needs import data_file
 
 
 class Folder:
-    def __init__(self, path):
-        self.path, self.cursor, self.problems = path, None, []
+    def __init__(self, path, zone="UTC"):
+        self.path, self.zone, self.cursor, self.problems = path, ZoneInfo(zone), None, []
 
     def drop(self, name, content, age=0):
         path = write(self.path, name, content)
@@ -28,7 +30,7 @@ class Folder:
 
     def run(self, path="*", **settings):
         """The deliveries that hold samples."""
-        context = SourceContext("meters", ZoneInfo("UTC"), self.path)
+        context = SourceContext("meters", self.zone, self.path)
         deliveries = list(
             FilesSettings(type="files", path=path, **settings).connect(context).changes(self.cursor)
         )
@@ -66,13 +68,13 @@ def test_each_file_is_parsed_once_and_never_changed(folder, monkeypatch):
     assert folder.run() == []
 
 
-def test_a_correction_comes_last_and_replaces_its_span(folder):
+def test_a_correction_comes_last(folder):
     folder.drop("b.csv", day("2024-01-30"), age=900)
     folder.drop("a_fixed.csv", day("2024-01-30", 7), age=600)
-    assert [(one.origin, one.replaces) for one in folder.run()] == [("b.csv", None), ("a_fixed.csv", None)]
+    assert [(one.origin, one.again) for one in folder.run()] == [("b.csv", None), ("a_fixed.csv", None)]
     folder.drop("b.csv", day("2024-01-30", 5, "", 6))
     (again,) = folder.run()
-    assert [end.hour for end in again.replaces] == [0, 12]
+    assert again.again == "changed"
     assert list(series([again]).values()) == [5, 6]
 
 
@@ -95,6 +97,67 @@ def test_a_last_line_without_its_end_counts_once_the_file_is_quiet(folder, monke
     later = time.time() + 600
     monkeypatch.setattr(time, "time", lambda: later)
     assert len(series(folder.run())) == 4
+
+
+def cut_inside_last_cell(date):
+    return day(date, 1.5, 2, 308.074)[:-7]
+
+
+@pytest.mark.parametrize("others", ["older", "newer", "deleted", "overwritten"])
+def test_a_drop_that_stays_cut_inside_its_last_cell_gives_no_wrong_value(folder, others):
+    folder.drop("a.csv", day("2024-01-30"), age=800 if others == "newer" else 1000)
+    if others in ("deleted", "overwritten"):
+        folder.run()
+        (folder.path / "a.csv").unlink()
+    name = "a.csv" if others == "overwritten" else "b.csv"
+    folder.drop(name, cut_inside_last_cell("2024-01-31"), age=900)
+    assert "2024-01-31 12:00:00" not in series(folder.run())
+    assert "cut short" in folder.problems[0]
+    assert [folder.run() for _ in range(3)] == [[]] * 3
+    folder.drop(name, day("2024-01-31", 1.5, 2, 308.074))
+    assert series(folder.run())["2024-01-31 12:00:00"] == 308.074
+
+
+@pytest.mark.parametrize("mark", ".,")
+def test_a_first_drop_shows_its_cut_by_its_decimals(folder, mark):
+    folder.drop("a.csv", day("2024-01-30", 1.25, 2.75, 3.25, 308.07).replace(".", mark)[:-4], age=900)
+    assert list(series(folder.run()).values()) == [1.25, 2.75, 3.25]
+
+
+def test_an_exporter_that_never_ends_its_last_line_loses_nothing(folder):
+    for date in ("28", "29", "30"):
+        folder.drop(f"{date}.csv", day(f"2024-01-{date}").rstrip(), age=900)
+        assert (len(series(folder.run())), folder.problems) == (4, [])
+
+
+def test_named_files_show_each_other_a_cut(tmp_path):
+    data = read(tmp_path, day("2024-01-30"), cut_inside_last_cell("2024-01-31"))
+    assert values(data, "x")[-2:] == [1.5, 2] and "cut short" in data.notes[0]
+
+
+def autumn_drops(folder, minutes, cuts):
+    """The minutes that are read back, each at its true time, in the night when Berlin's clocks go back."""
+    start, rows = datetime(2024, 10, 26, 22, tzinfo=UTC), []
+    for minute in minutes:
+        rows.append(f"{(start + timedelta(minutes=minute)).astimezone(folder.zone):%F %H:%M};{minute}\n")
+    for number, (first, stop) in enumerate(pairwise([0, *cuts, len(rows)])):
+        folder.drop(f"{number}.csv", "".join(["time;x\n", *rows[first:stop]]))
+    found = series(folder.run())
+    assert all(time == f"{start + timedelta(minutes=minute):%F %T}" for time, minute in found.items())
+    return sorted(found.values())
+
+
+@pytest.mark.parametrize("step", [15, 60])
+def test_the_repeated_hour_may_be_split_between_two_drops_at_any_row(tmp_path, step):
+    minutes = list(range(0, 360, step))
+    for cut in range(1, len(minutes)):
+        assert autumn_drops(Folder(tmp_path, "Europe/Berlin"), minutes, [cut]) == minutes
+
+
+def test_a_drop_that_lies_within_the_repeated_hour_is_left_out_and_reported(tmp_path):
+    folder = Folder(tmp_path, "Europe/Berlin")
+    assert autumn_drops(folder, range(0, 360, 30), [6, 8]) == [0, 30, 60, 90, 120, 150, 240, 270, 300, 330]
+    assert "1.csv: line 2 and 1 more: left out" in folder.problems[0] and "twice" in folder.problems[0]
 
 
 @pytest.mark.parametrize(
@@ -182,7 +245,7 @@ def test_a_changed_setting_reads_the_files_again(folder):
     folder.run(date_order="mdy")
     (again,) = folder.run(date_order="dmy")
     assert list(series([again])) == ["2024-02-01 00:00:00"]
-    assert again.replaces[0].year < 2024
+    assert again.again == "reread"
 
 
 def test_a_wholly_bad_day_is_data_once_the_scheme_has_worked(folder):

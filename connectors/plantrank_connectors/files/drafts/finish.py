@@ -12,10 +12,15 @@ from plantrank_connectors.files.drafts.habits import Habits
 from plantrank_connectors.samples import Samples, join_samples, sort_samples
 from plantrank_connectors.spelling.dates import DateOrder
 from plantrank_connectors.spelling.text import Rows, quote
-from plantrank_connectors.wall_clock import Times, wall_to_utc
+from plantrank_connectors.wall_clock import Times, in_second_pass, wall_to_utc
 
 _MOST_CLASHES = 0.25  # of the samples; beyond it the repeats are not corrections
 _FEW_CLASHES = 5
+_SKIPPED = (
+    "clocks in {zone} skip {cell}. If the file's clock ignores daylight saving, "
+    'set `timezone` to a fixed one, such as "Etc/GMT-1" for UTC+1'
+)
+_REPEATED = "clocks in {zone} show {cell} twice, and the file does not show which time is meant"
 _DAY = 86_400_000_000
 _FORWARD = 10  # steps forward for each step back, in rows that run forward in time
 
@@ -51,19 +56,18 @@ def _utc_rows(block: Block, order: DateOrder, draft: Draft) -> tuple[Rows, Times
     for one_series in np.split(wall, np.flatnonzero(series[1:] != series[:-1]) + 1):
         _end_days_at_midnight(one_series)
     if np.isnat(stamps.offset).all():
-        times = wall if zone.key == "UTC" else wall_to_utc(wall, zone, series)
+        times = wall if zone.key == "UTC" else wall_to_utc(wall, zone, series, is_export=True)
     else:
         times, local = wall - stamps.offset[codes], np.isnat(stamps.offset)[codes]
-        times[local] = wall_to_utc(wall[local], zone, series[local])
-    if not (skipped := np.isnat(times)).any():
+        times[local] = wall_to_utc(wall[local], zone, series[local], is_export=True)
+    if not len(lost := np.flatnonzero(np.isnat(times))):
         return rows, times
-    lost = np.sort(rows[skipped])
-    draft.remarks.problems.append(
-        f"{draft.remarks.lines(lost)}: left out, since clocks in {zone} skip "
-        f"{quote(stamps.cells[stamps.codes[lost[0]]])}. If the file's clock ignores daylight saving, "
-        'set `timezone` to a fixed one, such as "Etc/GMT-1" for UTC+1'
-    )
-    return rows[~skipped], times[~skipped]
+    skipped = np.isnat(in_second_pass(wall[lost], zone))
+    for own, fault in ((skipped, _SKIPPED), (~skipped, _REPEATED)):
+        if len(left_out := np.sort(rows[lost[own]])):
+            cause = fault.format(zone=zone, cell=quote(stamps.cells[stamps.codes[left_out[0]]]))
+            draft.remarks.problems.append(f"{draft.remarks.lines(left_out)}: left out, since {cause}")
+    return np.delete(rows, lost), np.delete(times, lost)
 
 
 def _end_days_at_midnight(wall: Times) -> None:
