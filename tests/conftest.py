@@ -23,6 +23,7 @@ settings.register_profile(
     database=None,
     suppress_health_check=[HealthCheck.too_slow],
 )
+settings.register_profile("long", settings.get_profile("seeded"), max_examples=5000)
 settings.load_profile("seeded")
 
 

@@ -1,6 +1,6 @@
 """`plantrank.analyze`."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any
 from zoneinfo import ZoneInfo
 
@@ -11,19 +11,19 @@ from plantrank.config.clock import Clock
 from plantrank.config.messages import validated
 from plantrank.config.method import MethodSettings
 from plantrank.runs.standalone import analyze_table
-from plantrank.table.frames import table_from_frame
+from plantrank.table.frames import table_from_frame, tag_name
 from plantrank_reports.page.notebook import NotebookResult
 from plantrank_reports.result import Result
 
 
 def analyze(
     frame: pd.DataFrame,
-    target: str,
+    target: Hashable,
     measures: Sequence[str] = ("asvim", "fused"),
     preset: str = "plant",
     random_state: int = 0,
     *,
-    groups: Mapping[str, Sequence[str]] | None = None,
+    groups: Mapping[str, Sequence[Hashable]] | None = None,
     repeats: int = 1,
     budget: int | None = None,
     fusion: str | Callable[..., Any] = "weighted",
@@ -41,7 +41,10 @@ def analyze(
         "measures": [measures] if isinstance(measures, str) else list(measures),
         "preset": preset,
         "random_state": random_state,
-        "groups": groups or {},
+        "groups": {
+            name: tags if isinstance(tags, str) else list(map(tag_name, tags))
+            for name, tags in (groups or {}).items()
+        },
         "repeats": repeats,
         "budget": budget,
         "fusion": "weighted" if callable(fusion) else fusion,

@@ -21,7 +21,7 @@ class Delivery:
     origin: str  # for messages: the file's name
     samples: Samples
     tags: tuple[TagInfo, ...]
-    cursor: Cursor  # to keep once the samples are safely kept
+    cursor: Cursor | None  # to keep once the samples are safely kept. None: a later delivery brings it.
     problems: tuple[str, ...] = ()  # what could not be read, each naming its cause and place
     # When `origin` comes again. "changed": rows that were taken out of it go. "reread": it is the same,
     # but understood differently, so all that it gave last time goes.

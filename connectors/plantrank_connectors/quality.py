@@ -79,7 +79,7 @@ class QualitySettings(Settings):
 
     @model_validator(mode="after")
     def _refuse_to_guess_the_scheme(self) -> Self:
-        if self.quality_column is not None and self.good_quality is None:
+        if self.quality_column and self.good_quality is None:
             raise ValueError(
                 "quality_column needs good_quality: the good codes, such as [192], "
                 f"or one of: {', '.join(SCHEMES)}"

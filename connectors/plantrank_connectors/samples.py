@@ -35,18 +35,27 @@ class TagInfo:
 
 
 def join_samples(parts: Iterable[Samples]) -> Samples:
-    return pa.concat_tables([SAMPLE_SCHEMA.empty_table(), *parts])
+    return pa.concat_tables(list(parts) or [SAMPLE_SCHEMA.empty_table()])
 
 
 def sort_samples(samples: Samples) -> tuple[Samples, NDArray[np.bool_]]:
     """By tag and time, and which rows give way: of several for one tag and time, the last counts."""
-    samples = samples.set_column(0, "tag", samples["tag"].combine_chunks())
-    tags, times = samples["tag"].combine_chunks(), samples["time"].to_numpy().view(np.int64)
-    codes = tags.indices.to_numpy().astype(np.min_scalar_type(len(tags.dictionary)))  # sorted by radix
-    same_tag = codes[1:] == codes[:-1]
-    if (codes[1:] < codes[:-1]).any() or (same_tag & (times[1:] < times[:-1])).any():
-        return sort_samples(samples.take(np.lexsort((times, codes))))
-    return samples, np.append(same_tag & (times[1:] == times[:-1]), False)[: len(samples)]
+    tags, times = _whole(samples["tag"]), samples["time"].to_numpy().view(np.int64)
+    samples, codes = samples.set_column(0, "tag", tags), tags.indices.to_numpy()
+    repeats = np.zeros(len(samples), bool)
+    rows = np.flatnonzero(times[1:] <= times[:-1])  # few, once they are sorted
+    rows = rows[codes[rows] == codes[rows + 1]]
+    if (codes[1:] < codes[:-1]).any() or (times[rows + 1] < times[rows]).any():
+        small = codes.astype(np.min_scalar_type(len(tags.dictionary)))  # small types are sorted by radix
+        return sort_samples(samples.take(np.lexsort((times, small))))
+    repeats[rows] = True
+    return samples, repeats
+
+
+def _whole(column: pa.ChunkedArray) -> pa.Array:
+    """One array, which is a copy only if it has to be."""
+    chunks = [chunk for chunk in column.chunks if len(chunk)]
+    return chunks[0] if len(chunks) == 1 else column.combine_chunks()
 
 
 def keep_last(samples: Samples) -> Samples:
@@ -58,7 +67,7 @@ def keep_last(samples: Samples) -> Samples:
 def split_by_tag(samples: Samples) -> dict[str, pa.Table]:
     """The other columns of each tag that has samples, in time order and with no time twice."""
     samples = keep_last(samples)
-    tags, rows = samples["tag"].combine_chunks(), samples.drop_columns("tag")
+    tags, rows = _whole(samples["tag"]), samples.drop_columns("tag")
     bounds = np.searchsorted(tags.indices.to_numpy(), np.arange(len(tags.dictionary) + 1, dtype=np.int32))
     names = zip(tags.dictionary.to_pylist(), bounds[:-1], bounds[1:], strict=True)
     return {name: rows[first:stop] for name, first, stop in names if stop > first}

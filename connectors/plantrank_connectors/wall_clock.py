@@ -29,6 +29,8 @@ def wall_to_utc(
     overtake the series' next rows, the clock is not in `zone`.
     """
     wall = wall.astype("datetime64[us]")
+    if len(wall) == 1 and not np.isnat(wall[0]) and len(offsets := set(_offsets(wall[0], zone))) == 1:
+        return wall - offsets.pop()  # one-row files come by the thousand, and pandas is slow to start
     local = pd.DatetimeIndex(wall).tz_localize(zone, ambiguous="NaT", nonexistent="NaT")
     utc = local.tz_convert(None).as_unit("us").to_numpy(copy=True)
     unsure = np.flatnonzero(np.isnat(utc) & ~np.isnat(wall))

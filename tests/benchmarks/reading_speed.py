@@ -7,6 +7,7 @@ evenly spaced, so both sides must give the same averages.
 """
 
 import argparse
+import os
 import subprocess
 import sys
 import tempfile
@@ -52,8 +53,8 @@ def write_samples(path, n_rows, n_tags, style):
 
 
 def measure(arguments, output):
-    """Seconds of wall clock, and peak resident bytes."""
-    peak, start = 0, time.perf_counter()
+    """Seconds of wall clock, peak resident bytes, and CPU seconds."""
+    peak, start, cpu = 0, time.perf_counter(), sum(os.times()[2:4])
     with output.open("wb") as file:
         process = psutil.Popen([sys.executable, *map(str, arguments)], stdout=file)
         while process.poll() is None:
@@ -62,7 +63,7 @@ def measure(arguments, output):
             time.sleep(0.01)
     if process.returncode:
         raise subprocess.CalledProcessError(process.returncode, arguments)
-    return time.perf_counter() - start, peak
+    return time.perf_counter() - start, peak, sum(os.times()[2:4]) - cpu
 
 
 def main():
@@ -84,7 +85,8 @@ def main():
             output = Path(name) / f"{side}.csv"
             runs = [measure(command, output) for _ in range(options.repeats)]
             seconds[side], tables[side] = min(run[0] for run in runs), pd.read_csv(output, index_col=0)
-            print(f"{side:10} {seconds[side]:6.2f} s  {max(run[1] for run in runs) / 1e9:5.2f} GB")
+            peak, cpu = max(run[1] for run in runs), min(run[2] for run in runs)
+            print(f"{side:10} {seconds[side]:6.2f} s  {cpu:6.2f} CPU s  {peak / 1e9:5.2f} GB")
     whole_hours = len(tables["pandas"]) - 1
     ours, theirs = (table[tables["pandas"].columns].to_numpy()[:whole_hours] for table in tables.values())
     np.testing.assert_allclose(ours, theirs, rtol=1e-5)

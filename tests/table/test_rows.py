@@ -29,7 +29,7 @@ def test_only_running_rows_with_a_target():
 def test_useless_tags_are_left_out_with_a_reason():
     tags = {"still": 1.0, "empty": np.nan, "sparse": np.where(RAMP < 6, RAMP, np.nan), "id": RAMP.astype(str)}
     tags["id"] = np.char.add("lot ", tags["id"])
-    whole = table({"y": RAMP, "x": -RAMP, "mode": ["On", "Off"] * 30, **tags})
+    whole = table({"y": RAMP, "x": np.sin(RAMP), "mode": ["On", "Off"] * 30, **tags})
     assert model_rows(whole).left_out == {
         "still": "it never changes",
         "empty": "it has no usable value",
@@ -63,10 +63,10 @@ def test_delayed_averages_look_back_only_as_far_as_the_last_stop(stopped, missin
 
 def test_changes_do_not_span_a_stop():
     rows = model_rows(
-        table({"y": 2 * RAMP, "x": RAMP, "mode": ["On", "Off"] * 30}, stopped=[20]), change=True
+        table({"y": 2 * RAMP, "x": RAMP / 2, "mode": ["On", "Off"] * 30}, stopped=[20]), change=True
     )
     assert rows.target.index.tolist() == [*range(CHANGE_ROWS, 20), *range(21 + CHANGE_ROWS, 60)]
-    assert (set(rows.target), set(rows.frame["x"])) == ({2 * CHANGE_ROWS}, {CHANGE_ROWS})
+    assert (set(rows.target), set(rows.frame["x"])) == ({2 * CHANGE_ROWS}, {CHANGE_ROWS / 2})
     assert set(rows.frame["mode"]) == {"On", "Off"}
 
 
@@ -78,15 +78,15 @@ def test_an_angle_is_one_tag_with_two_columns():
 
 
 def lab_table(**settings):
-    tags = {"y": every(480, [5, 6, 7], first=490), "x": every(60, RAMP), "mode": {0: "A", 540: "B"}}
+    tags = {"y": every(480, [5, 6, 7], first=490), "x": every(60, RAMP / 2), "mode": {0: "A", 540: "B"}}
     return table_of(tags, 30, target="y", settings={"y": {"kind": "lab", **settings}})
 
 
 def test_a_lab_result_meets_the_process_before_it_was_sampled():
     rows = model_rows(lab_table())
     assert rows.target.tolist() == [5, 6, 7]
-    assert rows.frame.to_dict("list") == {"x": [3.5, 11.5, 19.5], "mode": ["A", "B", "B"]}
-    assert model_rows(lab_table(delay="2h")).frame["x"].tolist() == [2.5, 9.5, 17.5]
+    assert rows.frame.to_dict("list") == {"x": [1.75, 5.75, 9.75], "mode": ["A", "B", "B"]}
+    assert model_rows(lab_table(delay="2h")).frame["x"].tolist() == [1.25, 4.75, 8.75]
     assert model_rows(lab_table(), change=True).target.tolist() == [1, 1]
 
 

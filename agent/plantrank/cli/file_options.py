@@ -30,10 +30,11 @@ _OPTIONS = {
     "encoding": ("NAME", "The text's encoding, such as cp949."),
     "sheet": ("NAME", "The workbook's sheet."),
     "columns": ("A,B,...", "The columns' names, for a file with no header."),
-    "time_column": ("NAME", "The column of times."),
-    "tag_column": ("NAME", "The column of tag names, where there is a row per sample."),
+    "time_column": ("NAME", "The column of times, or several: Date,Hour."),
+    "tag_column": ("NAME", "The column that names each row's tag, or several: Field,Machine."),
     "value_column": ("NAME", "The column of values, where there is a row per sample."),
-    "quality_column": ("NAME", "The column of quality codes."),
+    "file_tag": ("PATTERN", "Name the tags after their files, such as {tag} or {tag}_*.csv."),
+    "quality_column": ("NAME", 'The column of quality codes, or "" if there is none.'),
     "good_quality": ("CODES", "The codes that mean good, such as 192,216, or a scheme such as opc_da."),
 }
 

@@ -16,6 +16,7 @@ from plantrank.table.spans import Span, week_of, week_start
 from plantrank_connectors.connector import Connector, Delivery
 from plantrank_connectors.samples import split_by_tag
 
+_MOST_DELIVERIES = 4000  # in a batch, however small they are
 _FEW = 9  # old samples of one tag that an export may carry along, such as a setpoint's last changes
 
 
@@ -36,7 +37,8 @@ def _batches(deliveries: Iterable[Delivery]) -> Iterator[list[Delivery]]:
     rows = 0
     for delivery in deliveries:
         batch.append(delivery)
-        if (rows := rows + delivery.samples.num_rows) >= PIECE_SAMPLES:
+        rows += max(delivery.samples.num_rows, PIECE_SAMPLES // _MOST_DELIVERIES)
+        if rows >= PIECE_SAMPLES and delivery.cursor is not None:
             yield batch
             batch, rows = [], 0
     if batch:

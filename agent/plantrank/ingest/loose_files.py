@@ -14,11 +14,14 @@ from plantrank.table.table import Table
 from plantrank_connectors.files.folder import list_drops
 from plantrank_connectors.files.reader import read_files
 from plantrank_connectors.files.settings import FileFormat
+from plantrank_connectors.spelling.roles import QUALITY, suggests
 
 
 def table_from_files(
     paths: Sequence[Path], target: str | None, clock: Clock, interval: timedelta | None, options: FileFormat
 ) -> Table:
+    if target and suggests(QUALITY, target) and options.quality_column is options.good_quality is None:
+        options = options.model_copy(update={"quality_column": ""})  # a product's quality, not a sample's
     data = read_files([file for path in paths for file in _files_in(path)], clock.zone, options)
     if target is not None:
         target = TagNames({"files": [tag.name for tag in data.tags]}, {}).find(target).tag

@@ -1,5 +1,6 @@
 """A user's DataFrame as a table, with its rows as they are."""
 
+from collections.abc import Hashable
 from datetime import timedelta
 
 import numpy as np
@@ -12,18 +13,21 @@ from plantrank.errors import UsageError
 from plantrank.table.readings import RawSamples, Readings, as_cells, read_tag
 from plantrank.table.table import Table, TagFacts, check_size
 from plantrank_connectors.settings import nearest
+from plantrank_connectors.spelling.amounts import read_amounts
+from plantrank_connectors.spelling.numbers import proven_mark
 
 
-def table_from_frame(frame: pd.DataFrame, target: str) -> Table:
-    """Times come from the index, or else from the first column of times, and put the rows in order.
+def table_from_frame(frame: pd.DataFrame, target: Hashable) -> Table:
+    """Times come from the index, or else from the column with most times, and put the rows in order.
 
     Times without a zone are taken as UTC. No column of times is a tag.
     """
-    frame = frame.rename(columns=str)
+    frame, target = frame.set_axis(list(map(tag_name, frame.columns)), axis=1), tag_name(target)
     check_size(*frame.shape)
     if frame.columns.has_duplicates:
         raise UsageError(f"two columns are named {frame.columns[frame.columns.duplicated()][0]!r}")
-    frame = _indexed_by_time(frame)
+    n_rows, frame = len(frame), _indexed_by_time(frame)
+    notes = [f"{n_rows - len(frame):,} rows have no time, so they are left out"] * (len(frame) < n_rows)
     if target not in frame.columns:
         hint = f"; the nearest is {nearest(target, frame.columns)!r}" if len(frame.columns) else ""
         raise UsageError(f"there is no tag {target!r}{hint}")
@@ -33,21 +37,31 @@ def table_from_frame(frame: pd.DataFrame, target: str) -> Table:
         columns[name] = as_cells(read.values, read.kind, read.states)
         tags[name] = TagFacts(name, read.kind, notes=read.notes, free_text=read.free_text)
     running = np.ones(len(frame), dtype=bool)
-    return Table(pd.DataFrame(columns, frame.index), target, tags, running, _usual_interval(frame.index))
+    return Table(
+        pd.DataFrame(columns, frame.index),
+        target,
+        tags,
+        running,
+        _usual_interval(frame.index),
+        notes=tuple(notes),
+    )
+
+
+def tag_name(label: Hashable) -> str:
+    """A column's label as text. The levels of a MultiIndex are joined with spaces."""
+    return " ".join(map(str, label)).strip() if isinstance(label, tuple) else str(label)
 
 
 def _indexed_by_time(frame: pd.DataFrame) -> pd.DataFrame:
     clocks = [name for name in frame.columns if types.is_datetime64_any_dtype(frame[name])]
     times = frame.index.to_timestamp() if isinstance(frame.index, pd.PeriodIndex) else frame.index
     if clocks and not isinstance(times, pd.DatetimeIndex):
-        times = pd.DatetimeIndex(frame[clocks[0]])
+        times = pd.DatetimeIndex(frame[frame[clocks].nunique().idxmax()])
     frame = frame.drop(columns=clocks)
     if not isinstance(times, pd.DatetimeIndex) or times.nunique() < 2:
         return frame.reset_index(drop=True)
-    if times.hasnans:
-        raise UsageError(f"row {np.argmax(times.isna())} of the frame has no time")
     times = times.tz_convert("UTC") if times.tz else times.tz_localize("UTC")
-    return frame.set_axis(times.as_unit("us").rename("time")).sort_index(kind="stable")
+    return frame.set_axis(times.as_unit("us").rename("time"))[times.notna()].sort_index(kind="stable")
 
 
 def _usual_interval(index: pd.Index) -> timedelta | None:
@@ -65,11 +79,11 @@ def read_column(column: pd.Series) -> Readings:
         codes, states = pd.factorize(column)
         texts = pa.DictionaryArray.from_arrays(codes, pa.array(map(str, states), pa.string()), mask=codes < 0)
         return read_tag(RawSamples(rows, np.full(len(rows), np.nan), texts), TagSettings(kind="state"))
-    texts = None
-    if not types.is_numeric_dtype(column):
-        words = column.astype("string")
-        column = pd.to_numeric(words, errors="coerce")
-        texts = pa.array(
-            words.where(column.isna().to_numpy()).to_numpy(object, na_value=None), pa.string()
-        ).dictionary_encode()
-    return read_tag(RawSamples(rows, column.to_numpy(np.float64, na_value=np.nan), texts), TagSettings())
+    if types.is_numeric_dtype(column):
+        return read_tag(RawSamples(rows, column.to_numpy(np.float64, na_value=np.nan), None), TagSettings())
+    words = pa.array(column.astype("string").fillna("").to_numpy(object), pa.string())
+    cells, units = read_amounts(pa.chunked_array([words]))
+    numbers = cells.settled(proven_mark([cells]) or ".").to_numpy()
+    if units:
+        numbers = numbers * units.factors(rows, units.commonest(rows))
+    return read_tag(RawSamples(rows, numbers, cells.text.combine_chunks().dictionary_encode()), TagSettings())

@@ -132,7 +132,8 @@ def _words(raw: RawSamples) -> tuple[Integers, Sequence[str]]:
         return np.broadcast_to(np.int64(-1), len(raw.times)), []
     # Free text shows itself long before all of it is read.
     texts = [text.strip() for text in raw.texts.dictionary[: 2 * MAX_STATES].to_pylist()]
-    words = sorted({text for text in texts if not _NO_VALUE.fullmatch(text)})
+    graded = {"bad"} if "good" in map(fold, texts) else set()  # beside Good, Bad is a state
+    words = sorted({text for text in texts if fold(text) in graded or not _NO_VALUE.fullmatch(text)})
     position = {word: code for code, word in enumerate(words)}
     codes = np.full(len(raw.texts.dictionary) + 1, -1)
     codes[: len(texts)] = [position.get(text, -1) for text in texts]
@@ -141,8 +142,7 @@ def _words(raw: RawSamples) -> tuple[Integers, Sequence[str]]:
 
 def _reads_as_states(numbers: Floats, codes: Integers, words: Sequence[str]) -> bool:
     """Words among numbers are states, like grades A1, B2 and 304, if they outweigh them. One never does."""
-    numbers = numbers[~np.isnan(numbers)]
-    if not words or not len(numbers):
+    if not words or not len(numbers := numbers[~np.isnan(numbers)]):
         return bool(words)
     return int(np.sum(codes >= 0)) >= len(numbers) and len(words) >= max(2, len(np.unique(numbers)))
 

@@ -10,14 +10,13 @@ import pandas as pd
 
 from plantrank.errors import DataError
 from plantrank.table.arrays import Floats, Integers, rows_since
+from plantrank.table.row_labels import MAX_MODEL_STATES, why_a_label
 from plantrank.table.table import MAX_STATES, Table
 from plantrank_connectors.durations import CalendarDays, format_duration
 from plantrank_reports.result import NoDataCause
 
 MIN_ROWS = 50  # of the target, for a ranking
 MIN_COVERAGE = 0.2
-MAX_MODEL_STATES = 100
-FEW_STATES = 10  # never taken for an ID, however few the rows
 # Each delayed average covers the rows from `nearest` to `farthest` before its own.
 DELAY_SPANS = ((1, 3), (4, 9), (10, 21))
 CHANGE_ROWS = 4  # a change over a single row is mostly noise
@@ -155,9 +154,8 @@ def _reason_to_leave_out(table: Table, tag: str, rows: Integers, keep_all: bool)
     column = column[~np.isnan(column)]
     if facts.free_text:
         return f"it has over {MAX_STATES:,} different texts, so it is free text or an ID"
-    n_states = len(np.unique(column)) if facts.kind == "state" else 0
-    if n_states > min(MAX_MODEL_STATES, max(len(column) / 2, FEW_STATES)):
-        return f"it has {n_states:,} different texts, so it is free text or an ID"
+    if reason := why_a_label(tag, table.frame[tag]):
+        return reason
     if keep_all:
         return None
     if not len(column):

@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from copy import deepcopy
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from datetime import datetime
 from typing import Literal, NamedTuple
 
@@ -17,6 +17,7 @@ from plantrank_connectors.errors import SourceError
 from plantrank_connectors.files.drafts.draft import Draft, make_draft
 from plantrank_connectors.files.drafts.finish import to_samples
 from plantrank_connectors.files.drafts.habits import Habits
+from plantrank_connectors.files.drafts.overlaps import Periods
 from plantrank_connectors.files.folder import Drop, list_drops, signature
 from plantrank_connectors.files.formats.unpacking import about, is_plain_text, load, read_grid
 from plantrank_connectors.files.line_ends import CUT_LINE, lacks_decimals, others_end_lines, whole_lines
@@ -26,6 +27,7 @@ from plantrank_connectors.samples import Samples, TagInfo, join_samples, keep_la
 from plantrank_connectors.settings import SourceContext
 
 _BATCH_BYTES = 64 << 20  # of files that are read before any is delivered, so that they can settle each other
+_DRAFT_BYTES = 64 << 10  # what even a one-row file takes while it waits
 _UNFINISHED = "unfinished"  # in place of the content of a file whose last line was held back
 _NEW_HABIT = 2  # files in a row with no last line end, after which that is how the source writes
 _OTHER_SETTINGS = "?"  # in place of a file's signature, once it has to be read again
@@ -53,7 +55,7 @@ class _Scan:
     def __init__(self, settings: FilesSettings, context: SourceContext, cursor: Cursor | None) -> None:
         self.settings, self.zone = settings, context.zone
         self.drops = list_drops(settings.path, context.folder)
-        self._paths = [drop.path for drop in self.drops]
+        self._paths = {drop.name: drop.path for drop in self.drops}
         self.problems: list[str] = []
         spelling = settings.model_dump_json(include=set(FileFormat.model_fields), exclude_none=True)
         self.spelling = _digest(f"{context.zone} {spelling}".encode())
@@ -68,16 +70,27 @@ class _Scan:
             self.files = {
                 name: f"{_OTHER_SETTINGS} {old.partition(' ')[2]}" for name, old in self.files.items()
             }
+        known = cursor.get("periods", {}) if cursor and cursor["settings"] == self.spelling else {}
+        self.periods = Periods({name: known[name] for name in self.files if name in known}, self._samples_of)
 
     def cursor(self) -> Cursor:
-        return {"settings": self.spelling, "files": dict(self.files), "habits": asdict(self.habits)}
+        files = {"files": dict(self.files), "periods": dict(self.periods.known)}
+        return {"settings": self.spelling, "habits": asdict(self.habits), **files}
+
+    def _samples_of(self, name: str) -> Samples | None:
+        with suppress(SourceError), about(name):
+            grid = read_grid(load(self._paths[name]), self.settings)
+            draft = make_draft(name, grid, self.zone, self.settings)
+            return to_samples(draft, self.habits) if draft and draft.timed else None
+        return None
 
     def deliveries(self) -> Iterator[Delivery]:
         """A file that fails is not recorded, so it is tried and reported again on every run."""
         for batch in self._batches():
             for arrival in batch:
                 with self._reporting(arrival.name):
-                    yield self._deliver(arrival)
+                    delivery = self._deliver(arrival)
+                    yield replace(delivery, cursor=self.cursor()) if arrival is batch[-1] else delivery
 
     @contextmanager
     def _reporting(self, name: str) -> Iterator[None]:
@@ -95,7 +108,7 @@ class _Scan:
             with self._reporting(drop.name):
                 if arrival := self._parse(drop):
                     batch.append(arrival)
-                    size += arrival.size
+                    size += max(arrival.size, _DRAFT_BYTES)
             if size >= _BATCH_BYTES:
                 size = 0
                 if self._learn(batch):
@@ -121,7 +134,7 @@ class _Scan:
         if fresh and not whole:
             return None
         record = f"{drop.signature} {_UNFINISHED if fresh and len(whole) < len(data) else content}"
-        if not (draft := make_draft(read_grid(whole, self.settings), self.zone, self.settings)):
+        if not (draft := make_draft(drop.name, read_grid(whole, self.settings), self.zone, self.settings)):
             self.files[drop.name] = record
             return None
         if not draft.timed:
@@ -136,7 +149,7 @@ class _Scan:
         if len(whole) == len(data):
             self.habits.unended_files = 0
         elif not fresh:
-            unended, is_cut = self.habits.unended_files, others_end_lines(drop.path, self._paths)
+            unended, is_cut = self.habits.unended_files, others_end_lines(drop.path, self._paths.values())
             if is_cut is None:
                 is_cut = lacks_decimals(data) if unended is None else unended < _NEW_HABIT
             self.habits.unended_files = _NEW_HABIT if unended is None else unended + 1
@@ -153,11 +166,13 @@ class _Scan:
     def _deliver(self, arrival: _Arrival) -> Delivery:
         name, record, draft, _ = arrival
         samples, earlier = to_samples(draft, self.habits), self.files.get(name)
+        if self.settings.file_tag != "":
+            self.periods.admit(name, samples)
         is_same = earlier == f"{_OTHER_SETTINGS} {record.partition(' ')[2]}"
         again: Literal["changed", "reread"] | None = "reread" if is_same else "changed" if earlier else None
         self.files[name] = record
         problems = tuple(f"{name}: {problem}" for problem in draft.remarks.problems)
-        return Delivery(name, samples, self.habits.tags_of(draft), self.cursor(), problems, again)
+        return Delivery(name, samples, self.habits.tags_of(draft), None, problems, again)
 
 
 class FilesConnector(Connector):

@@ -8,6 +8,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from stat import S_ISREG
 
+from plantrank_connectors.errors import SourceError
+from plantrank_connectors.spelling.text import tidy
+
 _QUIET_SECONDS = 300
 # Lock files of Excel and LibreOffice, hidden files, and the names that copies and downloads have until done.
 _TEMPORARY = re.compile(
@@ -54,3 +57,15 @@ def _any_case_ending(pattern: str) -> str:
     return re.sub(
         r"[a-zA-Z](?=[a-zA-Z0-9]*$)", lambda found: f"[{found[0].lower()}{found[0].upper()}]", pattern
     )
+
+
+def tag_in_name(name: str, pattern: str | None) -> str:
+    """What stands for {tag} in a file's name. The pattern may leave out the folders and the endings."""
+    if not pattern:
+        return ""
+    wanted = re.escape(pattern).replace(r"\*", "[^/]*").replace(r"\{tag\}", "([^/]+)")
+    path = Path(name).as_posix()
+    for spelling in (re.sub(r"(?i)\.\w+(\.(gz|bz2|xz|zst|zip))?$", "", path), path):
+        if found := re.search(f"(?:^|/){wanted}$", spelling, re.IGNORECASE):
+            return tidy(found[1])
+    raise SourceError(f"its name does not fit file_tag = {pattern!r}")

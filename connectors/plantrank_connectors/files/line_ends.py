@@ -1,7 +1,7 @@
 """Whether a text file's last line is whole. Cut inside its last cell, 308.074 reads as 3."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Reversible
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
@@ -15,11 +15,12 @@ _FEWEST_LINES = 4  # to show how many decimals an exporter writes
 
 def whole_lines(data: bytes) -> bytes:
     """Up to the last line end, which is two bytes in UTF-16."""
-    end = max(data.rfind(b"\n"), data.rfind(b"\r")) + 1
+    end = data.rfind(b"\n") + 1
+    end = data.rfind(b"\r", end) + 1 or end
     return data[: end + end % 2 if data[end : end + 1] == b"\0" else end]
 
 
-def others_end_lines(path: Path, paths: Sequence[Path]) -> bool | None:
+def others_end_lines(path: Path, paths: Reversible[Path]) -> bool | None:
     """Whether most of the latest other files of its kind end with a line end. None if there are none."""
     others = (other for other in reversed(paths) if other != path and other.suffix == path.suffix)
     ended = []

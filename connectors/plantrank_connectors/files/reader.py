@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 from zoneinfo import ZoneInfo
 
 import pandas as pd
@@ -12,6 +13,7 @@ from plantrank_connectors.errors import SourceError
 from plantrank_connectors.files.drafts.draft import make_draft
 from plantrank_connectors.files.drafts.finish import to_rows, to_samples
 from plantrank_connectors.files.drafts.habits import Habits
+from plantrank_connectors.files.drafts.overlaps import Periods
 from plantrank_connectors.files.formats.grid import Grid
 from plantrank_connectors.files.formats.unpacking import about, is_plain_text, load, read_grid
 from plantrank_connectors.files.line_ends import CUT_LINE, others_end_lines, whole_lines
@@ -33,7 +35,7 @@ def read_files(paths: Sequence[Path], zone: ZoneInfo, options: FileFormat | None
     drafts, notes = {}, []
     for path in paths:
         with about(name := str(path)):
-            if draft := make_draft(_read_grid(path, paths, options), zone, options):
+            if draft := make_draft(name, _read_grid(path, paths, options), zone, options):
                 drafts[name] = draft
             else:
                 notes.append(f"{name}: there are no rows of data")
@@ -45,17 +47,21 @@ def read_files(paths: Sequence[Path], zone: ZoneInfo, options: FileFormat | None
     habits = Habits()
     habits.learn(list(drafts.values()))
     pa.default_memory_pool().release_unused()  # the files' text
-    parts = []
+    parts: dict[str, Any] = {}
+    periods = Periods({}, parts.get)
     for name, draft in drafts.items():
         with about(name):
-            parts.append(to_samples(draft, habits) if draft.timed else to_rows(draft, habits))
+            parts[name] = to_samples(draft, habits) if draft.timed else to_rows(draft, habits)
+            if draft.timed and len(drafts) > 1 and options.file_tag != "":
+                periods.admit(name, parts[name])
         notes += [f"{name}: {remark}" for remark in draft.remarks.problems + draft.remarks.notes]
     tags = merge_tags([tag for draft in drafts.values() for tag in habits.tags_of(draft)])
     del drafts, draft
     pa.default_memory_pool().release_unused()
     if True in timed:
-        return FileData(keep_last(join_samples(parts)), None, tags, tuple(notes))
-    return FileData(None, pd.concat(parts, ignore_index=True), tags, tuple(notes))
+        samples = keep_last(join_samples(parts.values())) if len(parts) > 1 else next(iter(parts.values()))
+        return FileData(samples, None, tags, tuple(notes))
+    return FileData(None, pd.concat(parts.values(), ignore_index=True), tags, tuple(notes))
 
 
 def _read_grid(path: Path, paths: Sequence[Path], options: FileFormat) -> Grid:

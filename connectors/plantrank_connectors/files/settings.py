@@ -1,12 +1,14 @@
 """The keys of a `files` source. Only `path` is needed: the rest settle what a file leaves open."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, TypeAlias
 
 from pydantic import AfterValidator, Field
 
 from plantrank_connectors.quality import QualitySettings
 from plantrank_connectors.settings import SourceSettings
 from plantrank_connectors.spelling.dates import DateOrder
+
+ColumnNames: TypeAlias = str | Annotated[tuple[str, ...], Field(min_length=1)]
 
 
 def _check_encoding(name: str) -> str:
@@ -24,6 +26,12 @@ def _check_separator(given: str) -> str:
     return separator
 
 
+def _check_file_tag(pattern: str) -> str:
+    if pattern and pattern.count("{tag}") != 1:
+        raise ValueError('must be a file name with {tag} in it, such as "{tag}" or "{tag}_*.csv"')
+    return pattern
+
+
 class FileFormat(QualitySettings):
     """How a file is spelled. Whatever is not given is read from the file."""
 
@@ -33,9 +41,10 @@ class FileFormat(QualitySettings):
     encoding: Annotated[str, AfterValidator(_check_encoding)] | None = None
     sheet: str | None = None
     columns: Annotated[tuple[str, ...], Field(min_length=1)] | None = None  # "" leaves a column out
-    time_column: str | None = None
-    tag_column: str | None = None
+    time_column: ColumnNames | None = None
+    tag_column: ColumnNames | None = None
     value_column: str | None = None
+    file_tag: Annotated[str, AfterValidator(_check_file_tag)] | None = None  # "": the files are one record
 
 
 class FilesSettings(SourceSettings, FileFormat):

@@ -14,7 +14,8 @@ STAMP = (
     r"(?i)^(?:(?P<before>.*?)(?:\sat\s|[\sT_,:-]+))??(?P<half_before>오전|오후|上午|下午|午前|午後)?\s*"
     r"(?P<hour>[0-9]{1,2}):(?P<minute>[0-9]{2})(?::(?P<second>[0-9]{2})(?:[.,:](?P<fraction>[0-9]+))?)?"
     r"\s*(?P<half>[ap]\.?\s?m\.?)?"
-    r"\s*(?P<zone>(?:utc|gmt)?[+-][0-9]{1,2}(?::?[0-9]{2})?|z|[a-z]{2,3}t\b|utc)?(?P<after>[\s,].*)?$"
+    r"\s*(?P<zone>(?:utc|gmt)?[+-][0-9]{1,2}(?::?[0-9]{2})?|[a-z]{3,}/[a-z_/]+|z|[a-z]{2,3}t\b|utc)?"
+    r"(?:\s*\(.*\))?(?P<after>[\s,].*)?$"
 )
 # Clocks without colons, and how to give them some: 20240131T1830, 2024-01-31-18.30.00, 31/01/2024 18h30.
 OTHER_CLOCKS = (
@@ -102,7 +103,7 @@ def _split(cell: str) -> str | None:
 
 def is_time(cell: str) -> bool:
     """Whether a cell is a date, with or without a clock. A bare number is not."""
-    if not 6 <= len(cell) <= 60 or _BARE_NUMBER.fullmatch(cell):
+    if not 6 <= len(cell) <= 100 or _BARE_NUMBER.fullmatch(cell):
         return False
     return read_day(_split(cell) or cell) is not None
 
@@ -110,3 +111,9 @@ def is_time(cell: str) -> bool:
 def is_clock(cell: str) -> bool:
     """Whether a cell is a time of day with no date."""
     return len(cell) <= 30 and ":" in cell and _split(cell) == ""
+
+
+def zone_of(cell: str) -> str | None:
+    """The offset, or the zone's name, that follows a cell's clock."""
+    found = re.match(STAMP, cell)
+    return found and found["zone"]

@@ -29,7 +29,7 @@ _STRAY_CELLS = 10  # fewer than one cell in this many is a slip of the hand, and
 @lru_cache(maxsize=8192)
 def plain_number(cell: str) -> str | None:
     """The number that a cell spells, with nothing but a sign, digits and the decimal mark that it shows."""
-    text = cell.translate(_TO_ASCII).removesuffix("%").strip()
+    text = cell.translate(_TO_ASCII).removeprefix("'").removesuffix("%").strip()
     if negative := _NEGATIVE.fullmatch(text):
         text = "-" + (negative[1] or negative[2]).strip()
     if re.match(_PLAIN, text):

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 
 _TIME = (
     r"time|date|datetime|stamp|timestamp|ts|dt|tstamp|epoch|unix|utc|timestring|zeit|zeitstempel|uhrzeit|datum|"
@@ -10,24 +11,28 @@ _TIME = (
 )
 _BESIDE_TIME = r"local|and|gmt|sample|event|record|start|end|s|sec|seconds|ms|us|ns|t"
 _UNIT = re.compile(
-    r"[\[(].*[\])]|.*[/°%³²µ].*|-+|deg.*|[kmgc]?(?:w|wh|va|varh?|v|a|pa|g|m|l|j|hz|bar[ga]?|s)|"
-    r"[cfkth]|psi[ag]?|rpm|pp[mb]|ph|ntu|min|[gl]pm|m3|amps?|volts?",
+    r"(?![^\W\d]{3,}[ _(\[]+[^ /]).*[/°%³²µ].*|"  # but not a name with its unit, such as "Temp °C"
+    r"[\[(].*[\])]|-+|deg.*|[kmgc]?(?:w|wh|va|varh?|v|a|pa|g|m|l|j|hz|bar[ga]?|s)|"
+    r"[cfkth]|psi[ag]?|rpm|pp[mb]|ph|ntu|min|[gl]pm|n?m3|amps?|volts?|[km]t|k?nm|hrs?|lbs?|gal|btu|k?cal|s?cfm",
     re.I,
 )
 
 # Each role's patterns for a name's `key`, the surest first.
 TIME = (f"(?:{_BESIDE_TIME})?(?:{_TIME})(?:{_TIME}|{_BESIDE_TIME}){{0,4}}",)
-TAG = ("tag|tagname|tagid|tagpath|varname|pointname|variable",)
-USUAL_TAG = (*TAG, "name|point|sensor|sensorid|signal|item|itemid|metric|field|parameter|channel")
-VALUE = ("value|val|varvalue|tagvalue|reading|wert|valeur|valor",)
-QUALITY = ("quality|qual|q|opcquality|qualitycode|validity|status|statuscode",)
+TAG = ("tag|tagname|tagpath|varname|pointname|variable", "tagid")
+USUAL_TAG = (*TAG, "name|point|sensor|sensorid|signal|item|itemid|metric|field|parameter|channel|ch")
+VALUE = ("value|val|varvalue|tagvalue|reading|wert|valeur|valor", "(tag|var|point|item)val(ue)?")
+QUALITY = (
+    "quality|qual|q|opcquality|qualitycode|validity|status|statuscode",
+    "(tag|var|point|item|data|value)(quality|qual|status)",
+)
 UNIT = ("units?|uom|engunits|einheit",)
+MILLISECONDS = ("millitm|msec|millis(econds?)?",)
 # Names that only hint at a role: enough for a draft that the user reads, and not for reading a file.
 HINTED_TIME = (*TIME, "t", ".*(time|date|stamp).*|.*(edat|ts)")
-HINTED_TAG = ("tag|tagname|tagpath", *USUAL_TAG, ".*(tag|point|signal|sensor|variable|metric|item|name).*")
+HINTED_TAG = (*USUAL_TAG, ".*(tag|point|signal|sensor|variable|metric|item|name).*")
 HINTED_VALUE = (*VALUE, "v", ".*(val|reading|measure).*")
 HINTED_QUALITY = ("q|quality", *QUALITY, ".*qual(ity)?(code)?|good")
-DATE_PARTS = ("year", "month", "day", "hour", "minute", "second")
 
 
 def fold(name: str) -> str:
@@ -35,6 +40,7 @@ def fold(name: str) -> str:
     return unicodedata.normalize("NFKC", name).casefold().removesuffix(".")
 
 
+@lru_cache(maxsize=8192)
 def key(name: str) -> str:
     """A name without its letter case, spaces and signs."""
     return re.sub(r"[\W_]", "", fold(name))
@@ -42,8 +48,12 @@ def key(name: str) -> str:
 
 def best_for(role: Sequence[str], names: Iterable[str]) -> str | None:
     """The first of the names that fit the role most surely."""
-    keys = {name: key(name) for name in names}
-    return next((name for pattern in role for name in keys if re.fullmatch(pattern, keys[name])), None)
+    return _best_for(tuple(role), tuple(names))
+
+
+@lru_cache(maxsize=8192)  # a folder's files mostly have the same names
+def _best_for(role: tuple[str, ...], names: tuple[str, ...]) -> str | None:
+    return next((name for pattern in role for name in names if re.fullmatch(pattern, key(name))), None)
 
 
 def suggests(role: Sequence[str], name: str) -> bool:
@@ -51,9 +61,11 @@ def suggests(role: Sequence[str], name: str) -> bool:
     return best_for(role, [name]) is not None
 
 
+@lru_cache(maxsize=8192)
 def mentions_time(name: str) -> bool:
     return any(suggests(TIME, word) for word in re.split(r"[\W_]+", name))
 
 
+@lru_cache(maxsize=8192)
 def is_unit(text: str) -> bool:
     return len(text) <= 20 and bool(_UNIT.fullmatch(text))

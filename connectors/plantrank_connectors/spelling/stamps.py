@@ -35,6 +35,7 @@ _BLOCK = 65_536  # one odd cell sends only its block the slow way
 _SERIAL_DAYS = (25_569, 73_051)  # 1970 to 2100
 SERIAL_ORIGIN = np.datetime64("1899-12-30", "us")
 _EPOCH_SECONDS = (3.2e8, 4.1e9)  # 1980 to 2100
+_LATEST_CLOCK = np.timedelta64(36, "h")  # a night shift's 02:00 may be written as 26:00 of the day before
 _AFTERNOON = r"(?i)^(p|오후|下午|午後)"
 _NAMED_ZONE = r"(?i)(?:utc|gmt)(?![a-z])(?: ?[+-] ?[0-9]{1,2}(?::?[0-9]{2})?)?"
 _ISO_ZONE = r"(Z|[+-][0-9]{2}:?[0-9]{2}|[+-][0-9]{2})$"
@@ -117,7 +118,7 @@ def _read_text(cells: pa.Array, zone: ZoneInfo) -> _Read:
     clock = _since_midnight(fields)
     zone_codes, zone_texts = encode(pa.chunked_array([fields["zone"].fill_null("")]))
     offset = np.array([_offset(text, zone) for text in zone_texts.to_pylist()], "timedelta64[us]")[zone_codes]
-    clock[np.isnat(offset) & flags(pc.not_equal(fields["zone"], ""))] = None
+    clock[np.isnat(offset) & ~flags(pc.is_in(fields["zone"].fill_null(""), pa.array(["", zone.key])))] = None
     walls = dates[day_codes].T + clock
     is_open = np.array([bool(day and day.open) for day in days])[day_codes]
 
@@ -137,7 +138,7 @@ def _since_midnight(fields: dict[str, pa.Array]) -> NDArray[np.timedelta64]:
     of_twelve = flags(pc.not_equal(half, "")) & (hour <= 12)
     hour = np.where(of_twelve, hour % 12 + 12 * flags(pc.match_substring_regex(half, _AFTERNOON)), hour)
     clock = (((hour * 60 + minute) * 60 + second) * _SECOND + fraction).astype("timedelta64[us]")
-    clock[(minute > 59) | (second > 60) | (clock > np.timedelta64(1, "D"))] = None
+    clock[(minute > 59) | (second > 60) | (clock > _LATEST_CLOCK)] = None
     return clock
 
 

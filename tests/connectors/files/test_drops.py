@@ -240,6 +240,29 @@ def test_a_source_with_both_orders_guesses_neither(folder):
     assert folder.problems[0].startswith("c.csv")
 
 
+def test_a_drop_that_would_replace_another_wholesale_waits_for_a_setting(folder):
+    folder.drop("kiln1.csv", day("2024-01-30"), age=900)
+    folder.run()
+    folder.drop("kiln2.csv", day("2024-01-30", 5, 6, 7, 8))
+    for _ in range(2):
+        assert folder.run() == [] and "`file_tag`" in folder.problems[0]
+    assert [one.tags[0].name for one in folder.run(file_tag="{tag}")] == ["kiln1 x", "kiln2 x"]
+
+
+def test_a_whole_correction_counts_once_the_earlier_file_is_gone(folder):
+    folder.drop("a.csv", day("2024-01-30"), age=900)
+    folder.drop("a_fixed.csv", day("2024-01-30", 5, 6, 7, 8))
+    assert origins(folder.run()) == ["a.csv"]
+    (folder.path / "a.csv").unlink()
+    assert origins(folder.run()) == ["a_fixed.csv"]
+
+
+def test_the_list_of_files_is_not_copied_for_each_file(folder):
+    for date in range(10, 30):
+        folder.drop(f"{date}.csv", day(f"2024-01-{date}"))
+    assert [one.cursor is None for one in folder.run()] == [True] * 19 + [False]
+
+
 def test_a_changed_setting_reads_the_files_again(folder):
     folder.drop("a.csv", day("01/02/2024", 1))
     folder.run(date_order="mdy")
@@ -267,4 +290,4 @@ def test_steel_in_365_daily_drops_is_the_same_grid(folder, monkeypatch):
         return frame.astype({"tag": str}).set_index(["tag", "time"]).sort_index()
 
     assert grid(drops).equals(grid(whole)) and not folder.problems
-    assert len(json.dumps(folder.cursor)) < 365 * 80
+    assert len(json.dumps(folder.cursor)) < 365 * 130

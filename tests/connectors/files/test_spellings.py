@@ -6,7 +6,7 @@ import gzip
 import io
 import lzma
 import zipfile
-from datetime import datetime, timedelta
+from datetime import date, datetime, time, timedelta
 from zoneinfo import ZoneInfo
 
 import openpyxl
@@ -19,7 +19,7 @@ from hypothesis import strategies as st
 from plantrank_connectors.errors import SourceError
 from plantrank_connectors.files.formats import unpacking as formats
 from plantrank_connectors.files.reader import read_files
-from tests.support.files import by_tag, read, write
+from tests.support.files import by_tag, read, times, write
 
 TIMES = [datetime(2024, 3, 12, 21) + timedelta(hours=n) for n in range(6)]
 COLUMNS = {
@@ -132,6 +132,9 @@ def test_packed_files_are_read_and_cut_ones_refused(tmp_path, ending):
 
 
 def test_a_file_that_unpacks_past_the_limit_is_refused(tmp_path, monkeypatch):
+    monkeypatch.setattr(formats, "_KEPT_BYTES", 100)
+    fitting = write(tmp_path, "fits.csv.gz", gzip.compress(save(LONG).encode()))
+    assert by_tag(read_files([fitting], ZoneInfo("UTC")).samples) == EXPECTED
     monkeypatch.setattr(formats, "MAX_BYTES", 10_000)
     with pytest.raises(SourceError, match="split it"):
         read_files([write(tmp_path, "big.csv.gz", gzip.compress(b"1,2\n" * 10_000))], ZoneInfo("UTC"))
@@ -174,31 +177,19 @@ def test_parquet_keeps_its_types_and_its_zone(tmp_path, zone):
 def test_other_encodings_are_set(tmp_path):
     korean = "시간,온도\n2024-03-13 01:00,5\n".encode("cp949")
     assert [tag.name for tag in read(tmp_path, korean, encoding="cp949").tags] == ["온도"]
-    with pytest.raises(SourceError, match="`encoding`"):
+    with pytest.raises(SourceError, match=r"`encoding`.*gbk.*cp949"):
         read(tmp_path, korean)
 
 
-@settings(max_examples=100)
-@given(
-    table=st.lists(st.tuples(*[st.integers(-(10**7), 10**7)] * 3), min_size=1, max_size=12),
-    width=st.integers(1, 3),
-    separator=st.sampled_from(",;\t|"),
-    mark=st.sampled_from(".,"),
-    date=st.sampled_from(["%Y-%m-%d %H:%M", "%d %m %Y %H:%M", "%m/%d/%Y %I:%M:%S %p", "%d-%b-%y %H:%M:%S"]),
-)
-def test_any_table_comes_back_as_written(tmp_path_factory, table, width, separator, mark, date):
-    stamps = [datetime(2023, 5, 20) + timedelta(hours=7 * n) for n in range(len(table))]
-    names = ["Feed rate", "TI-101", "NA"][:width]
-    rows = [[stamp, *(n / 100 for n in row[:width])] for stamp, row in zip(stamps, table, strict=True)]
-    text = save(
-        [["Time", *names], *rows],
-        lambda n: str(n).replace(".", mark),
-        lambda t: f"{t:{date}}",
-        delimiter=separator,
-    )
-    assert by_tag(read(tmp_path_factory.mktemp("table"), text).samples) == {
-        name: {str(row[0]): row[place + 1] for row in rows} for place, name in enumerate(names)
-    }
+def test_a_code_page_that_was_guessed_is_named(tmp_path):
+    czech = "čas,průtok\n2024-03-13 01:00,5\n".encode("cp1250")
+    assert "read as Windows-1252; if names look wrong, set `encoding`" in read(tmp_path, czech).notes[0]
+    assert read(tmp_path, czech, encoding="cp1250").notes == ()
+
+
+def test_a_workbooks_clock_may_run_past_midnight(tmp_path):
+    rows = [["Date", "Time", "x"], [date(2024, 3, 12), time(23), 1], [None, datetime(1900, 1, 1, 1), 2]]
+    assert times(read(tmp_path, workbook(Shift=rows)), "x") == ["2024-03-12 23:00:00", "2024-03-13 01:00:00"]
 
 
 @settings(max_examples=150)

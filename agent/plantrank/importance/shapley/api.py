@@ -13,6 +13,7 @@ from plantrank.model.folds import MIN_ROWS, Split, blocked_folds
 from plantrank.model.forest import ForestSettings
 from plantrank.model.problem import Indices, Problem, make_problem
 from plantrank.table.frames import read_column
+from plantrank.table.row_labels import why_a_label
 
 MAX_CLASSES = 50
 
@@ -28,6 +29,7 @@ class ShapleyResult:
     unique: pd.Series  # what is lost without it
     r2: float  # of the full model's held-out predictions, pooled over the folds; Brier skill for classes
     explained: float
+    left_out: dict[Any, str]  # the reason, by column: row counters, IDs and free text, whose entries are 0
 
 
 def shapley(
@@ -66,8 +68,13 @@ def shapley(
         bool(curves),
     )
     seed, n_jobs = _whole("random_state", random_state, least=0), _jobs(n_jobs)
-    frame = _frame(X)
-    target = _target(y, X, len(frame))
+    given = _frame(X)
+    target = _target(y, X, len(given))
+    reasons = [why_a_label(str(name), column) for name, column in given.items()]
+    left_out = {name: reason for name, reason in zip(given.columns, reasons, strict=True) if reason}
+    frame = given.loc[:, [reason is None for reason in reasons]]
+    if not frame.shape[1]:
+        raise DataError(f"X has nothing to rank. Of its first column: {reasons[0]}.")
     if budget is not None:
         if method != "sampled":
             raise UsageError(f'budget applies only to method="sampled", not to {method!r}.')
@@ -76,7 +83,7 @@ def shapley(
     found = measure_shapley(
         problem,
         method,
-        _splits(cv, frame, target),
+        _splits(cv, given, target),
         settings,
         shrink=shrink,
         budget=budget,
@@ -84,10 +91,10 @@ def shapley(
         n_jobs=n_jobs,
     )
     values, low, high, alone, unique = (
-        pd.Series(getattr(found, name), index=frame.columns, name=name)
+        pd.Series(getattr(found, name), index=frame.columns, name=name).reindex(given.columns, fill_value=0.0)
         for name in ("values", "low", "high", "alone", "unique")
     )
-    return ShapleyResult(values, low, high, alone, unique, found.r2, found.explained)
+    return ShapleyResult(values, low, high, alone, unique, found.r2, found.explained, left_out)
 
 
 def _whole(name: str, value: Any, least: int) -> int:

@@ -1,25 +1,42 @@
 """One file, parsed once, with what it leaves open: its date order and its decimal mark."""
 
-import re
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import partial
+from operator import call
+from typing import Any
 from zoneinfo import ZoneInfo
 
 import numpy as np
 import pyarrow as pa
 
 from plantrank_connectors.errors import SourceError
-from plantrank_connectors.files.formats.grid import SECOND_HEADER, Grid, Remarks
+from plantrank_connectors.files.folder import tag_in_name
+from plantrank_connectors.files.formats.grid import Grid, Remarks
 from plantrank_connectors.files.layout import long_rows
 from plantrank_connectors.files.layout.fields import Field
+from plantrank_connectors.files.layout.quality_columns import good_rows
 from plantrank_connectors.files.layout.sections import Section, find_layout
+from plantrank_connectors.files.layout.timed_rows import timed_rows
 from plantrank_connectors.files.settings import FileFormat
-from plantrank_connectors.spelling.numbers import Cells, read_cells
-from plantrank_connectors.spelling.roles import fold
+from plantrank_connectors.spelling.amounts import CellUnits, read_amounts
+from plantrank_connectors.spelling.numbers import Cells
+from plantrank_connectors.spelling.roles import VALUE, suggests
 from plantrank_connectors.spelling.stamps import Stamps, TimesByOrder, possible_readings, read_stamps
-from plantrank_connectors.spelling.text import Flags, Rows, encode_labels, filled, quote, tidy
+from plantrank_connectors.spelling.text import Flags, Rows, quote
 
-_MOST_UNREAD = 0.2  # of the rows; beyond it the time column is misunderstood, not blemished
+_ROWS_FOR_THREADS = 10_000
+
+
+@dataclass(frozen=True)
+class Values:
+    """A column of values."""
+
+    cells: Cells
+    units: CellUnits | None
+    tags: list[str]  # by series
+    good: Flags | None
 
 
 @dataclass(frozen=True)
@@ -29,10 +46,8 @@ class Block:
     stamps: Stamps | None
     kept: Flags
     series: Rows
-    cells: list[Cells]
-    tags: list[list[str]]  # for each of `cells`, by series
+    values: list[Values]
     is_long: bool
-    good: Flags | None
 
 
 @dataclass
@@ -43,6 +58,7 @@ class Draft:
     options: FileFormat
     remarks: Remarks
     favours_point: bool
+    prefix: str  # of its tags, from the file's name
     blocks: list[Block] = field(default_factory=list)
     units: dict[str, str | None] = field(default_factory=dict)  # of every tag, in the file's order
     readings: TimesByOrder = field(default_factory=dict)
@@ -54,14 +70,14 @@ class Draft:
 
     @property
     def cells(self) -> list[Cells]:
-        return [cells for block in self.blocks for cells in block.cells]
+        return [values.cells for block in self.blocks for values in block.values]
 
 
-def make_draft(grid: Grid, zone: ZoneInfo, options: FileFormat) -> Draft | None:
+def make_draft(name: str, grid: Grid, zone: ZoneInfo, options: FileFormat) -> Draft | None:
     """None for a file that has a header and no rows."""
     if not grid.columns or not len(grid.columns[0]):
         return None
-    draft = Draft(zone, options, grid.remarks, grid.favours_point)
+    draft = Draft(zone, options, grid.remarks, grid.favours_point, tag_in_name(name, options.file_tag))
     sections = find_layout(grid, options)
     if not any(section.values for section in sections):
         raise SourceError("no column of values is there beside the time; is `separator` right?")
@@ -82,26 +98,48 @@ def make_draft(grid: Grid, zone: ZoneInfo, options: FileFormat) -> Draft | None:
 
 
 def _read_section(section: Section, grid: Grid, draft: Draft, seen: dict[str, Field]) -> Block:
-    values = [one for one in section.values if _is_new(one, seen)]
-    with ThreadPoolExecutor(pa.cpu_count()) as pool:  # Arrow's kernels run outside Python's lock
-        labels = pool.submit(encode_labels, section.tag.column) if section.tag else None
-        cells = pool.map(read_cells, [one.column for one in values])
-        stamps = read_stamps(section.time.column, section.time.name, draft.zone) if section.time else None
-    series, tags = labels.result() if labels else (np.zeros(len(grid.columns[0]), np.uint8), [""])
-    kept, good = np.array([not long_rows.MARKER.fullmatch(tag) for tag in tags])[series], None
-    if section.time and stamps:
-        series = long_rows.merge_letter_case(series, tags, stamps)
-        kept = _timed_rows(kept, stamps, section.time, values, grid)
-    if section.tag:
-        kept = long_rows.tagged_rows(kept, series, tags, grid.remarks)
-        draft.units |= long_rows.units_of_tags(kept, series, tags, section.unit)
-    else:
-        draft.units |= {one.name: one.unit for one in values}
-    if section.quality:
-        good, codes = long_rows.good_rows(section.quality, kept, draft.options.good_quality)
+    fields, time = [one for one in section.values if _is_new(one, seen)], section.time
+    stamps, keyed, *read = in_parallel(
+        len(grid.columns[0]),
+        lambda: time and read_stamps(time.column, time.name, draft.zone),
+        lambda: section.keys and long_rows.series_of(section.keys),
+        *(partial(read_amounts, one.column) for one in fields),
+    )
+    series, labels = keyed or (np.zeros(len(grid.columns[0]), np.uint8), [""])
+    kept = ~np.isin(series, [code for code, label in enumerate(labels) if long_rows.MARKER.fullmatch(label)])
+    if time and stamps:
+        series = long_rows.merge_letter_case(series, labels, stamps)
+        kept = timed_rows(kept, stamps, replace(section, values=fields), grid, draft.zone)
+        if section.keys and not draft.options.tag_column:
+            long_rows.refuse_mixed_series(
+                [*section.others, *filter(None, [section.unit])], series, stamps, read[0][0]
+            )
+    if section.keys:
+        kept = long_rows.tagged_rows(kept, series, labels, grid.remarks)
+    units = long_rows.units_of_series(kept, series, len(labels), section.unit) if section.keys else {0: None}
+    good: dict[Field, Flags] = {}
+    for quality, spoken_for in section.quality.items():
+        rows, codes = good_rows(quality, kept, draft.options.good_quality)
+        good |= {one: good.get(one, True) & rows for one in spoken_for}
         draft.quality_codes += codes
-    names = [tags if section.tag else [one.name] for one in values]
-    return Block(stamps, kept, series, list(cells), names, bool(section.tag), good)
+    values = []
+    for one, (cells, cell_units) in zip(fields, read, strict=True):
+        # A column's name is part of the tag, unless the tag is named elsewhere and the column adds nothing.
+        is_nameless = len(fields) == 1 and (section.keys or (draft.prefix and suggests(VALUE, one.name)))
+        tags = [
+            " ".join(filter(None, (draft.prefix, label, "" if is_nameless else one.name))) for label in labels
+        ]
+        draft.units |= {tags[code]: unit if section.keys else one.unit for code, unit in units.items()}
+        values.append(Values(cells, cell_units, tags, good.get(one)))
+    return Block(stamps, kept, series, values, is_long=bool(section.keys) and len(fields) == 1)
+
+
+def in_parallel(n_rows: int, *tasks: Callable[[], Any]) -> list[Any]:
+    """Each task's answer, from threads where that pays: Arrow's kernels run outside Python's lock."""
+    if n_rows < _ROWS_FOR_THREADS:
+        return [task() for task in tasks]
+    with ThreadPoolExecutor(pa.cpu_count()) as pool:
+        return list(pool.map(call, tasks))
 
 
 def _is_new(one: Field, seen: dict[str, Field]) -> bool:
@@ -113,36 +151,3 @@ def _is_new(one: Field, seen: dict[str, Field]) -> bool:
             "set `columns` to give each column its own name"
         )
     return first is one
-
-
-def _timed_rows(kept: Flags, stamps: Stamps, time: Field, values: list[Field], grid: Grid) -> Flags:
-    """Leaves out empty rows, repeated headers, totals, and rows whose time cannot be read."""
-    readable = stamps.readable()[stamps.codes]
-    if not len(rows := np.flatnonzero(kept & ~readable)):
-        return kept
-    rows = rows[np.logical_or.reduce([filled(one.column.take(rows)) for one in values])]
-    shown = np.array([tidy(str(cell or "")) for cell in time.column.take(rows).to_pylist()], object)
-    is_header = np.array([bool(cell) and fold(cell) == fold(time.name) for cell in shown], bool)
-    _require_same_names(rows[is_header], values, grid)
-    rows, shown = rows[~is_header], shown[~is_header]
-    timed = np.flatnonzero(readable)
-    outside = (rows < timed[0]) | (rows > timed[-1]) if len(timed) else False
-    summary = outside & np.array([not re.search(r"\d", cell) for cell in shown], bool)
-    if summary.any():
-        grid.remarks.notes.append(f"{grid.remarks.lines(rows[summary])}: a title or total, so left out")
-    if len(unread := rows[~summary]):
-        cell = quote(shown[~summary][0])
-        fault = f"{grid.remarks.lines(unread)}: {cell} in column {quote(time.name)} is not a date and time"
-        if not readable.any() or len(unread) > max(1, _MOST_UNREAD * np.count_nonzero(kept)):
-            raise SourceError(f"{fault}; if the time is in another column, set `time_column`")
-        grid.remarks.problems.append(f"{fault}, so left out")
-    return kept & readable
-
-
-def _require_same_names(headers: Rows, values: list[Field], grid: Grid) -> None:
-    """Exports that were joined into one file may have their columns in another order."""
-    names = [*(grid.names or ()), *[""] * len(grid.columns)]
-    for row in headers.tolist() if grid.names else ():
-        pairs = ((names[one.place], tidy(one.column[row].as_py())) for one in values)
-        if any(not fold(name).endswith(fold(cell)) for name, cell in pairs):  # a name may carry its group's
-            raise SourceError(f"{grid.remarks.lines([row])}: {SECOND_HEADER}")

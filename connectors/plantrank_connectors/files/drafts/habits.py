@@ -32,6 +32,7 @@ class Habits:
     latest: str | None = None  # the last time seen on a date such as 01/01, which the next file may continue
     tags: list[str] = field(default_factory=list)
     some_good: bool = False  # whether `good_quality` has ever accepted a row
+    cell_units: dict[str, str] = field(default_factory=dict)  # of the tags whose cells carry one
     unended_files: int | None = None  # how many of the latest files, in a row, had no last line end
 
     def learn(self, drafts: Sequence[Draft]) -> None:

@@ -1,11 +1,12 @@
 """Finds the column names, the units and the first row of data among a file's first rows."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import dataclass
+from itertools import accumulate
 
 from plantrank_connectors.errors import SourceError
 from plantrank_connectors.spelling import roles
-from plantrank_connectors.spelling.dates import is_time
+from plantrank_connectors.spelling.dates import is_clock, is_time
 from plantrank_connectors.spelling.numbers import plain_number
 from plantrank_connectors.spelling.text import tidy
 
@@ -60,7 +61,8 @@ def find_header(head: list[list[str]], *, spaced: bool = False) -> Header:
     repeating = frozenset(
         column for column in used - number_columns if len({row.cell(column) for row in data}) * 2 <= len(data)
     )
-    return Header(_names(rows, top, time_columns), _units(rows[top + 1 : body]), body, length, repeating)
+    names = _names(rows[top], rows[top - 1 : top], rows[top + 1 : body], time_columns)
+    return Header(names, _units(rows[top + 1 : body]), body, length, repeating)
 
 
 def _classify(head: list[list[str]]) -> list[_Row]:
@@ -118,7 +120,7 @@ def _header_alone(rows: list[_Row]) -> Header:
 
 def _covers(row: _Row, used: set[int], time_columns: set[int]) -> bool:
     """Where each tag has its own time column, its name may stand above that one."""
-    wanted = (used - time_columns) or used
+    wanted = (used - time_columns - ({0} - row.filled)) or used  # row numbers come first, with no name
     named = row.filled | (
         {column + 1 for column in row.filled & time_columns} if len(time_columns) > 1 else set()
     )
@@ -131,9 +133,11 @@ def _merit(
     """Names differ from each other and are not units. Of two equal rows, the second describes the first."""
     row = rows[place]
     names = [row.cells[column] for column in row.filled & (used - time_columns)]
+    is_numbers = len(row.numbers) * 2 > len(row.filled) and not roles.suggests(roles.USUAL_TAG, row.cells[0])
     return (
-        not row.times and len(row.numbers) * 2 <= len(row.filled),
+        not row.times and not any(map(is_clock, row.cells)) and not is_numbers,
         bool(roles.best_for(roles.TIME, row.cells)) and not _is_units(row),
+        used - time_columns - {0} <= row.filled,
         len({name for name in names if len(name) == 1 or not roles.is_unit(name)}),
         all(below.filled for below in rows[place:start]),
         not row.cells[0].startswith("#") and not row.cells[0].endswith(":"),
@@ -145,18 +149,30 @@ def _is_units(row: _Row) -> bool:
     return sum(map(roles.is_unit, row.cells)) * 3 >= max(len(row.filled), 1)
 
 
-def _names(rows: list[_Row], top: int, time_columns: set[int]) -> list[str]:
-    """A name that several columns share takes the label above it: "Line 1 Flow". "Value" gives way to it."""
-    names = list(rows[top].cells)
-    if names:
-        names[0] = names[0].removeprefix("#").removeprefix(";").strip() or names[0]
-    counts = Counter(names)
-    label = ""
-    for column, name in enumerate(names):
-        label = (rows[top - 1].cell(column) if top else "") or label
-        if name and label and counts[name] > 1 and column not in time_columns:
-            names[column] = label if roles.suggests(roles.VALUE, name) else f"{label} {name}"
+def _names(row: _Row, above: list[_Row], below: list[_Row], time_columns: set[int]) -> list[str]:
+    """Columns that share a name, or a merged cell, take the label that tells them apart: "Line 1 Flow"."""
+    names = list(row.cells)
+    names[0] = names[0].removeprefix("#").removeprefix(";").strip() or names[0]
+    parts = below[0].filled if below and not _is_units(below[0]) else set()
+    sharing = defaultdict(list)
+    for column in range(len(names)):
+        if not names[column] and {column - 1, column} <= parts - time_columns:
+            names[column] = names[column - 1]
+        if names[column] and column not in time_columns:
+            sharing[names[column]].append(column)
+    labels = [list(accumulate(map(one.cell, range(len(names))), _merged)) for one in above]
+    for name, columns in sharing.items():
+        stem = "" if roles.suggests(roles.VALUE, name) else name
+        choices = [[f"{label[column]} {stem}" for column in columns] for label in labels]
+        choices += [[f"{stem} {one.cell(column)}" for column in columns] for one in below]
+        distinct = next((choice for choice in choices if 1 < len(columns) == len(set(choice))), [])
+        for column, own in zip(columns, distinct, strict=False):
+            names[column] = own.strip() or name
     return names
+
+
+def _merged(left: str, own: str) -> str:
+    return own or left
 
 
 def _units(below_names: list[_Row]) -> list[str | None]:

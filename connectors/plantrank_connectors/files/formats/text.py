@@ -1,9 +1,11 @@
 """CSV, TSV and other text to a grid."""
 
+import codecs
 import csv
 import io
 import re
 from contextlib import suppress
+from functools import lru_cache
 from itertools import islice
 
 import chardet
@@ -21,7 +23,11 @@ from plantrank_connectors.spelling.text import decoded, tidy
 
 # With more to choose from, "°C" is taken for Korean.
 _ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "cp1252")
-_GARBLED = r"[^\x00-\x7f\xa0]{4}"  # no Western word has so many accents in a row
+_SET_ENCODING = (
+    "set `encoding` to its code page: cp1250 (Central European), cp1251 (Cyrillic), cp1253 (Greek), "
+    "cp1254 (Turkish), cp932 (Japanese), gbk (Simplified Chinese), cp950 (Traditional) or cp949 (Korean)"
+)
+_GARBLED = rb"[^\x00-\x7f\xa0]{4}"  # no Western word has so many accents in a row
 _SEPARATORS = [",", ";", "\t", "|"]
 _SAMPLE_BYTES = 8 << 20
 _BLOCK_BYTES = 1 << 20
@@ -31,7 +37,7 @@ _SHORT_BY_HABIT = 5  # this many short rows: the program leaves out empty cells 
 
 
 def read_text(data: bytes, options: FileFormat) -> Grid:
-    text = _to_utf8(data, options.encoding)
+    text, notes = _to_utf8(data, options.encoding)
     if b"\0" in text[:2]:
         raise SourceError('this is not text, or it needs `encoding`, such as "utf-16-le"')
     separator = options.separator or _find_separator(_first_lines(text))
@@ -47,18 +53,29 @@ def read_text(data: bytes, options: FileFormat) -> Grid:
     header = find_header(head, spaced=spaced)
     skipped = starts[header.body]
     offset = len("".join(lines[:skipped]).encode())
-    remarks = Remarks(first_line=skipped + 1)
-    columns = _read_body(text, offset, separator, header, options, remarks)
+    remarks = Remarks(skipped + 1, notes)
+    rows = head[header.body :]
+    is_plain = len(lines) < HEAD_ROWS and text.find(b'"', offset) < 0 and not options.columns
+    if is_plain and {len(row) for row in rows} == {len(header.names or ())} != {0}:  # it is all split already
+        columns = [pa.chunked_array([cells], pa.string()) for cells in zip(*rows, strict=True)]
+    else:
+        columns = _read_body(text, offset, separator, header, options, remarks)
     return Grid(header.names, header.units, columns, remarks, favours_point=separator in ", ")
 
 
-def _to_utf8(data: bytes, given: str | None) -> bytes:
+def _to_utf8(data: bytes, given: str | None) -> tuple[bytes, list[str]]:
+    """Also a note if the text was taken as Western, since no code page shows which it is."""
     found = given or chardet.detect(data, max_bytes=_SAMPLE_BYTES, include_encodings=_ENCODINGS)["encoding"]
-    with suppress(UnicodeError):
-        text = data.decode(found or "utf-8")
-        if found != "Windows-1252" or not re.search(_GARBLED, text[:_LONGEST_LINE]):
-            return text.removeprefix("\ufeff").encode()
-    raise SourceError(f'the text is not all in {found or "UTF-8"}; set `encoding`, such as "cp949"')
+    guessed = not given and found == "Windows-1252"
+    with suppress(UnicodeError, pa.ArrowInvalid):
+        text = data if not found or found.lower() in _ENCODINGS[:3] else data.decode(found).encode()
+        if not text.isascii():  # checked in place, since a copy costs more than parsing does
+            ends = pa.py_buffer(np.array([0, len(text)]))
+            pa.LargeStringArray.from_buffers(1, ends, pa.py_buffer(text)).validate(full=True)
+        if not (guessed and re.search(_GARBLED, data[:_LONGEST_LINE])):
+            notes = [f"it is read as {found}; if names look wrong, {_SET_ENCODING}"] * guessed
+            return text.removeprefix(codecs.BOM_UTF8), notes
+    raise SourceError(f"the text is not all in {found or 'UTF-8'}; {_SET_ENCODING}")
 
 
 def _first_lines(text: bytes) -> list[str]:
@@ -75,6 +92,11 @@ def _find_separator(head: list[str]) -> str:
     shape = re.sub(
         r'(?:"[^"]*"|[^,;\t|\n])+', lambda cell: "1" if re.search(r"\b\d", cell[0]) else "a", lines
     )
+    return _sniff(shape)
+
+
+@lru_cache(maxsize=64)
+def _sniff(shape: str) -> str:
     dialect = clevercsv.Sniffer().sniff(shape, delimiters=_SEPARATORS)
     return (dialect and dialect.delimiter) or " "
 
@@ -97,7 +119,7 @@ def _read_body(
     if n_named > max([header.usual_length, *map(len, rows.values())]):
         raise SourceError(
             f"there are {n_named} column names, but rows such as {remarks.lines([0])} have "
-            f"{header.usual_length} cells; set `columns` or `separator`"
+            f"{header.usual_length} cells; set `columns` to name only those, or `separator`"
         )
     if not rows:
         return columns
@@ -126,7 +148,9 @@ def _parse(body: pa.Buffer, separator: str, header: Header) -> tuple[pa.Table, d
         return pyarrow.csv.read_csv(
             pa.BufferReader(body),
             pyarrow.csv.ReadOptions(
-                column_names=list(types), block_size=_BLOCK_BYTES, use_threads=not careful
+                column_names=list(types),
+                block_size=_BLOCK_BYTES,
+                use_threads=not careful and len(body) > _BLOCK_BYTES,
             ),
             pyarrow.csv.ParseOptions(
                 delimiter=separator,

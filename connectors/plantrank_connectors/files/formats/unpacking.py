@@ -26,7 +26,8 @@ from plantrank_connectors.spelling.text import decoded, quote
 MAX_BYTES = 2 << 30  # unpacked; about 50 million rows
 
 _PARQUET, _ZIPPED_WORKBOOK, _OLD_WORKBOOK = b"PAR1\x15", b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
-_PIECE_BYTES = 16 << 20
+_PIECE_BYTES = 1 << 20
+_KEPT_BYTES = 128 << 20  # a packed file with more is measured first, and then unpacked again
 _DAMAGE = (
     EOFError,
     zlib.error,
@@ -78,12 +79,22 @@ def load(path: Path) -> bytes:
     _refuse_past_limit(path.stat().st_size)
     if (unpack := _UNPACKERS.get(path.suffix.lower())) is None:
         return path.read_bytes()
-    with path.open("rb") as packed, unpack(packed) as stream:
-        unpacked = io.BytesIO()
-        while piece := stream.read(_PIECE_BYTES):
-            _refuse_past_limit(unpacked.tell() + len(piece))
-            unpacked.write(piece)
+    pieces: list[bytes] = []
+    size = 0
+    for piece in _unpacked(path, unpack):
+        _refuse_past_limit(size := size + len(piece))
+        pieces = [*pieces, piece] if size <= _KEPT_BYTES else []
+    if size <= _KEPT_BYTES:
+        return b"".join(pieces)
+    unpacked = io.BytesIO()  # only now that it is known to fit
+    unpacked.writelines(_unpacked(path, unpack))
     return unpacked.getvalue()
+
+
+def _unpacked(path: Path, unpack: Callable[[IO[bytes]], Any]) -> Iterator[bytes]:
+    with path.open("rb") as packed, unpack(packed) as stream:
+        while piece := stream.read(_PIECE_BYTES):
+            yield piece
 
 
 def read_grid(data: bytes, options: FileFormat) -> Grid:

@@ -2,7 +2,7 @@
 
 import io
 import re
-from datetime import date, time, timedelta
+from datetime import date, datetime, time, timedelta
 from functools import partial
 
 import pyarrow as pa
@@ -60,6 +60,8 @@ def _spell(cell: object) -> str:
     if isinstance(cell, float):
         text = repr(cell).removesuffix(".0")
         return text + "0" if re.match(DOUBTFUL, text) else text
+    if isinstance(cell, datetime) and cell.year <= 1900:  # a clock past 24:00, shown as a day of 1900
+        cell -= datetime(1899, 12, 31)
     if isinstance(cell, date | time):
         return cell.isoformat()
     if isinstance(cell, timedelta):  # how a workbook holds 24:00

@@ -1,6 +1,9 @@
 """What each column is for: time, tag, value or quality. Wide, long, or a time column per tag."""
 
+import re
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from typing import TypeAlias
 from zoneinfo import ZoneInfo
 
 import numpy as np
@@ -9,61 +12,76 @@ import pyarrow as pa
 from plantrank_connectors.errors import SourceError
 from plantrank_connectors.files.formats.grid import Grid, Remarks
 from plantrank_connectors.files.layout.fields import Field, find_named, first_called, name_fields
+from plantrank_connectors.files.layout.quality_columns import find_quality
+from plantrank_connectors.files.layout.time_parts import join_parts, join_time_parts
 from plantrank_connectors.files.settings import FileFormat
 from plantrank_connectors.spelling import roles
+from plantrank_connectors.spelling.amounts import split_amount
 from plantrank_connectors.spelling.dates import is_clock, is_time
 from plantrank_connectors.spelling.numbers import plain_number
 from plantrank_connectors.spelling.stamps import read_stamps
-from plantrank_connectors.spelling.text import filled, is_text, quote
+from plantrank_connectors.spelling.text import encode, filled, is_text, quote
 
+_Given: TypeAlias = dict[str, list[Field]]  # the columns that each setting names
 _REPEATING = 1.5  # rows for each time, in a file that has a row per tag
 
 
 @dataclass(frozen=True)
 class Section:
-    """Columns that share a time column. With `tag`, there is one column of values."""
+    """Columns that share a time column. With `keys`, each row names the series that it belongs to."""
 
     time: Field | None
     values: list[Field]
-    tag: Field | None = None
-    quality: Field | None = None
+    quality: dict[Field, list[Field]] = field(default_factory=dict)  # with the values that each speaks for
+    keys: list[Field] = field(default_factory=list)
     unit: Field | None = None
     others: list[Field] = field(default_factory=list)
 
 
 def find_layout(grid: Grid, options: FileFormat) -> list[Section]:
-    fields = name_fields(grid, options)
+    fields, remarks = name_fields(grid, options), grid.remarks
+    parts = find_named(fields, options.time_column, "time_column") if options.time_column else []
+    fields = join_parts(fields, parts) if len(parts) > 1 else join_time_parts(fields)
+    # A joined time stands in the place of its date, which may be beside the column that was named.
+    time = (
+        min(fields, key=lambda one: (abs(one.place - parts[0].place), not _holds_times(one)))
+        if parts
+        else None
+    )
     given = {
         setting: find_named(fields, name, setting)
-        for setting in ("time_column", "tag_column", "value_column", "quality_column")
-        if (name := getattr(options, setting)) is not None
+        for setting in ("tag_column", "value_column", "quality_column")
+        if (name := getattr(options, setting))
     }
-    free = [one for one in fields if one not in given.values()]
+    free = [one for one in fields if one is not time and not any(one in named for named in given.values())]
     times = [one for one in free if _holds_times(one)]
-    time = given.get("time_column") or _main_time(times, free)
-    if time is None:
-        return [Section(None, _measured(free, times, grid.remarks))]
+    is_set = bool(time or given)
+    if (time := time or _main_time(times, free)) is None:
+        return [Section(None, _measured(free, times, remarks))]
     if grid.names is None and options.columns is None:
         raise SourceError(
-            f"there are no column names above {grid.remarks.lines([0])}; set `columns` to name each in turn, "
+            f"there are no column names above {remarks.lines([0])}; set `columns` to name each in turn, "
             "or `separator` if the names are there"
         )
-    if not given and (sections := _side_by_side(fields, times)):
+    if not is_set and (sections := _side_by_side(fields, times, options, remarks)):
         return sections
-    rest = [one for one in free if one is not time and one not in times]
-    if section := _long(time, rest, given):
-        if section.others:
-            unused = ", ".join(quote(one.name) for one in section.others)
-            grid.remarks.notes.append(f"columns not used: {unused}")
-        return [section]
-    quality = given.get("quality_column")
-    if quality is None and (
-        options.good_quality is not None or (len(rest) == 2 and first_called(rest, roles.VALUE))
-    ):
-        quality = first_called(rest, roles.QUALITY)
-    rest = [one for one in free if one is not time and one is not quality]
-    values = [given["value_column"]] if "value_column" in given else _measured(rest, times, grid.remarks)
-    return [Section(time, values, quality=quality)]
+    marks = [one for one in free if _holds_marks(one)]
+    rest = [one for one in free if one is not time and one not in times and one not in marks]
+    section = _long(time, rest, given, options)
+    if section is None:
+        rest = [one for one in free if one is not time and one not in marks]
+        section = _wide(time, _measured(rest, times, remarks), given, options, remarks)
+    if unused := ", ".join(quote(one.name) for one in section.others + marks):
+        remarks.notes.append(f"columns not used: {unused}")
+    return [section]
+
+
+def _holds_marks(one: Field) -> bool:
+    """A logger's own marks: a letter where logging began, or milliseconds that tell no rows apart."""
+    is_flags = roles.suggests(["marker|.*flags"], one.name) and all(
+        re.fullmatch(r"\D|\{.*", c) for c in one.cells
+    )
+    return is_flags or roles.suggests(roles.MILLISECONDS, one.name)
 
 
 def _holds_times(one: Field) -> bool:
@@ -83,7 +101,7 @@ def _main_time(times: list[Field], fields: list[Field]) -> Field | None:
     """Of several, the one named as the time, and the one that tells the most rows apart."""
     named = [one for one in fields if roles.suggests(roles.TIME, one.name)]
     if len(times) > 1:
-        return max(times, key=lambda one: (one in named, len(one.column.unique()), one.mostly(is_time)))
+        return max(times, key=lambda one: (one in named, _n_distinct([one]), one.mostly(is_time)))
     if times:
         return times[0]
     unread = next((one for one in named if not one.mostly(plain_number) and not one.mostly(is_clock)), None)
@@ -95,7 +113,9 @@ def _main_time(times: list[Field], fields: list[Field]) -> Field | None:
     return unread
 
 
-def _side_by_side(fields: list[Field], times: list[Field]) -> list[Section] | None:
+def _side_by_side(
+    fields: list[Field], times: list[Field], options: FileFormat, remarks: Remarks
+) -> list[Section] | None:
     """Groups of one size, each with a time column of its own, at its start or at its end."""
     if len(times) < 2:
         return None
@@ -110,42 +130,87 @@ def _side_by_side(fields: list[Field], times: list[Field]) -> list[Section] | No
             return None
     sections = []
     for time, *values in groups:
-        quality = first_called(values, roles.QUALITY) if len(values) == 2 else None
-        values = [one for one in values if one is not quality]
-        unnamed = len(values) == 1 and roles.suggests(["", *roles.VALUE], values[0].name)
+        sure = first_called(values, roles.QUALITY) if len(values) == 2 else None
+        section = _wide(time, values, {"quality_column": [sure]} if sure else {}, options, remarks)
+        unnamed = len(section.values) == 1 and roles.suggests(["", *roles.VALUE], section.values[0].name)
         if unnamed and not roles.suggests(roles.TIME, time.name):
-            values = [replace(values[0], name=time.name)]
-        elif not values or (time.name and not roles.mentions_time(time.name)):
+            named = [replace(section.values[0], name=time.name)]
+            section = Section(time, named, dict.fromkeys(section.quality, named))
+        elif not section.values or (time.name and not roles.mentions_time(time.name)):
             return None
-        sections.append(Section(time, values, quality=quality))
+        sections.append(section)
     alike = len({len(group) for group in groups}) == 1 or len({roles.key(one.name) for one in times}) == 1
     return sections if alike else None
 
 
-def _long(time: Field, rest: list[Field], given: dict[str, Field]) -> Section | None:
-    quality = given.get("quality_column") or first_called(rest, roles.QUALITY)
-    unit = first_called(rest, roles.UNIT)
-    tag = given.get("tag_column") or first_called(rest, roles.TAG)
-    value = given.get("value_column") or first_called(rest, roles.VALUE)
-    others = [one for one in rest if one.name and one not in (quality, unit, tag, value)]
-    labels = [one for one in others if is_text(one.column) and one.cells and not one.mostly(plain_number)]
-    if tag is None and value is not None:
-        tag = first_called(others, roles.USUAL_TAG)
-    if tag is None and len(labels) == 1:
-        alone = value is not None and len(others) == 1 and labels[0].place < value.place
-        tag = labels[0] if alone or ((value or len(others) == 2) and _repeats(time)) else None
-    others = [one for one in others if one is not tag]
-    if tag is not None and value is None:
-        if len(others) != 1:
-            raise SourceError(
-                f"column {quote(tag.name)} names tags; set `value_column` to the one with their values"
-            )
-        value = others.pop()
-    return Section(time, [value], tag, quality, unit, others) if tag and value else None
+def _wide(time: Field, rest: list[Field], given: _Given, options: FileFormat, remarks: Remarks) -> Section:
+    quality = {}
+    if options.quality_column != "":
+        sure = next(iter(given.get("quality_column", ())), None)
+        is_pair = len(rest) == 2 and first_called(rest, roles.VALUE)
+        sure = sure or (first_called(rest, roles.QUALITY) if options.good_quality or is_pair else None)
+        fields = sorted(
+            {*rest, *given.get("value_column", ()), *filter(None, [sure])}, key=lambda one: one.place
+        )
+        quality = find_quality(fields, sure, options.good_quality, remarks)
+    values = given.get("value_column") or [one for one in rest if one not in quality]
+    return Section(time, values, quality, given.get("tag_column", []))
 
 
-def _repeats(time: Field) -> bool:
-    return len(time.column) >= _REPEATING * len(time.column.unique())
+def _long(time: Field, rest: list[Field], given: _Given, options: FileFormat) -> Section | None:
+    def column(setting: str, role: Sequence[str]) -> list[Field]:
+        return given.get(setting) or [one for one in [first_called(rest, role)] if one]
+
+    quality = [] if options.quality_column == "" else column("quality_column", roles.QUALITY)
+    keys, values, unit = (
+        column("tag_column", roles.TAG),
+        column("value_column", roles.VALUE),
+        column("", roles.UNIT),
+    )
+    others = [one for one in rest if one.name and one not in [*quality, *unit, *keys, *values]]
+    labels = [one for one in others if is_text(one.column) and one.cells and not one.mostly(_is_number)]
+    if not keys and values and (usual := first_called(others, roles.USUAL_TAG)):
+        keys = [usual]
+    if not keys and len(labels) == 1:
+        alone = values and len(others) == 1 and labels[0].place < values[0].place
+        keys = labels if alone or ((values or len(others) == 2) and _repeats([time])) else []
+    others = [one for one in others if one not in keys]
+    if not keys or (not values and len(others) > 1 and "tag_column" in given):
+        return None
+    if not values and len(others) != 1:
+        raise SourceError(
+            f"column {quote(keys[0].name)} names tags; set `value_column` to the one with their values"
+        )
+    values = values or [others.pop()]
+    if "tag_column" not in given:
+        keys = keys + _further_keys(time, keys, [one for one in labels if one in others])
+    others = [one for one in others if one not in keys]
+    return Section(time, values, dict.fromkeys(quality, values), keys, next(iter(unit), None), others)
+
+
+def _further_keys(time: Field, keys: list[Field], labels: list[Field]) -> list[Field]:
+    """Where a tag has several rows at each time, the labels that tell those apart, such as the machine."""
+    further: list[Field] = []
+    for label in labels:
+        known = [*keys, *further]
+        n_series = _n_distinct([*known, label])
+        splits = _n_distinct(known) < n_series <= len(time.column) / 2 and _repeats([time, *known])
+        if splits and _n_distinct([time, *known, label]) >= _REPEATING * _n_distinct([time, *known]):
+            further.append(label)
+    return further
+
+
+def _is_number(cell: str) -> bool:
+    return bool(plain_number(cell) or ((amount := split_amount(cell)) and roles.is_unit(amount[1])))
+
+
+def _n_distinct(fields: list[Field]) -> int:
+    table = pa.table({str(one.place): encode(one.column)[0] for one in fields})
+    return len(table.group_by(table.column_names, use_threads=False).aggregate([]))
+
+
+def _repeats(fields: list[Field]) -> bool:
+    return len(fields[0].column) >= _REPEATING * _n_distinct(fields)
 
 
 def _measured(fields: list[Field], times: list[Field], remarks: Remarks) -> list[Field]:
