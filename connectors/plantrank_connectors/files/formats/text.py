@@ -88,9 +88,10 @@ def _first_lines(text: bytes) -> list[str]:
 
 def _find_separator(head: list[str]) -> str:
     """The sniffer sees each cell as 1 or a, since it knows few spellings of dates. No sign means spaces."""
-    lines = "\n".join([line.strip("\r\n") for line in head if line.strip("\0 \t\r\n")][-_SNIFFED_LINES:])
+    lines = [line.strip("\r\n") for line in head if line.strip("\0 \t\r\n")]
+    sample = "\n".join(lines[len(lines) // 3 :][-_SNIFFED_LINES:])
     shape = re.sub(
-        r'(?:"[^"]*"|[^,;\t|\n])+', lambda cell: "1" if re.search(r"\b\d", cell[0]) else "a", lines
+        r'(?:"[^"]*"|[^,;\t|\n])+', lambda cell: "1" if re.search(r"\b\d", cell[0]) else "a", sample
     )
     return _sniff(shape)
 
