@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 Times: TypeAlias = NDArray[np.datetime64]
 
 _DAY = np.timedelta64(1, "D")
+_LONE = np.timedelta64(3, "h")  # from the series' other rows, as a setpoint's change is
 _NO_TIME = np.datetime64("NaT", "us")
 
 
@@ -22,7 +23,7 @@ def wall_to_utc(
     newest first. The result is NaT where the rows do not tell the time.
 
     In the hour that a clock shows twice, a series' second pass starts where its times step back, or
-    else holds a time's second row. A lone row counts from the second, by when it surely holds.
+    else holds a time's second row. A row with none near it counts from the second, when it surely holds.
     `is_export`: the rows are a stretch of the record, which may begin or end within that hour.
 
     A time in the skipped hour is read as from a clock that was put forward late. Where that would
@@ -73,8 +74,10 @@ def _around_change(
     leads_in, leads_out = (wall < wall[unsure].min()).any(), (wall > wall[unsure].max()).any()
     turns = any((wall[run][1:] <= wall[run][:-1]).any() for run in runs)
     if not is_export or turns or (leads_in and leads_out):
-        for run in runs:
-            utc[run] = wall[run] - np.array([before, after, None], "timedelta64[us]")[_passes(wall[run])]
+        for rows, run in zip(groups, runs, strict=True):
+            is_lone = np.count_nonzero(abs(wall[rows] - wall[run[0]]) < _LONE) == 1
+            passes = 1 if is_lone else _passes(wall[run])
+            utc[run] = wall[run] - np.array([before, after, None], "timedelta64[us]")[passes]
     elif leads_in or leads_out:
         utc[unsure] = wall[unsure] - (before if leads_in else after)
     return utc
@@ -90,4 +93,4 @@ def _passes(wall: Times) -> NDArray[np.integer]:
     if len(turns := np.flatnonzero(wall[1:] < wall[:-1])) == 1:
         return (np.arange(len(wall)) > turns[0]).astype(int)
     times = pd.Index(wall)
-    return np.where(times.duplicated(keep=False), times.duplicated(), 1 if len(wall) == 1 else 2)
+    return np.where(times.duplicated(keep=False), times.duplicated(), 2)

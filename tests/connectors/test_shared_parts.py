@@ -92,6 +92,14 @@ def test_a_repeated_hour_sorted_by_the_wall_clock(step):
     assert (wall_to_utc(bare(times, zone)[order], zone) == bare(times, ZoneInfo("UTC"))[order]).all()
 
 
+def test_a_single_row_in_the_repeated_hour_counts_only_if_none_is_near():
+    def middle(*hours):
+        wall = np.datetime64("2024-10-27") + np.array(hours, "timedelta64[h]")
+        return str(wall_to_utc(wall, ZoneInfo("Europe/Berlin"))[1])[:16]
+
+    assert (middle(1, 2, 3), middle(-6, 2, 10)) == ("NaT", "2024-10-27T01:00")
+
+
 def test_a_clock_put_forward_late_is_followed_but_one_never_put_forward_is_not():
     def read(*stamps):
         wall = np.array([f"2024-03-31T{stamp}" for stamp in stamps], "datetime64[us]")
