@@ -297,3 +297,13 @@ def test_compiled_code_goes_to_the_state_folder_only_where_the_package_is_read_o
         monkeypatch.setattr("plantrank.store.state.is_writable", lambda *_, answer=writable: answer)
         place_compile_cache(site.config)
         assert environment.get("NUMBA_CACHE_DIR") == expected
+
+
+def test_a_source_that_falls_silent_is_no_failure_of_its_instruments(site):
+    site.sql("DELETE FROM history WHERE ts >= '2024-01-12 14'")
+    assert runner.run(site.config, day(12)).results[0].findings == []
+    site.record(12.5, 14)
+    assert runner.run(site.config, day(13)).results[0].findings == []
+    site.set("air = NULL, energy = NULL", 13.2)
+    (finding,) = runner.run(site.config, day(14)).results[0].findings
+    assert sorted(finding.tags) == ["air", "energy"]

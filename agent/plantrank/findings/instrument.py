@@ -88,6 +88,8 @@ def _outages(prepared: Prepared, since: datetime) -> Iterator[list[_Episode]]:
         span = prepared.table.period(fault.rows)
         if not (fault.ongoing or span.end > since):
             continue
+        if prepared.table.source_was_silent(fault.tag, fault.rows):
+            continue  # no instrument failed, and the source is told of once, as stale
         if outage and span.start - outage[0].span.start > together:
             yield outage
             outage = []

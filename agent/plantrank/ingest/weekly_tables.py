@@ -48,8 +48,14 @@ class KpiTables:
     def table(self, start: datetime, end: datetime) -> Table:
         chunks = [self._chunk(first, last, end) for first, last in self._chunk_bounds(start, end)]
         table = replace(join_tables(chunks).between(start, end), interval=self.selection.spec.interval)
+        tags = {name: replace(facts, source=self._source_of(name)) for name, facts in table.tags.items()}
+        table = replace(table, tags=tags)
         # A tag that was created later must not alter the tables of earlier windows.
         return table.without([name for name in self.selection.by_pattern if not self._exists(name, end)])
+
+    def _source_of(self, name: str) -> str | None:
+        """Of a formula, that of its first input."""
+        return next(iter(self.selection.by_source(self.selection.spec.raw_tags([name]))), None)
 
     @cached_property
     def _chunk_length(self) -> timedelta:

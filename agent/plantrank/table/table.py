@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from plantrank.config.tags import Role, TagKind
 from plantrank.errors import DataError
+from plantrank.table.arrays import stretches
 from plantrank_reports.result import Period
 
 MAX_TAGS = 5_000
@@ -46,6 +47,7 @@ class TagFacts:
     delay: timedelta = timedelta(0)
     check_frozen: bool = True
     free_text: bool = False  # it has over MAX_STATES states
+    source: str | None = None  # its name in the config
 
 
 @dataclass(frozen=True)
@@ -100,6 +102,16 @@ class Table:
         """The time that these rows cover."""
         first, last = (self.frame.index[row].to_pydatetime() for row in (rows.start, rows.stop - 1))
         return Period(start=first, end=last + self.interval)
+
+    def source_was_silent(self, tag: str, rows: slice) -> bool:
+        """Whether `tag` shares the target's source, and that gave no sample at all for most of these rows."""
+        source = self.tags[self.target].source
+        if source is None or source != self.tags[tag].source or self.sample_counts is None:
+            return False
+        own = [name for name, facts in self.tags.items() if facts.source == source]
+        heard = self.sample_counts.iloc[rows][own].to_numpy().any(axis=1)
+        starts, stops = stretches(~heard)
+        return bool(2 * (stops - starts).max(initial=0) > len(heard))
 
     def without(self, names: Collection[str]) -> "Table":
         if not names:
