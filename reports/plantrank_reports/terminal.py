@@ -1,5 +1,7 @@
 """A result's summary in the terminal."""
 
+from dataclasses import replace
+
 from rich.console import Console
 from rich.padding import Padding
 from rich.table import Column, Table
@@ -9,6 +11,7 @@ from plantrank_reports.formats import listing, plain
 from plantrank_reports.narrative import sentences
 from plantrank_reports.narrative.ranking import label_of
 from plantrank_reports.narrative.summary import Summary, summarize
+from plantrank_reports.narrative.verdict import in_hindsight
 from plantrank_reports.page.difference import Breakdown, breakdown_of
 from plantrank_reports.page.grids import Grid, rank_grid
 from plantrank_reports.result import Result
@@ -19,8 +22,11 @@ _USUAL_MEASURES = {"asvim", "fused"}  # whoever asks for others wants to see the
 _TONES = {"alert": "bold red", "caution": "bold yellow", "quiet": "bold", "good": "bold green"}
 
 
-def print_result(result: Result, console: Console) -> None:
+def print_result(result: Result, console: Console, *, current: bool = True) -> None:
+    """`current` is false for a window that is not how its KPI stands now."""
     summary = summarize(result, _N_LEADERS)
+    if not current:
+        summary = replace(summary, verdict=in_hindsight(summary.verdict))
     screen = _Screen(console)
     title = summary.title if summary.title == summary.kpi else f"{summary.kpi}: {summary.title}"
     screen.say(title, "")

@@ -1,5 +1,6 @@
 """A historian in memory that counts what it is asked, and can be made to fail."""
 
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
@@ -96,4 +97,7 @@ def assert_same_table(left, right):
     for name in ("frame", "sample_counts", "bad_counts", "out_of_range_counts"):
         pd.testing.assert_frame_equal(getattr(left, name), getattr(right, name), check_exact=True)
     assert left.running.tolist() == right.running.tolist()
-    assert (left.target, left.tags, left.filtered) == (right.target, right.tags, right.filtered)
+    ours, theirs = (
+        {tag: replace(facts, source=None) for tag, facts in one.tags.items()} for one in (left, right)
+    )
+    assert (left.target, ours, left.filtered) == (right.target, theirs, right.filtered)

@@ -16,11 +16,14 @@ class Standing(Enum):
     FINDING = "Needs a look", "alert"
     FAILED = "Run failed", "alert"
     NO_DATA = "No data", "caution"
+    OUT_OF_DATE = "Out of date", "caution"
+    NOT_RUN = "No result yet", "caution"
     WEAK = "No ranking", "caution"
     UNFAMILIAR = "New conditions", "caution"
     UNSETTLED = "Ranking unsettled", "caution"
     ACKNOWLEDGED = "Acknowledged", "quiet"
     NO_BASELINE = "No baseline", "quiet"
+    WAS_WELL = "No findings", "quiet"
     ALIKE = "No findings", "good"
     WELL = "All is well", "good"
 
@@ -50,6 +53,13 @@ def verdict_of(result: Result) -> Verdict:
         worst = min(result.active_findings, key=finding_order)
         return verdict(Standing.FINDING, worst.headline, finding_order(worst))
     return verdict(*_without_findings(result))
+
+
+def in_hindsight(of_window: Verdict) -> Verdict:
+    """For a window that is not how the KPI stands now, which must not read as an all-clear."""
+    return (
+        verdict(Standing.WAS_WELL, of_window.sentence) if of_window.standing is Standing.WELL else of_window
+    )
 
 
 def verdict(standing: Standing, sentence: str, within: tuple[int, ...] = ()) -> Verdict:

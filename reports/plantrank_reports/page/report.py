@@ -1,16 +1,18 @@
 """The report: one HTML file that needs no network and no script."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
 from plantrank_reports.narrative.ranking import label_of, models_disagree, ordered_measures
 from plantrank_reports.narrative.summary import summarize
+from plantrank_reports.narrative.verdict import in_hindsight
 from plantrank_reports.page import bars, grids, plots
 from plantrank_reports.page.axes import Axis
 from plantrank_reports.page.charts import Bar, LineChart
 from plantrank_reports.page.difference import breakdown_of
+from plantrank_reports.page.navigation import Navigation
 from plantrank_reports.result import Finding, Result, TagHealth
 from plantrank_reports.templating import render
 
@@ -28,16 +30,21 @@ class _Shown:
     moves: tuple[Axis, list[Bar]] | None = None
 
 
-def render_report(result: Result, history: Sequence[Result] = ()) -> str:
+def render_report(
+    result: Result, history: Sequence[Result] = (), navigation: Navigation | None = None
+) -> str:
     """`history` holds earlier results of the same KPI, oldest first."""
-    return render("report.html", timeline=plots.shares_timeline(result, history), **_parts(result, None))
+    parts: dict[str, Any] = {**_parts(result, None), "navigation": navigation}
+    if navigation and (navigation.later or navigation.trouble):
+        parts["summary"] = replace(parts["summary"], verdict=in_hindsight(parts["summary"].verdict))
+    return render("report.html", timeline=plots.shares_timeline(result, history), **parts)
 
 
 def render_comparison(before: Result, after: Result) -> str:
     """`after` has `before` as its baseline, and findings that explain the difference."""
     charts = plots.on_one_scale([plots.kpi_chart(before), plots.kpi_chart(after)])
     sides = list(zip(("Before", "After"), map(summarize, (before, after)), charts, strict=True))
-    return render("report.html", sides=sides, timeline=None, **_parts(after, before))
+    return render("report.html", sides=sides, timeline=None, navigation=None, **_parts(after, before))
 
 
 def _parts(result: Result, before: Result | None) -> dict[str, Any]:
