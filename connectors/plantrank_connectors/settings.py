@@ -81,6 +81,7 @@ class SourceSettings(Settings):
     stamp: Literal["start", "end"] = "start"  # "end": a row describes the interval before its time
     overlap: Duration = parse_duration("1d")  # how far back a historian is asked again for late rows
     timeout: PositiveDuration = parse_duration("10min")  # for one whole pull
+    renamed_from: str | None = None  # its earlier name in the config; "": it is new, whatever it looks like
 
     connector: ClassVar[str]  # "module:Class". Only named, so that loading a config imports no driver.
 

@@ -7,6 +7,7 @@ from itertools import groupby
 from zoneinfo import ZoneInfo
 
 from plantrank_reports.narrative.summary import summarize
+from plantrank_reports.narrative.verdict import Trouble, kpi_verdict
 from plantrank_reports.result import Result
 from plantrank_reports.templating import render
 
@@ -21,21 +22,27 @@ class ReportLink:
 
 @dataclass(frozen=True)
 class IndexEntry:
-    latest: Result
+    latest: Result | None
     links: Sequence[ReportLink]
+    trouble: Trouble | None = None  # always given where there is no result
 
 
-def render_index(entries: Sequence[IndexEntry]) -> str:
+def render_index(entries: Sequence[IndexEntry], now: datetime, zone: str) -> str:
     kpis = [
-        (summarize(entry.latest), max(entry.links, key=lambda link: link.end, default=None), _months(entry))
-        for entry in entries
+        {
+            "verdict": kpi_verdict(entry.latest, entry.trouble),
+            "summary": entry.latest and summarize(entry.latest),
+            "trouble": entry.trouble,
+            "newest": max(entry.links, key=lambda link: link.end, default=None),
+            "months": _months(entry, ZoneInfo(zone)),
+        }
+        for entry in sorted(entries, key=lambda entry: kpi_verdict(entry.latest, entry.trouble).order)
     ]
-    return render("index.html", kpis=sorted(kpis, key=lambda kpi: kpi[0].verdict.order))
+    return render("index.html", kpis=kpis, now=now.astimezone(ZoneInfo(zone)), zone=zone)
 
 
-def _months(entry: IndexEntry) -> list[tuple[str, list[tuple[str, ReportLink]]]]:
+def _months(entry: IndexEntry, zone: ZoneInfo) -> list[tuple[str, list[tuple[str, ReportLink]]]]:
     """The links by month, newest first, each under its day, and its time where a day has several."""
-    zone = ZoneInfo(entry.latest.timezone)
     links = sorted(entry.links, key=lambda link: link.end, reverse=True)
     dated = [(link.end.astimezone(zone), link) for link in links]
     daily = len({end.date() for end, _ in dated}) == len(dated)

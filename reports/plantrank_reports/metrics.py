@@ -17,6 +17,7 @@ CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 
 # Without the prefix: the help text, then the labels.
 METRICS = {
+    "standing": ("Always 1. The label says how the KPI stands, as on the index page.", "kpi", "standing"),
     "share": ("A tag's or group's importance in the latest window.", "kpi", "measure", "tag"),
     "rank": ("Its place in the ranking; 1 matters most.", "kpi", "measure", "tag"),
     "r2": ("Held-out R squared of the full model.", "kpi"),
@@ -79,6 +80,7 @@ def _samples(site: SiteState, max_players: int) -> Iterator[Sample]:
 
 def _of_runs(state: KpiState) -> Iterator[Sample]:
     kpi, health = (state.kpi,), state.health
+    yield "standing", (state.kpi, state.standing.label), 1
     yield "run_failures_total", kpi, health.failures
     yield "last_run_failed", kpi, health.failed if health.last_run else None
     yield "run_duration_seconds", kpi, health.duration_seconds

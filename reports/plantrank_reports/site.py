@@ -1,9 +1,11 @@
-"""How the site stands now, as read from the store: what `status` and the metrics show."""
+"""How the site stands now, as read from the store for the pages, the mail, `status` and the metrics."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 
+from plantrank_reports.formats import moment
+from plantrank_reports.narrative.verdict import Standing, Trouble, kpi_verdict
 from plantrank_reports.result import Result
 
 
@@ -27,6 +29,24 @@ class KpiState:
     health: Health = field(default_factory=Health)
     latest: Result | None = None
     success_due: datetime | None = None
+    out_of_date: bool = False  # two scheduled runs should have brought a later window
+
+    @property
+    def trouble(self) -> Trouble | None:
+        if self.health.trouble:
+            return Trouble(
+                self.kpi, self.health.trouble, Standing.FAILED if self.health.failed else Standing.NO_DATA
+            )
+        if not (self.latest and self.latest.end):
+            return Trouble(self.kpi, "It has not been run yet.", Standing.NOT_RUN)
+        if self.out_of_date:
+            ended = moment(self.latest.end, self.latest.timezone)
+            return Trouble(self.kpi, f"The latest window ended {ended}.", Standing.OUT_OF_DATE)
+        return None
+
+    @property
+    def standing(self) -> Standing:
+        return kpi_verdict(self.latest, self.trouble).standing
 
 
 @dataclass(frozen=True)

@@ -143,11 +143,12 @@ class FaultRun:
         self.retry()
 
     def refuse_one_reader(self):
-        """For good: that digest is meant to be reported, and not sent again."""
+        """For good: that digest is reported, and only its open findings are told later."""
         self.site.mail.refuse = {SECOND: "550 5.1.1 no such user"}
         before = self.site.news()
         self.site.run_at(self.now)
-        self.refused.update((SECOND, item) for reader, item in self.site.news() - before if reader == DAILY)
+        missed = [item for reader, item in self.site.news() - before if reader == DAILY]
+        self.refused.update((SECOND, item) for item in missed)
         assert len(self.refused) >= len(KPIS)
         assert [(letter.recipient, letter.refused) for letter in self.site.letters()] == [(SECOND, True)]
         self.site.mail.refuse = {}

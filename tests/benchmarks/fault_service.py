@@ -15,7 +15,8 @@ import time_machine
 from plantrank.config.plant import load_config
 from plantrank.ingest.plant_data import PlantData
 from plantrank.publish import delivery
-from plantrank.runs import kpi_run, runner, site_run
+from plantrank.publish.report_files import KpiReports
+from plantrank.runs import kpi_run, runner
 from plantrank.runs.child import run_in_child
 from plantrank.serve import schedule, serving
 from plantrank.store import upgrade
@@ -32,11 +33,11 @@ STAGES = {
     "committing the sample cache": (CacheFolder, "commit"),
     "analysing": (kpi_run.KpiRun, "_judge"),
     "storing a window": (Store, "save"),
-    "writing a report": (kpi_run, "write_report"),
+    "writing a report": (KpiReports, "write"),
     "recording the run": (HealthLog, "record"),
-    "writing the index": (site_run, "write_index"),
+    "writing the index": (runner, "write_index"),
     "composing digests": (runner, "deliver"),
-    "storing a digest": (Outbox, "replace_notices"),
+    "storing a digest": (Outbox, "write_letter"),
     "sending": (delivery, "_send_and_record"),
     "recording a delivery": (Outbox, "record_delivery"),
 }

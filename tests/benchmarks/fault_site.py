@@ -21,6 +21,7 @@ DAILY, SECOND, ALERTS = "process@plant.example", "shift@plant.example", "manager
 KPIS = {"energy": KPI, "noise": KPI | {"target": "noise", "exclude": ["energy"]}}
 
 _WINDOW = re.compile(r"^== (\w+).*==\n(\d[^,\n]*)", re.MULTILINE)
+_WRITTEN_AT = re.compile(rb"as of [^<]*")
 _NEW_FINDING = re.compile(r"^  New\..* acknowledge (\w+)", re.MULTILINE)
 
 
@@ -76,7 +77,8 @@ class Site:
 
     def reports(self):
         folder = reports_folder(self.config)
-        return {path.relative_to(folder): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+        files = [path for path in folder.rglob("*") if path.is_file()]
+        return {path.relative_to(folder): _WRITTEN_AT.sub(b"", path.read_bytes()) for path in files}
 
     def copies_by_message_id(self):
         copies = defaultdict(list)
@@ -85,12 +87,18 @@ class Site:
         return copies
 
     def news(self):
-        """In how many different messages each reader heard of each window and each new finding."""
+        """In how many different messages each reader heard of each window and each new finding.
+
+        A message with news or trouble in it may also repeat a window, to keep bad news in sight.
+        """
         news = Counter()
         for message, *_ in self.copies_by_message_id().values():
             reader, text = str(message["To"]), "\n".join(text_of(message).splitlines())
             windows = [] if reader == ALERTS else _WINDOW.findall(text)
-            news.update((reader, item) for item in [*windows, *_NEW_FINDING.findall(text)])
+            unheard, findings = [one for one in windows if not news[reader, one]], _NEW_FINDING.findall(text)
+            if unheard or findings or re.search("run failed|no data", message["Subject"], re.IGNORECASE):
+                windows = unheard
+            news.update((reader, item) for item in [*windows, *findings])
         return news
 
 

@@ -49,7 +49,7 @@ def pages(cases):
     failures = [Trouble("steam", "source historian: the connection was refused")]
     yield "digest-email", lambda *given: render_digest(*given).html, (several, failures)
     yield "comparison", render_comparison, compared()
-    yield "index", render_index, ([index_entry(*case) for case in cases.values()],)
+    yield "index", render_index, ([index_entry(*case) for case in cases.values()], several[0].end, "UTC")
 
 
 def photograph(page, path):

@@ -9,7 +9,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from plantrank.publish.report_files import write_index, write_report
+from plantrank.publish.report_files import KpiReports, write_index
 from plantrank.publish.status import scrape
 from plantrank.store.store import open_store
 from tests.support.results import DAY, END, make_result
@@ -38,7 +38,7 @@ def main(n_kpis=100, days=365):
             works = {
                 "status": lambda: subprocess.check_output(status),
                 "scrape": lambda: scrape(config, store),
-                "report": lambda: write_report(config, store, "kpi0", END),
+                "report": lambda: KpiReports(config, store, "kpi0").write(END),
                 "index": lambda: write_index(config, store),
             }
             print(f"{n_kpis} KPIs, {days} windows each: {store.database.file.stat().st_size / 1e6:,.0f} MB")

@@ -3,6 +3,7 @@ import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
+import tomli_w
 
 from plantrank.config.delivery import EmailSettings
 from plantrank.config.plant import parse_config
@@ -16,6 +17,7 @@ from plantrank.store.database import StoreError
 from plantrank.store.files import write_whole
 from plantrank.store.outbox import Outbox
 from plantrank.store.store import open_store
+from tests.support.markup import Page
 from tests.support.results import DAY, END, HOSTILE_NAMES, make_finding, make_result
 from tests.support.small_site import text_of
 
@@ -43,6 +45,11 @@ class Office:
     def letters(self):
         with open_store(self.config) as store:
             return [(one.recipient, one.refused) for one in store.outbox.letters(all_recipients(self.config))]
+
+
+@pytest.fixture(autouse=True)
+def on_the_day(clock):
+    clock.move_to(END + 2 * DAY)
 
 
 @pytest.fixture
@@ -103,7 +110,7 @@ def test_a_wrong_setting_is_named_and_the_mail_is_kept(
     assert (smtp_server.received, office.letters()) == ([], [("process@plant.example", False)])
 
 
-def test_a_passing_refusal_is_retried_in_order_for_that_recipient_alone(office, smtp_server):
+def test_a_passing_refusal_is_retried_with_the_latest_digest_for_that_recipient_alone(office, smtp_server):
     smtp_server.refuse[ANN] = "451 try later"
     for days in (0, 1):
         office.judge(days)
@@ -112,9 +119,7 @@ def test_a_passing_refusal_is_retried_in_order_for_that_recipient_alone(office, 
     assert [recipient for recipient, _ in smtp_server.received] == [BOB, BOB]
     smtp_server.refuse.clear()
     assert office.deliver() == office.deliver() == []
-    assert list(map(text_of, smtp_server.messages_to(ANN))) == list(
-        map(text_of, smtp_server.messages_to(BOB))
-    )
+    assert list(map(text_of, smtp_server.messages_to(ANN))) == [text_of(smtp_server.messages_to(BOB)[-1])]
 
 
 def test_a_lasting_refusal_is_reported_until_the_address_works_again(office, smtp_server):
@@ -135,6 +140,127 @@ def test_a_message_that_is_too_large_holds_up_no_later_one(office, smtp_server):
     smtp_server.reply_to_data = None
     office.judge(1)
     assert (office.deliver(), len(smtp_server.received)) == ([], 2)
+
+
+@pytest.mark.parametrize(
+    ("stage", "reply"),
+    [
+        ("recipient", "550 5.7.64 TenantAttribution; Relay Access Denied"),
+        ("recipient", "554 5.7.1 Relay access denied: unknown user of this relay"),
+        ("recipient", "550 5.4.1 Recipient address rejected: Access denied"),
+        ("recipient", "552 5.2.2 Mailbox full"),
+        ("message", "554 Transaction failed"),
+    ],
+)
+def test_only_an_unknown_mailbox_is_final(tmp_path, smtp_server, stage, reply):
+    office = Office(tmp_path, email=smtp_server.settings(to=[], alerts_to=BOB))
+    office.judge(findings=["kpi_shift"])
+    smtp_server.refuse, smtp_server.reply_to_data = (
+        ({BOB: reply}, None) if stage == "recipient" else ({}, reply)
+    )
+    for _ in range(2):
+        assert "will be tried again" in office.deliver()[0]
+    smtp_server.refuse, smtp_server.reply_to_data = {}, None
+    assert office.deliver() == office.deliver() == []
+    (alert,) = smtp_server.messages
+    assert "New. To acknowledge" in text_of(alert)
+
+
+@pytest.mark.parametrize(
+    "reply", ["550 5.1.1 Nobody here", "550 5.1.10 RecipientNotFound", "550 User unknown"]
+)
+def test_an_open_finding_is_told_once_the_mailbox_exists(tmp_path, smtp_server, reply):
+    office = Office(tmp_path, email=smtp_server.settings(to=[], alerts_to=[ANN, BOB]))
+    smtp_server.refuse[BOB] = reply
+    office.judge(findings=["kpi_shift"])
+    assert "was refused" in office.deliver()[0]
+    smtp_server.refuse.clear()
+    for days in (1, 2):
+        office.judge(days, findings=[make_finding("kpi_shift", "open")])
+        office.deliver()
+    assert [recipient for recipient, _ in smtp_server.received] == [ANN, BOB]
+    assert "New. To acknowledge" in text_of(smtp_server.messages[1])
+
+
+def test_a_message_that_is_refused_goes_without_its_attachments(office, smtp_server):
+    office.judge(findings=["kpi_shift"])
+    write_whole(report_path(office.config, "nox", END), "x" * 100_000)
+    smtp_server.largest = 100_000
+    assert office.deliver() == []
+    assert ["No report is attached" in text_of(message) for message in smtp_server.messages] == [True, True]
+
+
+def test_late_mail_tells_how_things_stand_now(office, smtp_server):
+    with smtp_server.stopped():
+        for days, findings in enumerate([[], ["kpi_shift"]]):
+            office.judge(days, findings=findings)
+            office.deliver()
+    office.deliver()
+    (message,) = smtp_server.messages_to(ANN)
+    assert "All is well" not in message["Subject"] + text_of(message)
+
+
+def test_a_message_whose_answer_was_cut_off_is_repeated_as_it_was(office, smtp_server):
+    office.judge()
+    smtp_server.hangs_up = True
+    office.deliver()
+    smtp_server.hangs_up = False
+    with smtp_server.stopped():
+        office.deliver()
+    assert office.deliver() == []
+    first, second = smtp_server.messages_to(ANN)
+    assert first.as_bytes() == second.as_bytes()
+
+
+def test_the_mail_says_what_is_attached_and_links_to_each_report(tmp_path, smtp_server):
+    office = Office(tmp_path, email=smtp_server.settings(), server={"url": "https://kpi.plant.example/rank/"})
+    office.judge()
+    write_whole(path := report_path(office.config, "nox", END), "page")
+    office.deliver()
+    (message,) = smtp_server.messages
+    links = [f"https://kpi.plant.example/rank/{name}" for name in (f"nox/{path.name}", "")]
+    page = Page(message.get_body(["html"]).get_content())
+    assert page.attributes("href") == links
+    assert set(links) <= set(text_of(message).split())
+    assert all("Attached: the full report of nox" in text for text in (page.text, text_of(message)))
+
+
+def test_a_digest_keeps_the_bad_news_of_a_kpi_that_did_not_run(tmp_path, smtp_server):
+    office = Office(tmp_path, kpis={name: {"target": "AT900"} for name in "ab"}, email=smtp_server.settings())
+    for kpi, findings in (("a", ["kpi_shift"]), ("b", [])):
+        office.judge(kpi=kpi, findings=findings)
+        office.deliver()
+    assert smtp_server.messages[0]["Subject"] == smtp_server.messages[1]["Subject"]
+    assert "New. To" not in text_of(smtp_server.messages[1])
+
+
+def test_one_id_under_several_kpis_is_one_finding(tmp_path, smtp_server, cli):
+    kpis = {name: {"target": "AT900"} for name in "abc"} | {"d": {"target": "AT900", "alerts_to": [ANN, BOB]}}
+    tables = {"kpis": kpis, "email": smtp_server.settings(to=[], alerts_to=ANN)}
+    (path := tmp_path / "plant.toml").write_text(tomli_w.dumps(LEAST | tables))
+    office, fault = Office(tmp_path, **tables), make_finding("instrument")
+    for round_of_kpis in ("ab", "c", "d"):
+        for kpi in round_of_kpis:
+            office.judge(kpi=kpi, findings=[fault])
+        office.deliver()
+    assert [recipient for recipient, _ in smtp_server.received] == [ANN, BOB]
+    first = smtp_server.messages[0]
+    assert first["Subject"] == f"{fault.headline[:-1]} [a, b]"
+    for text in (text_of(first), Page(first.get_body(["html"]).get_content()).text):
+        assert (text.count(fault.id), text.count(fault.detail)) == (1, 1)
+        assert "It touches a and b." in text
+    status = cli("status", "-c", path).out
+    assert (status.count(fault.id), status.count("Needs a look")) == (1, 4)
+    assert "It also touches b, c and d." in status
+    assert "of a, b, c and d" in cli("acknowledge", fault.id, "-c", path).out
+    assert cli("status", "-c", path).out.count(": Acknowledged") == 4
+    latecomer = Office(
+        tmp_path, kpis={"e": {"target": "AT900"}}, email=smtp_server.settings(to=[], alerts_to="e@f.g")
+    )
+    latecomer.judge(kpi="e", findings=[fault])
+    assert (latecomer.deliver(), len(smtp_server.received)) == ([], 2)
+    with open_store(latecomer.config) as store:
+        assert store.latest_summary("e").active_findings == []
 
 
 def test_a_kill_between_acceptance_and_its_record_repeats_the_same_message(office, smtp_server, monkeypatch):
@@ -173,8 +299,7 @@ def test_a_store_that_cannot_record_a_delivery_sends_nothing(office, smtp_server
     with open_store(office.config) as store:
         with store.database.reading() as connection:
             connection.exec_driver_sql("PRAGMA query_only = ON")
-        with pytest.raises(PlantrankError, match="readonly"):
-            deliver(office.config, store)
+        assert "readonly" in deliver(office.config, store)[0]
     assert smtp_server.received == []
 
 
@@ -193,7 +318,7 @@ def test_a_finding_acknowledged_before_its_digest_is_not_sent(tmp_path, smtp_ser
     office = Office(tmp_path, email=smtp_server.settings(to=[], alerts_to=BOB))
     office.judge(findings=["kpi_shift"])
     with open_store(office.config) as store:
-        store.acknowledge("nox", make_finding("kpi_shift").id)
+        store.acknowledge(make_finding("kpi_shift").id)
     assert (office.deliver(), smtp_server.received) == ([], [])
 
 
@@ -256,6 +381,8 @@ MAIL = {"host": "mail", "sender": "a@b.example"}
         ({"email": MAIL | {"username": "a"}}, "password_env"),
         ({"email": MAIL | {"username": "a", "password_env": "B", "security": "none"}}, "unencrypted"),
         ({"server": {"listen": "9750"}}, "server.listen"),
+        ({"server": {"url": "kpi.plant.example"}}, "server.url"),
+        ({"kpis": {"a": {"target": "b", "renamed_from": "a"}}}, "still in the config"),
         ({"store": {"url": "mysql://a/b"}}, "store.url"),
         ({"metrics": {"textfile": "a.txt"}}, r"\.prom"),
         ({"webhooks": {"teams": {}}}, "url_env"),

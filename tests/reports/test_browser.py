@@ -27,7 +27,7 @@ def crowded_email():
 
 def index():
     links = [ReportLink(END - i * DAY / 2, "#", "stable", i % 3) for i in range(90)]
-    return render_index([IndexEntry(hostile()[0], links)])
+    return render_index([IndexEntry(hostile()[0], links)], END, "UTC")
 
 
 PAGES = {name: lambda case=case: render_report(*case()) for name, case in CASES.items()} | {

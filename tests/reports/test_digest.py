@@ -5,6 +5,7 @@ import pytest
 
 from plantrank_reports.digest import Trouble, render_digest
 from plantrank_reports.formats import plain
+from plantrank_reports.narrative.verdict import Standing
 from tests.support import report_cases
 from tests.support.markup import Page
 from tests.support.results import DAY, END, HOSTILE_NAMES, KINDS, make_finding, make_result
@@ -25,7 +26,7 @@ UNFAMILIAR = make_result().baseline.model_copy(update={"judged": 0.1})
                 {"findings": ["kpi_shift", make_finding("instrument", "open")]},
             ],
             FAILED,
-            "Steam injection has been frozen for 4 days [b] + 2 more findings (2 new); run failed for steam",
+            "NOx is 11 mg/m³ lower than expected [b] + 2 more findings (1 new); run failed for steam",
         ),
         ([{}], FAILED, "Run failed: steam"),
         ([{"status": "no_data"}], [], "No data: a; no new findings"),
@@ -79,7 +80,7 @@ def test_kpis_come_worst_first():
 
 
 def test_a_kpi_whose_data_has_stopped_is_neither_well_nor_failed():
-    stale = [Trouble("nox", "Nothing has come since 3 Mar", run_failed=False)]
+    stale = [Trouble("nox", "Nothing has come since 3 Mar", Standing.NO_DATA)]
     digest = render_digest([make_result()], stale)
     assert digest.subject == "No data: nox; no new findings"
     for text in both_parts(digest):

@@ -119,7 +119,7 @@ def test_hostile_names_stay_text():
         page = Page(html)
         assert not {"script", "img"} & page.tags
         assert all(plain(name) in page.text for name in HOSTILE_NAMES)
-    index = Page(render_index([IndexEntry(result, [link])]))
+    index = Page(render_index([IndexEntry(result, [link])], END, "UTC"))
     assert not {"script", "img"} & index.tags
     assert link.href in index.attributes("href")
 
@@ -162,7 +162,7 @@ def test_a_comparison_does_not_rank_a_weak_earlier_period():
 def test_the_index_puts_the_worst_first_and_links_every_report():
     links = [ReportLink(END - i * DAY, f"nox/{i}.html", "stable", int(i == 2)) for i in (40, 2, 0)]
     entries = [IndexEntry(make_result("calm"), []), IndexEntry(make_result(findings=["kpi_shift"]), links)]
-    page = Page(render_index(entries))
+    page = Page(render_index(entries, END, "Asia/Seoul"))
     assert page.text.index("Needs a look") < page.text.index("All is well")
     assert page.attributes("href")[1:] == [f"nox/{i}.html" for i in (0, 0, 2, 40)]
     assert "Mar 2026 29 27 ! Feb 2026 17" in page.text

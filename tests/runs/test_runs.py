@@ -119,7 +119,8 @@ def test_a_stopped_plant_is_a_result_and_no_failure(site):
     assert (report.failures, report.results[0].ranking_status) == ([], "no_data")
 
 
-def test_one_bad_kpi_stops_no_other_and_each_reader_gets_one_digest(site, smtp_server):
+def test_one_bad_kpi_stops_no_other_and_each_reader_gets_one_digest(site, smtp_server, clock):
+    clock.move_to(day(4.25))
     own = {"target": "feed", "to": ["feed@plant.example", DAILY], "alerts_to": []}
     site.configure(kpis={"bad": KPI | {"target": "nothing"}, "energy": KPI, "../Feed": KPI | own})
     report = runner.run(site.config, day(4))
@@ -212,7 +213,7 @@ def test_new_settings_change_a_window_that_is_asked_for_again(site):
     runner.backfill(site.config, day(4), day(6))
     site.configure(kpis={"energy": KPI | {"exclude": ["damper"]}})
     runner.run(site.config, day(5))
-    assert ["damper" in result.measures["asvim"] for result in site.stored()] == [True, False, False]
+    assert ["damper" in result.measures["asvim"] for result in site.stored()] == [True, False, True]
 
 
 def test_a_stale_source_is_a_warning_that_is_told_once(site, smtp_server, cli):

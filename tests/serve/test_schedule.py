@@ -1,23 +1,18 @@
 """The schedule on a simulated clock, with its rounds in this process."""
 
-from contextlib import closing
 from datetime import UTC, datetime, timedelta
-from itertools import pairwise
 from zoneinfo import ZoneInfo
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from plantrank.config.clock import utc_now
 from plantrank.config.cron import latest_fire, next_fire
 from plantrank.runs import runner
-from plantrank.runs.child import ChildLostError
-from plantrank.runs.requests import Progress
-from plantrank.serve.schedule import Schedule
 from plantrank.store.database import Database, StoreError
 from plantrank.store.state import working_store
 from plantrank.store.store import open_store
+from tests.support.service import Service
 from tests.support.small_site import KPI, Site, day, text_of
 
 BERLIN = ZoneInfo("Europe/Berlin")
@@ -56,47 +51,11 @@ def test_the_latest_firing_is_the_last_of_those_going_forward(schedule, change_d
     assert latest_fire(schedule, BERLIN, now) == fire
 
 
-class Service:
-    def __init__(self, site, store, clock):
-        self.site, self.store, self.clock = site, store, clock
-        self.rounds = []  # when, and for which KPIs
-        self.crashes = set()
-        self.restart()
-
-    def restart(self):
-        self.schedule = Schedule(self.site.config, self.store)
-
-    def run_round(self, work, *_):
-        self.rounds.append((utc_now(), list(work.args[1])))
-        with closing(runner.work_through(*work.args)) as events:
-            for event in events:
-                yield event
-                if isinstance(event, Progress) and event.kpi in self.crashes:
-                    raise ChildLostError("its process ended unexpectedly")
-
-    def at(self, number, hour=6):
-        self.clock.move_to(day(number) + timedelta(hours=hour))
-        self.schedule.tick()
-
-    def live(self, minutes):
-        for _ in range(minutes):
-            self.clock.shift(timedelta(minutes=1))
-            self.schedule.tick()
-
-    def days(self, kpi="energy"):
-        return [(entry.window_end - day(0)).days for entry in self.store.entries(kpi)]
-
-    def waits(self):
-        return [(later - earlier).seconds // 60 for (earlier, _), (later, _) in pairwise(self.rounds)]
-
-
 @pytest.fixture
-def service(tmp_path, smtp_server, clock, monkeypatch):
+def service(tmp_path, smtp_server, clock):
     site = Site(tmp_path / "site", days=6.25, email=smtp_server.settings(alerts_to=[ALERTS]))
     with open_store(site.config) as store:
-        service = Service(site, store, clock)
-        monkeypatch.setattr("plantrank.serve.schedule.run_in_child", service.run_round)
-        yield service
+        yield Service(site, store, clock)
 
 
 def test_it_runs_when_the_schedule_fires_and_a_restart_repeats_no_mail(service, smtp_server):
@@ -147,8 +106,10 @@ def test_past_the_deadline_the_window_is_judged_and_later_put_right(service, smt
 
 def test_an_hourly_schedule_does_not_move_the_deadline(service):
     service.site.configure(kpis={"energy": KPI | {"schedule": "@hourly"}})
+    service.site.record(6, 6.75)
     service.restart()
     service.at(7, hour=1)
+    assert service.days() == []
     service.at(7, hour=2)
     assert service.days() == [7]
 
@@ -156,23 +117,65 @@ def test_an_hourly_schedule_does_not_move_the_deadline(service):
 def test_a_stale_source_is_told_once_and_its_windows_wait_for_their_data(service, smtp_server):
     for number in range(6, 10):
         service.at(number, hour=9)
-    assert service.days() == [6, 7]
+    assert service.days() == [6]
     assert sum("stale_after" in text_of(message) for message in smtp_server.messages_to(ALERTS)) == 1
     health = service.store.health.by_kpi()["energy"]
-    assert (health.stale, health.failures, health.last_success) == (True, 0, day(7) + timedelta(hours=9))
+    assert (health.stale, health.failures, health.last_success) == (True, 0, day(6) + timedelta(hours=9))
     service.site.record(6, 10)
     service.at(10)
     assert [result.rows for result in service.site.stored()] == [96] * 5
     assert service.store.health.by_kpi()["energy"].trouble is None
 
 
-def test_a_clock_that_jumps_ahead_and_back_stops_nothing(service):
+@pytest.mark.parametrize("jump", [30, 400])
+def test_a_clock_that_jumps_ahead_raises_no_finding_and_swallows_no_digest(service, smtp_server, jump):
     service.at(6)
-    service.at(300, hour=9)
+    service.site.record(6, 6.6)
+    service.at(6 + jump, hour=14)
+    assert (service.days(), smtp_server.messages_to(ALERTS)[0]["Subject"][:7]) == ([6], "No data")
+    smtp_server.received.clear()
     service.site.record(6, 8.25)
     for number in (7, 8):
         service.at(number)
     assert (service.days(), {result.rows for result in service.site.stored()}) == ([6, 7, 8], {96})
+    assert [recipient for recipient, _ in smtp_server.received] == [DAILY, DAILY]
+
+
+def test_a_digest_that_went_a_day_early_goes_again_with_the_whole_window(service, smtp_server):
+    service.at(6)
+    service.site.record(6, 6.6)
+    service.at(7, hour=14)
+    service.at(6, hour=15)
+    service.site.record(6, 7.25)
+    service.at(7)
+    service.restart()
+    service.live(1)
+    assert (len(smtp_server.messages_to(DAILY)), smtp_server.messages_to(ALERTS)) == (3, [])
+
+
+@pytest.mark.parametrize("stops_at", [6.25, 6.6])
+def test_a_source_that_stops_is_one_alert_and_stays_in_every_digest(service, smtp_server, tmp_path, stops_at):
+    Site(tmp_path / "other")
+    other = service.site.tables["sources"]["historian"] | {"url": "sqlite:///../other/historian.db"}
+    kpis = {
+        name: KPI | {"target": f"{source}:energy", "tags": [f"{source}:*"]}
+        for name, source in (("stopping", "historian"), ("going", "other"))
+    }
+    service.site.configure(sources=service.site.tables["sources"] | {"other": other}, kpis=kpis)
+    service.site.record(6, stops_at)
+    service.restart()
+    for number in (6, 7, 8):
+        service.at(number, hour=9)
+    for number in (9, 10):
+        before = len(smtp_server.messages_to(DAILY))
+        service.at(number)
+        service.at(number, hour=9)
+        (digest,) = smtp_server.messages_to(DAILY)[before:]
+        assert digest["Subject"].startswith("No data: stopping")
+    service.site.record(9, 11.25)
+    service.at(11)
+    assert [alert["Subject"][:17] for alert in smtp_server.messages_to(ALERTS)] == ["No data: stopping"]
+    assert service.days("stopping") == [6, 7, 8, 9, 10, 11]
 
 
 def test_a_clock_that_is_set_back_sends_no_digest_of_an_old_window(service, smtp_server):

@@ -5,7 +5,7 @@ import socket
 import subprocess
 import sys
 import time
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from http.client import HTTPConnection
 
 import psutil
@@ -14,9 +14,10 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from plantrank.config.clock import utc_now
 from plantrank.errors import DataError, PlantrankError
+from plantrank.publish.report_files import report_href
 from plantrank.publish.status import scrape
 from plantrank.runs.child import ChildLostError, run_in_child
-from plantrank.serve.web import serving_http
+from plantrank.serve.web import WebServer, serving_http
 from plantrank.store import schema
 from plantrank.store.files import write_whole
 from plantrank.store.health import Attempt
@@ -129,20 +130,18 @@ def test_a_hung_source_blocks_no_scrape_and_a_kill_leaves_no_orphan(site, port):
     assert children
 
 
-def test_only_pages_in_the_reports_folder_are_served(site, store, port):
-    reports = site.folder / "state" / "reports"
-    for path in (reports / "온도-1" / "a.html", reports / "notes.txt", reports.parent / "private.html"):
-        write_whole(path, "page")
-    (reports / "link.html").symlink_to(reports.parent / "private.html")
-    outside = [
-        "/../private.html",
-        "/%2e%2e/private.html",
-        "/..%5Cprivate.html",
-        f"/{reports.parent}/private.html",
-    ]
+def test_pages_come_from_the_store_and_no_file_is_served(site, store, port):
+    site.configure(kpis={"온도": KPI})
+    store.save(make_result("온도"), {}, "")
+    write_whole(site.folder / "state" / "private.html", "page")
+    href = report_href("온도", END)
+    others = ["/../private.html", "/%2e%2e/private.html", "/%00.html", "/" + "a" * 5000 + ".html"]
     with serving_http(site.config, store):
-        assert get(port, "/%EC%98%A8%EB%8F%84-1/a.html?from=mail") == (200, "page")
-        for path in [*outside, "/link.html", "/notes.txt", "/%00.html", "/" + "a" * 5000 + ".html"]:
+        assert f'href="{href}"' in get(port, "/")[1]
+        assert get(port, "/index.html") == get(port, "/")
+        assert "Air temperature" in get(port, f"/{href}?from=mail")[1]
+        assert not (site.folder / "state" / "reports").exists()
+        for path in [*others, f"/{report_href('온도', END + DAY)}"]:
             assert get(port, path)[0] == 404, path
         assert get(port, "/metrics", "POST")[0] == 501
         assert get(port, "/metrics", "HEAD") == (200, "")
@@ -151,6 +150,20 @@ def test_only_pages_in_the_reports_folder_are_served(site, store, port):
         with store.database.writing() as connection:
             schema.kpis.drop(connection)
         assert get(port, "/metrics")[0] == get(port, "/healthz")[0] == 503
+
+
+def test_fifty_scrapes_at_once_are_all_answered(site, store, port):
+    store_everything(store)
+    # Nothing is accepted until all have connected, so they must fit in the listen backlog.
+    with WebServer(site.config, store) as server, ExitStack() as stack:
+        scrapes = [
+            stack.enter_context(closing(HTTPConnection("127.0.0.1", port, timeout=30))) for _ in range(50)
+        ]
+        for connection in scrapes:
+            connection.request("GET", "/metrics")
+        for _ in scrapes:
+            server.handle_request()
+        assert {one.getresponse().read().decode() for one in scrapes} == {scrape(site.config, store)}
 
 
 def samples(site, store):
@@ -170,11 +183,11 @@ def store_everything(store):
     result = make_result("energy", findings=["kpi_shift"], n_tags=30, names=HOSTILE_NAMES)
     result = result.model_copy(update={"baseline": result.baseline.model_copy(update={"kendall_tau": 0.9})})
     store.save(result, {}, "", Audience(("b@plant.example",)))
-    store.health.record("energy", Attempt(ends=[END], last_sample=END - DAY), 2.5, Audience())
+    store.health.record("energy", Attempt(ends=[END], last_sample=END - DAY), 2.5, Audience(), END)
 
 
 def test_what_is_unknown_is_absent(site, store):
-    assert names(samples(site, store)) == {"build_info", "outbox_messages", "run_failures_total"}
+    assert names(samples(site, store)) == {"build_info", "outbox_messages", "run_failures_total", "standing"}
 
 
 def test_every_metric_is_exported_documented_and_passes_promtool(site, store):
@@ -194,7 +207,7 @@ def test_every_metric_is_exported_documented_and_passes_promtool(site, store):
 def test_metrics_follow_acknowledgements_weak_models_and_the_config(site, store):
     store_everything(store)
     assert samples(site, store)["open_findings", "kpi_shift", "energy"] == 1
-    store.acknowledge("energy", make_finding("kpi_shift").id)
+    store.acknowledge(make_finding("kpi_shift").id)
     assert samples(site, store)["open_findings", "kpi_shift", "energy"] == 0
     store.save(make_result("energy", END + DAY, status="weak_model"), {}, "")
     found = samples(site, store)

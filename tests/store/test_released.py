@@ -69,4 +69,5 @@ def test_the_next_window_carries_on_and_the_waiting_mail_goes_out(config_path, c
     assert [(f.id, f.state, f.acknowledged) for f in output[-1].findings] == [(DRIFT, "open", False)]
     waited, fresh = smtp_server.messages_to(plant.READER)
     assert "output now moves more with lime" in waited.get_body(["plain"]).get_content()
+    assert "New." not in fresh.get_body(["plain"]).get_content()
     assert DRIFT in fresh.get_body(["plain"]).get_content()

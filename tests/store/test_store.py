@@ -60,7 +60,9 @@ def told(store):
 
 def write_digests(store):
     if notices := store.outbox.notices(TEAM.everyone):
-        store.outbox.replace_notices(notices, None)
+        for recipient in TEAM.everyone:
+            own = [notice for notice in notices if notice.recipient == recipient]
+            store.outbox.record_delivery(store.outbox.write_letter(recipient, own, b"digest"))
 
 
 def test_the_migrations_make_the_schema(store):
@@ -86,13 +88,15 @@ def test_a_result_is_not_stored_without_its_notices(store):
         schema.notices.drop(connection)
     with pytest.raises(StoreError):
         store.save(window(0, "a"), {}, "", TEAM)
-    assert (store.entries("nox"), store.finding_ids("nox")) == ([], set())
+    assert (store.entries("nox"), store.kpis_with("a")) == ([], set())
 
 
-def test_later_windows_are_outdated_until_judged_again(store):
-    for days in (0, 1, 2, 1):
-        store.save(window(days), {}, "now")
-    assert [entry.outdated for entry in store.entries("nox")] == [False, False, True]
+def test_a_window_goes_on_following_the_one_that_it_was_judged_from(store):
+    for days in (5, 9, 0, 7, 9):
+        store.save(window(days), {"of": days}, "now")
+    follows = [store.memory_before("nox", END + days * DAY) for days in (0, 5, 7, 9, 10)]
+    assert follows == [None, None, {"of": 5}, {"of": 5}, {"of": 9}]
+    assert not any(entry.outdated for entry in store.entries("nox"))
 
 
 def test_changed_samples_outdate_only_later_windows_with_the_same_settings(store):
@@ -117,7 +121,7 @@ def test_a_finding_that_late_samples_move_is_still_told_and_acknowledged(store, 
     store.save(window(0), {}, "", TEAM)
     store.save(window(1, "first"), {}, "", TEAM)
     write_digests(store)
-    store.acknowledge("nox", "first")
+    store.acknowledge("first")
     for arguments in again:
         store.save(window(*arguments), {}, "", TEAM)
     assert told(store) == []
@@ -140,11 +144,14 @@ def test_nothing_is_told_twice_in_any_order_of_runs(tmp_path_factory, runs):
 
 def test_trouble_is_told_once_until_a_run_goes_well(store, clock):
     failed = Attempt("no\0answer \udcff", failed=True)
+    told = []
     for attempt in (failed, failed, Attempt(ends=[END]), failed):
         clock.shift(timedelta(hours=1))
-        store.health.record("nox", attempt, 1.5, TEAM)
-    assert [notice.trouble for notice in store.outbox.notices(["alerts"])] == ["no answer ?"] * 2
+        store.health.record("nox", attempt, 1.5, TEAM, END)
+        told.append(len(store.outbox.notices(["alerts"])))
+        write_digests(store)
     health = store.health.by_kpi()["nox"]
+    assert (told, health.trouble) == ([1, 0, 0, 1], "no answer ?")
     assert (health.failures, health.failed, health.last_success) == (3, True, END + timedelta(hours=3))
 
 

@@ -22,6 +22,8 @@ class SmtpServer:
         self.received = []  # (recipient, EmailMessage)
         self.refuse = {}  # the reply to RCPT, by address: "550 no such user"
         self.reply_to_data = None  # in place of accepting a message: "552 too large"
+        self.largest = None  # bytes
+        self.hangs_up = False  # after it has taken a message, and before it says so
         self._controller = None
 
     def start(self, security="none", login=None, certificate_for="127.0.0.1"):
@@ -100,8 +102,12 @@ class SmtpServer:
     async def handle_DATA(self, server, session, envelope):
         if self.reply_to_data:
             return self.reply_to_data
+        if self.largest and len(envelope.content) > self.largest:
+            return "552 5.3.4 too large"
         message = email.message_from_bytes(envelope.content, policy=email.policy.default)
         self.received += [(recipient, message) for recipient in envelope.rcpt_tos]
+        if self.hangs_up:
+            server.transport.abort()
         return "250 OK"
 
 

@@ -13,6 +13,7 @@ from plantrank.store.store import open_store
 
 START = datetime(2024, 1, 1, tzinfo=UTC)
 KPI = {"target": "energy", "interval": "1h", "window": "4d", "measures": ["asvim"]}
+DROPS = {"type": "files", "path": "drops/*.csv"}
 
 
 def day(number):
@@ -54,6 +55,27 @@ class Site:
     def stored(self, kpi="energy"):
         with open_store(self.config) as store:
             return list(store.results(kpi))
+
+
+class DropSite(Site):
+    """The same plant, whose historian is exported to a file for each day."""
+
+    def __init__(self, folder, days=12, **tables):
+        super().__init__(folder, days, **{"sources": {"drops": DROPS}} | tables)
+        (folder / "drops").mkdir()
+        self.drop(range(days))
+
+    def drop(self, days):
+        with closing(sqlite3.connect(self.folder / "historian.db")) as connection:
+            for number in days:
+                span = _stamp(day(number)), _stamp(day(number + 1))
+                rows = connection.execute("SELECT * FROM history WHERE ts >= ? AND ts < ? ORDER BY ts", span)
+                lines = ["time,feed,air,damper,energy", *(",".join(map(str, row)) for row in rows), ""]
+                (self.folder / "drops" / f"{number:03}.csv").write_text("\n".join(lines))
+
+    def delete_drops(self, days):
+        for number in days:
+            (self.folder / "drops" / f"{number:03}.csv").unlink(missing_ok=True)
 
 
 def _row(hour):

@@ -39,10 +39,18 @@ def test_a_value_outside_the_range_is_bad_and_an_outlier_is_not():
     assert table.out_of_range_counts["x"].tolist() == [0, 1, 0, 0]
 
 
-def test_a_repeated_sentinel_is_reported():
-    tags = {"code": [5, -9999] * 3, "once": [5, -9999, 4, 3, 2, 1], "pressure": [999, 1003] * 3}
-    table = table_of({name: every(60, values) for name, values in tags.items()}, 6)
-    assert [name for name, facts in table.tags.items() if facts.notes] == ["code"]
+def test_a_code_for_a_missing_value_is_left_out_unless_a_limit_allows_it():
+    codes = {"code": [5, -9999] * 3, "once": [5, 32767, 4, 3, 2, 1], "dead": [-9999] * 6}
+    real = {
+        "pressure": [999, 1003] * 3,
+        "setpoint": [999] * 6,
+        "lowest": [999, 2500] * 3,
+        "full": [5, 999] * 3,
+    }
+    series = {name: every(60, values) for name, values in (codes | real).items()}
+    table = table_of(series, 6, settings={"full": {"max": 1000}})
+    assert table.frame.count().to_dict() == {"code": 3, "once": 5, "dead": 0} | dict.fromkeys(real, 6)
+    assert {name for name, facts in table.tags.items() if facts.notes} == set(codes)
     assert "-9999" in table.tags["code"].notes[0]
 
 

@@ -104,7 +104,7 @@ def acknowledge(
     config_path: ConfigOption = DEFAULT_CONFIG,
     kpi: KpiOption = None,
 ) -> None:
-    """Silence one finding. It stays in the reports until it is resolved."""
+    """Silence one finding, under every KPI that has it. It stays in the reports until it is resolved."""
     config = _load(config_path)
     from plantrank.runs import decisions
 
@@ -118,6 +118,21 @@ def rebaseline(config_path: ConfigOption = DEFAULT_CONFIG, kpi: KpiOption = None
     from plantrank.runs import decisions
 
     typer.echo(decisions.rebaseline(config, config.kpi_name(kpi)))
+
+
+@app.command("report")
+def write_report(
+    config_path: ConfigOption = DEFAULT_CONFIG,
+    at: Annotated[
+        str | None, typer.Option(help="The window's end. Default: the latest.", metavar="TIME")
+    ] = None,
+    kpi: KpiOption = None,
+) -> None:
+    """Write the report of a stored window. Judges nothing and sends nothing."""
+    config = _load(config_path)
+    from plantrank.runs import decisions
+
+    typer.echo(decisions.write_report(config, config.kpi_name(kpi), config.clock.utc(at) if at else None))
 
 
 @app.command()
@@ -163,7 +178,7 @@ def _print_summaries(report: RunReport) -> None:
     from plantrank_reports.terminal import print_result
 
     for result, path in zip(report.each_result(), report.reports.values(), strict=True):
-        print_result(result, Console())
+        print_result(result, Console(), current=report.tells_the_present(result))
         typer.echo(f"Report: {path}")
 
 

@@ -57,6 +57,14 @@ def _check_listen(text: str) -> str:
     return text
 
 
+def _check_url(text: str) -> str:
+    if not re.fullmatch(r"https?://[^\s/?#@]+(/[^\s?#]*)?", text):
+        raise ValueError(
+            'write the address of the pages, without a login, as "https://plantrank.plant.example"'
+        )
+    return text.rstrip("/")
+
+
 def _check_textfile(text: str) -> str:
     if not text.endswith(".prom"):
         raise ValueError("must end in .prom, or node_exporter will not read it")
@@ -120,6 +128,7 @@ class WebhookSettings(Settings):
 
 class ServerSettings(Settings):
     listen: Annotated[str, AfterValidator(_check_listen)] = "127.0.0.1:9750"
+    url: Annotated[str, AfterValidator(_check_url)] | None = None  # where readers reach the pages
     log_format: Literal["plain", "json"] = "plain"
     timeout: PositiveDuration = parse_duration("1h")  # for one KPI to finish its next window
 
@@ -144,13 +153,14 @@ class ComputeSettings(Settings):
 
 
 class KpiDelivery(Settings):
-    """The keys of a KPI that say when it runs and who hears of it."""
+    """The keys of a KPI that say when it runs, who hears of it and what it was called."""
 
     schedule: Annotated[str, AfterValidator(_check_schedule)] = "0 6 * * *"
     wait_for_data: Duration = parse_duration("2h")
     stale_after: PositiveDuration | None = None  # left out: 12 hours, or a week for a lab value
     to: Addresses | None = None
     alerts_to: Addresses | None = None
+    renamed_from: str | None = None  # "": it is new, whatever it looks like
 
 
 class ServiceSettings(Settings):

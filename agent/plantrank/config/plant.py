@@ -1,13 +1,16 @@
 """The whole config file."""
 
 import tomllib
+from collections.abc import Mapping
+from datetime import datetime
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 from zoneinfo import ZoneInfo
 
-from pydantic import AfterValidator, Field, PlainValidator, PrivateAttr
+from pydantic import AfterValidator, Field, PlainValidator, PrivateAttr, model_validator
 
-from plantrank.config.clock import Clock
+from plantrank.config.clock import Clock, utc_now
+from plantrank.config.cron import latest_fire
 from plantrank.config.delivery import ServiceSettings
 from plantrank.config.kpi import KpiSettings
 from plantrank.config.messages import validated
@@ -34,6 +37,26 @@ class Config(ServiceSettings):
     kpis: Annotated[dict[Annotated[str, AfterValidator(_check_kpi_name)], KpiSettings], Field(min_length=1)]
 
     _folder: Path = PrivateAttr(default_factory=Path.cwd)
+    _file_name: str | None = PrivateAttr(None)
+
+    @model_validator(mode="after")
+    def _renames_are_clear(self) -> Self:
+        tables: dict[str, Mapping[str, KpiSettings | SourceSettings]] = {
+            "kpis": self.kpis,
+            "sources": self.sources,
+        }
+        for table, named in tables.items():
+            old_names = [one.renamed_from for one in named.values() if one.renamed_from]
+            for old in old_names:
+                if old in named or old_names.count(old) > 1:
+                    why = "is still in the config" if old in named else "is given twice"
+                    raise ValueError(f"{table}: renamed_from = {old!r} {why}")
+        return self
+
+    @property
+    def path(self) -> Path | None:
+        """None for a config that was not read from a file."""
+        return self.folder / self._file_name if self._file_name else None
 
     @property
     def folder(self) -> Path:
@@ -47,6 +70,11 @@ class Config(ServiceSettings):
     @property
     def clock(self) -> Clock:
         return Clock(ZoneInfo(self.timezone))
+
+    def due_end(self, kpi: str) -> datetime:
+        """The end of the window that the KPI's schedule last asked for."""
+        settings = self.kpis[kpi]
+        return self.clock.floor(latest_fire(settings.schedule, self.clock.zone, utc_now()), settings.step)
 
     def source_context(self, name: str) -> SourceContext:
         return SourceContext(name, ZoneInfo(self.sources[name].timezone or self.timezone), self.folder)
@@ -79,4 +107,6 @@ def load_config(path: Path) -> Config:
         bad_escape = str(error).startswith(("Unescaped", "Invalid hex"))
         hint = ". Write a Windows path in single quotes" if bad_escape else ""
         raise UsageError(f"{path} is not valid TOML: {error}{hint}") from None
-    return parse_config(given, path.parent, str(path))
+    config = parse_config(given, path.parent, str(path))
+    config._file_name = path.name
+    return config

@@ -16,10 +16,15 @@ class Freshness:
     config: Config
     kpi: str
     last_sample: datetime | None
+    is_lab: bool  # the target is a lab value, or a formula over one
 
     def lags(self, end: datetime) -> bool:
-        """The window's last row has no sample yet. Lab values are never waited for."""
-        return not self._is_lab and self._missing(end) > timedelta(0)
+        """Lab values are never waited for."""
+        return not (self.is_lab or self.has_delivered(end))
+
+    def has_delivered(self, end: datetime) -> bool:
+        """The window's last row has a sample."""
+        return self._missing(end) <= timedelta(0)
 
     def is_stale(self, end: datetime) -> bool:
         return self._missing(end) >= self._stale_after
@@ -38,10 +43,5 @@ class Freshness:
         return end - self.last_sample - self.config.kpis[self.kpi].interval
 
     @property
-    def _is_lab(self) -> bool:
-        target = self.config.tags.get(self.config.kpis[self.kpi].target)
-        return bool(target and target.kind == "lab")
-
-    @property
     def _stale_after(self) -> timedelta:
-        return self.config.kpis[self.kpi].stale_after or (_LAB_STALE_AFTER if self._is_lab else _STALE_AFTER)
+        return self.config.kpis[self.kpi].stale_after or (_LAB_STALE_AFTER if self.is_lab else _STALE_AFTER)

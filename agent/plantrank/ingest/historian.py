@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
+from plantrank.ingest.gaps import find_gaps
 from plantrank.store.cache.format import Catalog, KnownTag
 from plantrank.store.cache.series import Clearing, from_origin, in_content_order
 from plantrank.store.cache.writer import CacheWriter
@@ -31,7 +32,7 @@ PIECE_SAMPLES = 1_000_000  # aimed at, going by the piece before
 PIECE_TAGS = 50
 PIECE_WEEKS = 4
 
-_NOT_READING = {"overlap", "timeout", "stamp", "password_env", "password_file"}
+_NOT_READING = {"overlap", "timeout", "stamp", "password_env", "password_file", "renamed_from"}
 
 
 def as_catalog(tags: Iterable[TagInfo]) -> Catalog:
@@ -76,8 +77,12 @@ class Historian:
         *,
         refresh: bool,
         passed_over: Iterable[str],
+        window: int,
     ) -> Span | None:
-        """Make the cache whole for `span`. Gives the times of the tags' first and last sample."""
+        """Make the cache whole for `span`. Gives the times of the tags' first and last sample.
+
+        Gaps are asked for again while they lie in a `window` that ends now, or ended at the last pull.
+        """
         source, now = self.context.name, micros(datetime.now(UTC))
         extent = self.connector.extent(tags)
         cached = cache.extent(source, tags)
@@ -88,7 +93,7 @@ class Historian:
             # Nothing is asked, and so nothing is removed, from before what the source still holds.
             bounds = (first, min(max(last, cached[1] if cached else last), now) + 1)
             asked = (min(span[0], last), span[1])  # a last sample still holds after the source's end
-            for (part, is_change), group in self._plan(cache, tags, asked, bounds, refresh).items():
+            for (part, is_change), group in self._plan(cache, tags, asked, bounds, refresh, window).items():
                 self._pull_span(cache, group, part, last if last <= now else None, is_change)
         for tag in (*tags, *passed_over):
             record = cache.tag(source, tag)
@@ -101,21 +106,31 @@ class Historian:
         return min(first, cached[0] if cached else first), last if last <= now or not cached else cached[1]
 
     def _plan(
-        self, cache: CacheWriter, tags: Sequence[str], span: Span, bounds: Span, refresh: bool
+        self, cache: CacheWriter, tags: Sequence[str], span: Span, bounds: Span, refresh: bool, window: int
     ) -> dict[tuple[Span, bool], list[str]]:
         """The tags to ask for each span, and whether what comes could alter a table already made."""
         plan = defaultdict(list)
+        gaps = self._gaps(cache, tags, (max(span[0], bounds[0]), span[1]), window)
         for tag in tags:
             record = cache.tag(self.context.name, tag)
             overlap = micros(self.settings.overlap)
             settled = [(start, (end - overlap) // HOUR * HOUR) for start, end in record.covered]
-            missing = without([span], self._fresh[tag] + ([] if refresh else settled))
+            missing = without([span], self._fresh[tag] + ([] if refresh else without(settled, gaps[tag])))
             asked_until = record.answered[-1][1] if record.answered else ALWAYS[0]
             never_used = without(within(missing, (ALWAYS[0], asked_until)), record.answered)
             for parts, is_change in ((never_used, False), (without(missing, never_used), True)):
                 for part in within(parts, bounds):
                     plan[part, is_change].append(tag)
         return plan
+
+    def _gaps(
+        self, cache: CacheWriter, tags: Sequence[str], span: Span, window: int
+    ) -> dict[str, list[Span]]:
+        records = {tag: cache.tag(self.context.name, tag) for tag in tags}
+        until = min(max((one.covered[-1][1] for one in records.values() if one.covered), default=0), span[1])
+        recent = (max(until - window, span[0]), until)
+        unseen = [tag for tag in tags if records[tag].covered and without([recent], self._fresh[tag])]
+        return find_gaps(cache, self.context.name, unseen, recent)
 
     def _pull_span(
         self, cache: CacheWriter, tags: list[str], span: Span, last: int | None, is_change: bool

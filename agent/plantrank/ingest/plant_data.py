@@ -18,6 +18,7 @@ from plantrank.store.cache.reader import SampleCache
 from plantrank.store.cache.series import times
 from plantrank.store.cache.tables import TableCache
 from plantrank.store.cache.writer import CacheWriter, writing
+from plantrank.store.owner import claim_state
 from plantrank.table.spans import DAY, Span, as_time, micros, without
 from plantrank.table.table import Table, check_size
 from plantrank_connectors.errors import TagError
@@ -31,6 +32,7 @@ class PlantData:
     """KPIs that are synced in turn share what the sources said. Syncing one again asks afresh."""
 
     def __init__(self, config: Config) -> None:
+        claim_state(config)
         self._config = config
         self._folder = CacheFolder(config.state_path / "cache")
         self._tables = TableCache(self._folder.path / "tables")
@@ -48,12 +50,15 @@ class PlantData:
         self._asked[kpi] = start, end
         self._snapshot = None
         with writing(self._folder) as cache:
+            self._sources.follow_renames(cache)
             selection = self._select_afresh(cache, kpi, thorough=refresh)
             check_size((end - start) // selection.spec.interval, len(selection.addresses))
             tables = KpiTables(self._config, kpi, selection, cache, self._tables)
             for source, tags in selection.by_source().items():
                 span = tables.wanted(source, start, end)
-                self._extents[kpi, source] = self._sources.pull(cache, source, tags, span, refresh=refresh)
+                self._extents[kpi, source] = self._sources.pull(
+                    cache, source, tags, span, refresh=refresh, window=micros(self._config.kpis[kpi].window)
+                )
         self._snapshot = cache
         spec = selection.spec
         essential = spec.raw_tags([spec.names[0], *(condition.tag for condition in spec.running)])
@@ -73,6 +78,7 @@ class PlantData:
         """Ask a source, needed or not, for its tags. Gives all that are known, and its broken files."""
         self._snapshot = None
         with writing(self._folder) as cache:
+            self._sources.follow_renames(cache)
             self._sources.update_tags(cache, source, thorough=True)
             self._sources.require([source])
             inbox = cache.inbox(source)
@@ -132,8 +138,9 @@ class PlantData:
         return as_time(max(first for first, _ in found)), as_time(min(last for _, last in found))
 
     def freshness(self, kpi: str) -> Freshness:
-        extent = self.extent(kpi)
-        return Freshness(self._config, kpi, extent and extent[1])
+        extent, spec = self.extent(kpi), self._reading(lambda cache: self._select(cache, kpi)).spec
+        is_lab = any(spec.settings(tag).kind == "lab" for tag in spec.raw_tags(spec.names[:1]))
+        return Freshness(self._config, kpi, extent and extent[1], is_lab)
 
     def revision(self) -> int:
         """Grows whenever the cached samples really change."""

@@ -2,15 +2,24 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from hashlib import sha256
 from pathlib import Path
 
 from plantrank.config.clock import utc_now
 from plantrank.config.plant import Config
+from plantrank.errors import PlantrankError
 from plantrank.publish.audience import WEBHOOK, all_recipients
-from plantrank.publish.digests import compose
-from plantrank.publish.mail import ChannelError, RejectedError, build_message, send_message
+from plantrank.publish.digests import compose, gather
+from plantrank.publish.mail import (
+    ChannelError,
+    CutOffError,
+    MessageRefusedError,
+    RejectedError,
+    UnknownMailboxError,
+    build_message,
+    send_message,
+)
 from plantrank.publish.webhooks import build_post, send_post
 from plantrank.store.outbox import Letter
 from plantrank.store.store import Store
@@ -33,50 +42,64 @@ def deliver(config: Config, store: Store) -> list[str]:
         if receipt.read_bytes() == _receipt_for(letter):
             store.outbox.record_delivery(letter)
     _keep_receipt(config, None)  # this also claims the file's space
-    return _write_letters(config, store, recipients) + _send_letters(config, store, recipients)
+    down: dict[str, str] = {}  # why, for "email" or a webhook
+    problems = defaultdict(list)
+    for recipient in sorted(recipients):
+        for problem in _deliver_to(config, store, recipient, down):
+            problems[problem].append(recipient)
+    return [f"the digest for {', '.join(dict.fromkeys(names))} {what}" for what, names in problems.items()]
 
 
-def _write_letters(config: Config, store: Store, recipients: set[str]) -> list[str]:
-    by_recipient = defaultdict(list)
-    for notice in store.outbox.notices(recipients):
-        by_recipient[notice.recipient].append(notice)
-    problems = []
-    for recipient, notices in by_recipient.items():
+def _deliver_to(config: Config, store: Store, recipient: str, down: dict[str, str]) -> Iterator[str]:
+    """Yields what became of each letter that did not go out."""
+    letters = [letter for letter in store.outbox.letters([recipient]) if not letter.refused]
+    errors = [_try(config, store, letter, down) for letter in letters if letter.in_doubt]
+    notices = store.outbox.notices([recipient])
+    by_mail = config.email and not recipient.startswith(WEBHOOK)
+    rooms = [config.email.attachments_mb * 1_000_000, 0] if config.email and by_mail else [None]
+    error = None
+    for room in rooms if notices or letters else ():
         try:
-            composed = compose(config, store, notices)
-            store.outbox.replace_notices(notices, composed and build_letter(config, recipient, *composed))
-        except Exception as error:  # the notices stay, for the next try
-            problems.append(f"the digest for {recipient} could not be written: {error}")
-    return problems
+            contents = gather(config, store, recipient, notices)
+            digest, reports = compose(config, contents, room)
+            content = build_letter(config, recipient, digest, reports) if contents.notices else None
+            letter = store.outbox.write_letter(recipient, contents.notices, content)
+        except Exception as failure:  # the notices stay, for the next try
+            yield f"could not be written: {failure}"
+            break
+        error = letter and _try(config, store, letter, down)
+        # A server that refuses the message, as too large or by a filter, may take it without attachments.
+        if not (reports and isinstance(error, MessageRefusedError)):
+            break
+    for failed in filter(None, [*errors, error]):
+        final = isinstance(failed, UnknownMailboxError)
+        yield f"{'was refused' if final else 'is kept and will be tried again'}: {failed}"
+
+
+def _try(config: Config, store: Store, letter: Letter, down: dict[str, str]) -> PlantrankError | None:
+    channel = letter.recipient if letter.recipient.startswith(WEBHOOK) else "email"
+    try:
+        if channel in down:
+            raise ChannelError(down[channel])
+        _send_and_record(config, store, letter)
+    except UnknownMailboxError as error:
+        store.outbox.record_refusal(letter, str(error))
+        return error
+    except (ChannelError, RejectedError) as error:
+        if isinstance(error, ChannelError):
+            down[channel] = str(error)
+        still_in_doubt = letter.in_doubt and not isinstance(error, MessageRefusedError)
+        store.outbox.record_error(
+            letter, str(error), in_doubt=still_in_doubt or isinstance(error, CutOffError)
+        )
+        return error
+    return None
 
 
 def build_letter(config: Config, recipient: str, digest: Digest, reports: Sequence[Path]) -> bytes:
     if config.email and not recipient.startswith(WEBHOOK):
         return build_message(config.email, recipient, digest, reports, utc_now())
     return build_post(digest)
-
-
-def _send_letters(config: Config, store: Store, recipients: set[str]) -> list[str]:
-    held_up: dict[str, str] = {}  # why, by recipient or for all "email": later letters wait their turn
-    problems = defaultdict(list)
-    for letter in store.outbox.letters(recipients):
-        if letter.refused:
-            continue
-        channel = letter.recipient if letter.recipient.startswith(WEBHOOK) else "email"
-        error, for_good = held_up.get(channel) or held_up.get(letter.recipient), False
-        try:
-            if not error:
-                _send_and_record(config, store, letter)
-                continue
-        except ChannelError as failure:
-            error = held_up[channel] = str(failure)
-        except RejectedError as rejection:
-            error, for_good = str(rejection), rejection.for_good
-            held_up |= {} if for_good else {letter.recipient: error}
-        store.outbox.record_error(letter, error, refused=for_good)
-        outcome = "was refused" if for_good else "is kept and will be tried again"
-        problems[f"{outcome}: {error}"].append(letter.recipient)
-    return [f"the digest for {', '.join(dict.fromkeys(names))} {what}" for what, names in problems.items()]
 
 
 def _send_and_record(config: Config, store: Store, letter: Letter) -> None:

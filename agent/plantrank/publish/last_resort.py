@@ -9,7 +9,8 @@ from plantrank.publish.audience import all_recipients, audience_of
 from plantrank.publish.delivery import build_letter, send_letter
 from plantrank.store.database import StoreError
 from plantrank.store.store import Store
-from plantrank_reports.digest import Trouble, render_digest
+from plantrank_reports.digest import render_digest
+from plantrank_reports.narrative.verdict import Trouble
 from plantrank_reports.site import Health
 
 log = logging.getLogger(__name__)
@@ -46,7 +47,7 @@ class LastResort:
             health = self._store.health.by_kpi()
             untried = [letter for letter in outbox.letters(recipients) if not (letter.tries or letter.error)]
             recorded = all(health.get(kpi, Health()).failed for kpi in troubles)
-            return recorded and not untried and not outbox.notices(recipients)
+            return recorded and not untried and all(notice.letter for notice in outbox.notices(recipients))
         except StoreError:
             return False
 

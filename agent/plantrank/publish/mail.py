@@ -1,5 +1,6 @@
 """Email: building a message, and handing it to an SMTP server."""
 
+import re
 import smtplib
 import ssl
 from collections.abc import Iterator, Sequence
@@ -20,19 +21,31 @@ from plantrank_reports.digest import Digest
 from plantrank_reports.formats import plain
 
 _POLICY = SMTP.clone(cte_type="7bit")  # not every relay carries 8 bits
-_NEEDS_LOGIN = 530  # our settings are wrong, not the address: the mail must wait until they are put right
+# Only this is final. A relay also answers 5xx while it is misconfigured, or blocks the sender for a time.
+_UNKNOWN_MAILBOX = re.compile(
+    r"^5\d\d (#?5\.1\.(1|10)\b|(?!#?5\.[2-7]\.).*(no such|unknown) (user|mailbox|recipient)|.*user unknown)",
+    re.I,
+)
 
 
 class ChannelError(PlantrankError):
     """Nothing can be sent this way for now."""
 
 
+class CutOffError(ChannelError):
+    """The connection was lost while sending, so the server may have accepted the message."""
+
+
 class RejectedError(PlantrankError):
     """One message was not taken. Others may be."""
 
-    def __init__(self, message: str, *, for_good: bool) -> None:
-        super().__init__(message)
-        self.for_good = for_good
+
+class MessageRefusedError(RejectedError):
+    """The server read the message, and will not take it as it is."""
+
+
+class UnknownMailboxError(RejectedError):
+    """There is no such address."""
 
 
 def build_message(
@@ -49,10 +62,7 @@ def build_message(
     message["Auto-Submitted"] = "auto-generated"  # so that no out-of-office reply comes back
     message.set_content(digest.text)
     message.add_alternative(digest.html, subtype="html")
-    room = settings.attachments_mb * 1_000_000
-    for report in filter(Path.exists, reports):
-        if (room := room - report.stat().st_size) < 0:
-            break
+    for report in reports:
         name = f"{report.parent.name}-{report.name}"
         page = report.read_text(encoding="utf-8")
         message.add_attachment(page, subtype="html", filename=name, cte="base64")
@@ -67,21 +77,34 @@ def _sender(settings: EmailSettings) -> Address:
 
 def send_message(settings: EmailSettings, folder: Path, recipient: str, content: bytes) -> None:
     """Returns only when the server has accepted it."""
-    reply: bytes | str
     with _connected(settings, folder) as server:
         try:
             server.sendmail(_sender(settings).addr_spec, [recipient], content)
-            return
         except smtplib.SMTPRecipientsRefused as error:
-            code, reply = error.recipients[recipient]
-        except smtplib.SMTPDataError as error:
-            code, reply = error.smtp_code, error.smtp_error
-        except smtplib.SMTPSenderRefused as error:
-            if error.smtp_code != 552:  # too large, which is this message's fault alone
+            reply = _reply(*error.recipients[recipient])
+            kind = UnknownMailboxError if _UNKNOWN_MAILBOX.match(reply) else RejectedError
+            raise kind(f"{_name(settings)} answered {reply}") from None
+        except (smtplib.SMTPDataError, smtplib.SMTPSenderRefused) as error:
+            if isinstance(error, smtplib.SMTPSenderRefused) and error.smtp_code != 552:  # 552: too large
                 raise
-            code, reply = error.smtp_code, error.smtp_error
-    for_good = code >= 500 and code != _NEEDS_LOGIN
-    raise RejectedError(f"{_name(settings)} answered {_reply(code, reply)}", for_good=for_good)
+            kind = MessageRefusedError if error.smtp_code >= 500 else RejectedError
+            raise kind(f"{_name(settings)} answered {_reply(error.smtp_code, error.smtp_error)}") from None
+        except smtplib.SMTPServerDisconnected as error:
+            raise CutOffError(f"{_name(settings)} cannot be used: {error}") from None
+
+
+def refused_recipients(settings: EmailSettings, folder: Path, recipients: Sequence[str]) -> dict[str, str]:
+    """Offers each address to the server, and sends nothing. Returns the reply for those it did not take."""
+    refused = {}
+    with _connected(settings, folder) as server:
+        server.ehlo_or_helo_if_needed()
+        for recipient in recipients:
+            server.mail(_sender(settings).addr_spec)
+            code, reply = server.rcpt(recipient)
+            if code >= 400:
+                refused[recipient] = _reply(code, reply)
+            server.rset()
+    return refused
 
 
 def check_mail_server(settings: EmailSettings, folder: Path) -> str:

@@ -1,38 +1,47 @@
 """How the site stands, for `status` and the metrics. It only reads the store, and loads nothing heavy."""
 
 import json
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import asdict
 from datetime import datetime
 from typing import Any
 
+from plantrank.config.clock import AN_INSTANT, utc_now
 from plantrank.config.cron import next_fire
 from plantrank.config.plant import Config
 from plantrank.publish.audience import all_recipients
 from plantrank.store.files import write_whole
-from plantrank.store.store import NoStoreError, Store, open_store
-from plantrank_reports.formats import count, moment, plain
+from plantrank.store.opening import NoStoreError
+from plantrank.store.store import Store, open_store
+from plantrank_reports.formats import count, listing, moment, plain
 from plantrank_reports.metrics import render_metrics
-from plantrank_reports.narrative.verdict import verdict_of
 from plantrank_reports.result import Finding
 from plantrank_reports.site import Health, KpiState, SiteState
 
 
 def read_site(config: Config, store: Store) -> SiteState:
-    healths, recipients, kpis = store.health.by_kpi(), all_recipients(config), []
-    for kpi in config.kpis:
-        health = healths.get(kpi, Health())
-        due = health.last_success and _success_due(config, kpi, health.last_success)
-        kpis.append(KpiState(kpi, health, store.latest_summary(kpi), due))
+    recipients = all_recipients(config)
     refused = sum(letter.refused for letter in store.outbox.letters(recipients))
-    return SiteState(kpis, store.outbox.waiting_since(recipients), refused)
+    return SiteState(read_kpis(config, store, config.kpis), store.outbox.waiting_since(recipients), refused)
 
 
-def _success_due(config: Config, kpi: str, last_success: datetime) -> datetime:
-    """Lets one alert rule serve hourly, daily and weekday schedules alike."""
+def read_kpis(config: Config, store: Store, kpis: Iterable[str]) -> list[KpiState]:
+    healths, states = store.health.by_kpi(), []
+    for kpi in kpis:
+        health, latest = healths.get(kpi, Health()), store.latest_summary(kpi)
+        due = health.last_success and _after_two_runs(config, kpi, health.last_success)
+        next_end = config.clock.shift(latest.end, config.kpis[kpi].step) if latest and latest.end else None
+        out_of_date = next_end is not None and utc_now() > _after_two_runs(config, kpi, next_end - AN_INSTANT)
+        states.append(KpiState(kpi, health, latest, due, out_of_date))
+    return states
+
+
+def _after_two_runs(config: Config, kpi: str, time: datetime) -> datetime:
+    """When two scheduled runs after `time` must have ended, on an hourly, daily or weekday schedule alike."""
     settings, zone = config.kpis[kpi], config.clock.zone
-    second = next_fire(settings.schedule, zone, next_fire(settings.schedule, zone, last_success))
+    second = next_fire(settings.schedule, zone, next_fire(settings.schedule, zone, time))
     return second + settings.wait_for_data + config.server.timeout
 
 
@@ -53,11 +62,15 @@ def describe_status(config: Config, *, as_json: bool) -> str:
     site, letters = SiteState([KpiState(kpi) for kpi in config.kpis]), []
     with suppress(NoStoreError), open_store(config, create=False) as store:
         site, letters = read_site(config, store), store.outbox.letters(all_recipients(config))
+    touched = defaultdict(list)  # the KPIs of each finding
+    for state in site.kpis:
+        for found in _unresolved(state):
+            touched[found.id].append(state.kpi)
     if as_json:
         outbox = {"waiting": len(site.waiting_since), "messages": list(map(asdict, letters))}
-        document = {"kpis": {state.kpi: _as_dict(state) for state in site.kpis}, "outbox": outbox}
+        document = {"kpis": {state.kpi: _as_dict(state, touched) for state in site.kpis}, "outbox": outbox}
         return json.dumps(document, default=datetime.isoformat)
-    lines = [line for state in site.kpis for line in _lines(state, config.timezone)]
+    lines = [line for state in site.kpis for line in _lines(state, touched, config.timezone)]
     if site.waiting_since:
         lines.append(f"Outbox: {count(len(site.waiting_since), 'digest')} waiting")
     for letter in {letter.recipient: letter for letter in letters if letter.error}.values():
@@ -65,10 +78,9 @@ def describe_status(config: Config, *, as_json: bool) -> str:
     return "\n".join(map(plain, lines))
 
 
-def _lines(state: KpiState, zone: str) -> Iterator[str]:
+def _lines(state: KpiState, touched: Mapping[str, list[str]], zone: str) -> Iterator[str]:
     health, latest = state.health, state.latest
-    label = verdict_of(latest).standing.label if latest else "No result yet"
-    yield f"{state.kpi}: {'Run failed' if health.failed else label}"
+    yield f"{state.kpi}: {state.standing.label}"
     if latest and latest.end:
         fit = "" if latest.r2 is None else f", R2 {latest.r2:.2f}"
         yield f"  Latest window ends {moment(latest.end, zone)}: {latest.ranking_status}{fit}"
@@ -80,14 +92,19 @@ def _lines(state: KpiState, zone: str) -> Iterator[str]:
     if health.last_success and health.last_success != health.last_run:
         yield f"  Last success {moment(health.last_success, zone)}"
     for found in _unresolved(state):
-        yield f"  {'Acknowledged' if found.acknowledged else 'Open'} {found.id}: {found.headline}"
+        first, *others = touched[found.id]
+        if first != state.kpi:
+            yield f"  Shares a finding with {first}"
+            continue
+        also = f" It also touches {listing(others, 8)}." if others else ""
+        yield f"  {'Acknowledged' if found.acknowledged else 'Open'} {found.id}: {found.headline}{also}"
 
 
-def _as_dict(state: KpiState) -> dict[str, Any]:
+def _as_dict(state: KpiState, touched: Mapping[str, list[str]]) -> dict[str, Any]:
     window = state.latest and state.latest.model_dump(include={"end", "ranking_status", "rows", "r2"})
     shown = {"id", "kind", "tags", "state", "acknowledged", "raised", "headline"}
-    findings = [found.model_dump(include=shown) for found in _unresolved(state)]
-    return {"latest": window, **asdict(state.health), "findings": findings}
+    findings = [found.model_dump(include=shown) | {"kpis": touched[found.id]} for found in _unresolved(state)]
+    return {"standing": state.standing.label, "latest": window, **asdict(state.health), "findings": findings}
 
 
 def _unresolved(state: KpiState) -> list[Finding]:

@@ -1,39 +1,31 @@
-"""One KPI's share of a run: pull its samples, choose its windows, judge and store them.
+"""One KPI's share of a run: pull its samples, choose its windows, judge and store them."""
 
-Each window is judged from the memory of the one before it. So once a window is added or judged again,
-every later one is judged again too, and the store reads as if they had all been run in order.
-"""
-
-import json
 import logging
 import time
-import traceback
 from collections.abc import Generator, Iterator, Sequence
-from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from datetime import datetime
-from hashlib import sha256
 
-from plantrank.analysis.measurement import VERSION
 from plantrank.config.clock import utc_now
 from plantrank.config.cron import first_due
-from plantrank.config.delivery import KpiDelivery
 from plantrank.config.plant import Config
-from plantrank.errors import DataError, PlantrankError, UsageError
+from plantrank.errors import DataError, UsageError
 from plantrank.ingest.freshness import Freshness
 from plantrank.ingest.plant_data import PlantData
 from plantrank.publish.audience import audience_of
-from plantrank.publish.report_files import rewrite_withdrawn_reports, withdraw_report, write_report
+from plantrank.publish.report_files import KpiReports
 from plantrank.runs.executor import Executor
+from plantrank.runs.explaining import explain
 from plantrank.runs.measuring import Measuring
-from plantrank.runs.requests import Backfill, Finished, Progress, Request, Run, Scheduled
+from plantrank.runs.rejudging import fingerprint, has_lost_samples, in_chains, windows_to_judge
+from plantrank.runs.requests import Backfill, Finished, Problem, Progress, Request, Run, Scheduled
 from plantrank.runs.windows import WindowSeries, history_start
 from plantrank.store.database import StoreError
 from plantrank.store.health import Attempt
 from plantrank.store.outbox import NOBODY, Audience
-from plantrank.store.store import Store
-from plantrank_connectors.secrets import scrub
-from plantrank_reports.formats import moment, period
+from plantrank.store.renames import refuse_unclear_name
+from plantrank.store.store import Store, WindowEntry
+from plantrank_reports.formats import count, moment, period
 from plantrank_reports.result import Result
 
 log = logging.getLogger(__name__)
@@ -52,29 +44,36 @@ class KpiRun:
     data: PlantData
     store: Store
     executor: Executor
+    _kept: list[datetime] = field(default_factory=list)  # windows whose samples are partly lost
 
-    def events(self) -> Iterator[Progress | Finished]:
-        """Does the work and records how it went. No error escapes to stop the other KPIs."""
+    def events(self) -> Iterator[Progress | Problem | Finished]:
+        """Does the work, records how it went and writes the reports. No error escapes to stop other KPIs."""
         yield Progress(self.kpi)
         started = time.monotonic()
         try:
+            refuse_unclear_name(self.config, self.store.database, self.kpi)
             match self.request:
                 case Run():
                     attempt = yield from self._run(self.request)
                 case Backfill():
                     attempt = yield from self._backfill(self.request)
                 case Scheduled():
-                    attempt = yield from self._catch_up(self.request.fired)
+                    attempt = yield from self._catch_up(self.request.end)
         except Exception as error:
             wrong_config = isinstance(error, UsageError)
             attempt = Attempt(explain(error, self.config), failed=True, wrong_config=wrong_config)
         # Neither a backfill nor a wait counts as a run.
         if (attempt.ends or attempt.trouble) and not isinstance(self.request, Backfill):
+            seconds, due = time.monotonic() - started, self.config.due_end(self.kpi)
             try:
-                self.store.health.record(self.kpi, attempt, time.monotonic() - started, self._audience)
+                self.store.health.record(self.kpi, attempt, seconds, self._audience, due)
             except StoreError as error:
                 attempt = attempt if attempt.failed else Attempt(str(error), failed=True)
-        yield Finished(self.kpi, attempt)
+        try:
+            yield from self._write_reports(attempt.ends[-1:])
+        except Exception as error:  # the result is safe, and the next run writes them
+            yield Problem(f"a report of {self.kpi} could not be written: {explain(error, self.config)}")
+        yield Finished(self.kpi, replace(attempt, remark=self._kept_remark()))
 
     @property
     def _audience(self) -> Audience:
@@ -86,23 +85,29 @@ class KpiRun:
         while freshness.lags(end) and (left := request.give_up - time.monotonic()) > 0:
             time.sleep(min(left, _SECONDS_BETWEEN_LOOKS))
             freshness = self._pull([end])
-        yield from self._judge(self._ended([end], freshness))
+        latest = [entry.window_end for entry in self.store.entries(self.kpi, newest=1)]
+        yield from self._judge(self._ended([end], freshness), freshness)
         stale = freshness.is_stale(end)
+        # Running a window from before a source stopped does not show that it delivers again.
+        if (health := self.store.health.by_kpi().get(self.kpi)) and health.stale:
+            nothing_new = health.last_sample == freshness.last_sample or any(end <= one for one in latest)
+            stale |= nothing_new and freshness.is_stale(self.config.due_end(self.kpi))
         trouble = freshness.describe() if stale else None
         return Attempt(trouble, [end], stale=stale, last_sample=freshness.last_sample)
 
     def _backfill(self, request: Backfill) -> Work:
-        ends = self._ended(request.ends, self._pull(request.ends, refresh=request.refresh))
+        freshness = self._pull(request.ends, refresh=request.refresh)
+        ends = self._ended(request.ends, freshness)
         extent = self.data.extent(self.kpi)
         start = self.config.clock.shift(ends[0], self.config.kpis[self.kpi].window, -1)
         if extent is None or extent[0] >= ends[-1] or extent[1] < start:
             raise DataError(f"none of these windows has any data{self._when_there_are_samples()}")
-        yield from self._judge(ends)
+        yield from self._judge(ends, freshness)
         return Attempt(ends=ends)
 
-    def _catch_up(self, fired: datetime) -> Work:
+    def _catch_up(self, due_end: datetime) -> Work:
         clock, settings = self.config.clock, self.config.kpis[self.kpi]
-        due = self._with_missed(clock.floor(fired, settings.step))
+        due = self._with_missed(due_end)
         freshness = self._pull(due)
         stored = self.store.entries(self.kpi)
         if due[-1] in [one.window_end for one in stored[:-1]] and not any(one.outdated for one in stored):
@@ -117,11 +122,10 @@ class KpiRun:
         ]
         stale = bool(ready) and freshness.is_stale(ready[-1])
         trouble = freshness.describe() if stale else None
-        # After a source has gone stale there is nothing new to judge. Those windows wait for their data,
-        # which also keeps a clock that jumped ahead from filling the store with empty ones.
-        fed = [end for end in ready if not freshness.is_stale(clock.shift(end, settings.step, -1))]
+        # What a stale source has not delivered waits, so a clock that jumps ahead judges nothing early.
+        fed = [end for end in ready if not stale or freshness.has_delivered(end)]
         if fed:
-            result = yield from self._judge(fed)
+            result = yield from self._judge(fed, freshness)
             trouble = trouble or self._why_empty(result)
             facts = moment(fed[-1], self.config.timezone), result.ranking_status, len(result.active_findings)
             log.info("judged up to %s: %s, %d open", *facts, extra={"kpi": self.kpi})
@@ -150,50 +154,73 @@ class KpiRun:
             )
         return ended
 
+    def _stored(self, ends: Sequence[datetime]) -> list[WindowEntry]:
+        """A run or a backfill leaves every window after its last as it is, even one whose samples changed."""
+        last = ends[-1] if not isinstance(self.request, Scheduled) else None
+        return [
+            replace(entry, outdated=False) if last and entry.window_end > last else entry
+            for entry in self.store.entries(self.kpi)
+        ]
+
     def _pull(self, ends: Sequence[datetime], *, refresh: bool = False) -> Freshness:
         """Fetch what these windows need, and what any stored window needs that has to be judged again."""
-        last = max([ends[-1], *(entry.window_end for entry in self.store.entries(self.kpi, newest=1))])
-        synced_from = None
+        synced: tuple[datetime, datetime] | None = None
         while True:
-            outdated = [entry.window_end for entry in self.store.entries(self.kpi) if entry.outdated]
-            start = history_start(self.config, self.kpi, min([ends[0], *outdated]), self.store)
-            if synced_from and synced_from <= start:
+            needed = [*ends, *(entry.window_end for entry in self._stored(ends) if entry.outdated)]
+            firsts = [chain[0] for chain in in_chains(sorted(set(needed)), self._stored(ends))]
+            start = min(history_start(self.config, self.kpi, end, self.store) for end in firsts)
+            if synced and synced[0] <= start and synced[1] >= max(needed):
                 return self.data.freshness(self.kpi)
-            self.data.sync(self.kpi, start, last, refresh=refresh and not synced_from)
-            synced_from = start
+            self.data.sync(self.kpi, start, max(needed), refresh=refresh and not synced)
+            synced = start, max(needed)
             checked, revision = self.store.revision(self.kpi), self.data.revision()
             if checked != revision:
                 changed = None if checked is None else self.data.changed_since(self.kpi, checked)
                 self.store.advance_revision(self.kpi, revision, changed, fingerprint(self.config, self.kpi))
 
-    def _judge(self, ends: Sequence[datetime]) -> Generator[Progress, None, Result]:
-        """Stores these windows, and returns the last with its report written."""
-        settings = fingerprint(self.config, self.kpi)
-        to_judge = self._to_judge(ends, settings)
-        yield Progress(self.kpi, 0, len(to_judge))
-        measuring = Measuring(self.executor, self.store)
-        outcomes = WindowSeries(self.config, self.kpi, self.data, self.store, measuring).outcomes(to_judge)
-        for done, (end, outcome) in enumerate(zip(to_judge, outcomes, strict=False), 1):
-            if end == ends[-1]:
-                self._refuse_if_empty(outcome.result)
-            withdraw_report(self.config, self.kpi, end)
-            self.store.save(outcome.result, outcome.memory, settings, self._audience)
-            yield Progress(self.kpi, done, len(to_judge))
+    def _judge(self, ends: Sequence[datetime], freshness: Freshness) -> Generator[Progress, None, Result]:
+        """Stores these windows, and returns the last."""
+        settings, stored = fingerprint(self.config, self.kpi), self._stored(ends)
+        to_judge = set(windows_to_judge(stored, ends, settings))
+        for entry in (entry for entry in stored if entry.window_end in to_judge):
+            earlier = self.store.summary(self.kpi, entry.window_end)
+            if has_lost_samples(self.config, self.data, earlier, same_settings=entry.fingerprint == settings):
+                self.store.keep(self.kpi, entry.window_end)
+                self._kept.append(entry.window_end)
+                to_judge.remove(entry.window_end)
+            yield Progress(self.kpi)
+        # Only the present raises alerts: a window before the latest may show its findings under other ids.
+        is_present = isinstance(self.request, Scheduled) or all(one.window_end <= ends[-1] for one in stored)
+        audience, done = self._audience if is_present else NOBODY, 0
+        yield Progress(self.kpi, done, len(to_judge))
+        series = WindowSeries(
+            self.config, self.kpi, self.data, self.store, Measuring(self.executor, self.store)
+        )
+        chains = in_chains(sorted(to_judge), stored)
+        for chain in chains:
+            for end, outcome in zip(chain, series.outcomes(chain), strict=True):
+                if end == ends[-1]:
+                    self._refuse_if_empty(outcome.result)
+                hears = audience if chain is chains[-1] else NOBODY
+                self.store.save(outcome.result, outcome.memory, settings, hears, partial=freshness.lags(end))
+                yield Progress(self.kpi, done := done + 1, len(to_judge))
         result = self.store.result(self.kpi, ends[-1])
         self._refuse_if_empty(result)
-        self.store.announce(result, self._audience)
-        write_report(self.config, self.store, self.kpi, ends[-1])
-        rewrite_withdrawn_reports(self.config, self.store, self.kpi)
+        self.store.announce(result, self._audience, with_findings=is_present)
         return result
 
-    def _to_judge(self, ends: Sequence[datetime], settings: str) -> list[datetime]:
-        """From the first window that is missing or out of date, to the last."""
-        stored = self.store.entries(self.kpi)
-        # The latest is cheap to judge again, and so takes up a `rebaseline` at once.
-        current = {entry.window_end for entry in stored[:-1] if entry.fingerprint == settings}
-        needed = {entry.window_end for entry in stored if entry.outdated} | (set(ends) - current)
-        first = min(needed, default=None)
-        return sorted(end for end in {*ends, *(one.window_end for one in stored)} if first and end >= first)
+    def _write_reports(self, asked: Sequence[datetime]) -> Iterator[Progress]:
+        reports = KpiReports(self.config, self.store, self.kpi)
+        reports.remove_expired(but=asked)
+        for end in sorted({*reports.changed(), *asked}):
+            reports.write(end)
+            yield Progress(self.kpi)
+
+    def _kept_remark(self) -> str | None:
+        if not self._kept:
+            return None
+        kept, last = count(len(self._kept), "stored window"), moment(self._kept[-1], self.config.timezone)
+        return f"Kept {kept} up to {last} unchanged, since there are now fewer samples to judge by."
 
     def _refuse_if_empty(self, result: Result) -> None:
         """`run` stores no empty window. The others do, so that a gap blocks no later one."""
@@ -213,29 +240,3 @@ class KpiRun:
     def _when_there_are_samples(self) -> str:
         extent = self.data.extent(self.kpi)
         return f"; the source has samples for {period(*extent, self.config.timezone)}" if extent else ""
-
-
-def explain(error: Exception, config: Config) -> str:
-    """A message for the user. An unexpected error's traceback goes to a file."""
-    if isinstance(error, PlantrankError | OSError):
-        return str(error)
-    if isinstance(error, MemoryError):
-        return "the machine ran out of memory; use a longer interval, a shorter window or fewer tags"
-    details = config.state_path / "last-error.txt"
-    with suppress(OSError):
-        details.write_text(scrub("".join(traceback.format_exception(error))), encoding="utf-8")
-    return scrub(f"unexpected {type(error).__name__}: {error} (details are in {details})")
-
-
-def fingerprint(config: Config, kpi: str) -> str:
-    """Of all that a result depends on, apart from the samples and the windows before it."""
-    settings = [
-        VERSION,
-        config.timezone,
-        config.kpis[kpi].model_dump(exclude=set(KpiDelivery.model_fields)),
-        {name: tag.model_dump() for name, tag in config.tags.items()},
-        {name: source.stamp for name, source in config.sources.items()},
-        # "1d" and "24h" are written out alike, yet differ on the days when the clocks change.
-        [type(getattr(config.kpis[kpi], key)).__name__ for key in ("interval", "window", "step")],
-    ]
-    return sha256(json.dumps(settings, sort_keys=True, default=str).encode()).hexdigest()[:16]

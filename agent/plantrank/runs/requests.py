@@ -23,7 +23,7 @@ class Backfill:
 class Scheduled:
     """The window that is due, and those that were missed."""
 
-    fired: datetime
+    end: datetime
 
 
 @dataclass(frozen=True)
@@ -40,6 +40,11 @@ class Finished:
 
 
 @dataclass(frozen=True)
+class Writing:
+    """The mail has gone, and reports that were missing are still being written."""
+
+
+@dataclass(frozen=True)
 class Problem:
     """Of no one KPI: undelivered mail, for example."""
 
@@ -47,4 +52,4 @@ class Problem:
 
 
 Request = Run | Backfill | Scheduled
-Event = Progress | Finished | Problem
+Event = Progress | Finished | Writing | Problem

@@ -13,11 +13,12 @@ from plantrank.config.clock import utc_now
 from plantrank.config.plant import Config
 from plantrank.errors import UsageError
 from plantrank.publish.delivery import deliver
-from plantrank.publish.report_files import report_path
-from plantrank.publish.status import write_textfile
-from plantrank.runs.requests import Backfill, Event, Finished, Problem, Progress, Request, Run
+from plantrank.publish.report_files import KpiReports, report_path, write_index
+from plantrank.publish.status import read_kpis, write_textfile
+from plantrank.runs.explaining import explain
+from plantrank.runs.requests import Backfill, Event, Finished, Problem, Progress, Request, Run, Writing
 from plantrank.store.state import working_store
-from plantrank.store.store import open_store
+from plantrank.store.store import Store, open_store
 from plantrank_reports.result import Result
 
 ShowProgress = Callable[[int, int], None]  # windows done, and in all
@@ -37,13 +38,19 @@ class RunReport:
     config: Config = field(repr=False)
     ends: dict[str, list[datetime]] = field(default_factory=dict)  # by KPI: those asked for, now stored
     failures: list[Failure] = field(default_factory=list)
-    warnings: dict[str, str] = field(default_factory=dict)  # by KPI: its source is stale
+    warnings: dict[str, str] = field(default_factory=dict)  # by KPI: its source is stale, for example
     problems: list[str] = field(default_factory=list)
 
     @property
     def reports(self) -> dict[str, Path]:
         """Of each KPI's last window."""
         return {kpi: report_path(self.config, kpi, ends[-1]) for kpi, ends in self.ends.items()}
+
+    def tells_the_present(self, result: Result) -> bool:
+        """Whether this result is how its KPI stands now."""
+        with open_store(self.config) as store:
+            (state,) = read_kpis(self.config, store, [result.kpi])
+        return bool(state.latest and state.latest.end == result.end and not state.trouble)
 
     @cached_property
     def results(self) -> list[Result]:
@@ -112,7 +119,24 @@ def work_through(
             yield from run_kpis(config, store, requests)
         if send:
             yield from map(Problem, deliver(config, store))
-        yield from map(Problem, write_textfile(config, store))
+        yield from update_pages(config, store)
+
+
+def update_pages(config: Config, store: Store) -> Iterator[Writing | Problem]:
+    """Brings the reports, the index and the metrics file in line with the store."""
+    for kpi in config.kpis:
+        try:
+            reports = KpiReports(config, store, kpi)
+            for end in sorted({*reports.changed(), *reports.missing()}):
+                reports.write(end)
+                yield Writing()
+        except Exception as error:
+            yield Problem(f"a report of {kpi} could not be written: {explain(error, config)}")
+    try:
+        write_index(config, store)
+    except Exception as error:
+        yield Problem(f"the index could not be written: {explain(error, config)}")
+    yield from map(Problem, write_textfile(config, store))
 
 
 def _report(
@@ -131,8 +155,8 @@ def _report(
                     report.failures.append(Failure(kpi, str(attempt.trouble), attempt.wrong_config))
                 case Finished(kpi, attempt):
                     totals[kpi], report.ends[kpi] = done[kpi], attempt.ends
-                    if attempt.trouble:
-                        report.warnings[kpi] = attempt.trouble
-                case Problem(message):
+                    if warning := " ".join(filter(None, [attempt.trouble, attempt.remark])):
+                        report.warnings[kpi] = warning
+                case Problem(message) if message not in report.problems:
                     report.problems.append(message)
     return report

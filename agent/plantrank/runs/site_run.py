@@ -7,9 +7,9 @@ from plantrank.config.clock import utc_now
 from plantrank.config.plant import Config
 from plantrank.ingest.plant_data import PlantData
 from plantrank.publish.audience import all_recipients
-from plantrank.publish.report_files import remove_reports, write_index
 from plantrank.runs.executor import open_executor
-from plantrank.runs.kpi_run import KpiRun, explain
+from plantrank.runs.explaining import explain
+from plantrank.runs.kpi_run import KpiRun
 from plantrank.runs.requests import Event, Problem, Request
 from plantrank.runs.windows import history_start
 from plantrank.store.store import Store
@@ -22,21 +22,19 @@ def run_kpis(config: Config, store: Store, requests: Mapping[str, Request]) -> I
     with open_executor(config) as executor:
         for kpi, request in requests.items():
             yield from KpiRun(config, kpi, request, data, store, executor).events()
-    for step in (_forget_unused, write_index):
-        try:
-            step(config, store)
-        except Exception as error:  # it must not keep the mail from going out
-            yield Problem(explain(error, config))
+    try:
+        _forget_unused(config, store, data)
+    except Exception as error:  # it must not keep the mail from going out
+        yield Problem(explain(error, config))
 
 
-def _forget_unused(config: Config, store: Store) -> None:
+def _forget_unused(config: Config, store: Store, data: PlantData) -> None:
     store.forget_measurements(utc_now() - _KEEP_UNUSED)
     store.outbox.forget_undeliverable(all_recipients(config), utc_now() - _KEEP_UNUSED)
     if config.retention is None:
         return
     before = utc_now() - config.retention
-    remove_reports(config, store, before)
     latest = {kpi: entry for kpi in config.kpis for entry in store.entries(kpi, newest=1)}
     if len(latest) == len(config.kpis):  # else a KPI's baseline is not known yet
         needed = [history_start(config, kpi, latest[kpi].window_end, store) for kpi in latest]
-        PlantData(config).prune(min(before, *needed))
+        data.prune(min(before, *needed))

@@ -14,7 +14,7 @@ from apscheduler.schedulers.base import BaseScheduler
 from apscheduler.triggers.base import BaseTrigger
 
 from plantrank.config.clock import utc_now
-from plantrank.config.cron import latest_fire, next_fire
+from plantrank.config.cron import next_fire
 from plantrank.config.plant import Config
 from plantrank.errors import PlantrankError
 from plantrank.publish.audience import all_recipients, audience_of
@@ -82,8 +82,7 @@ class Schedule(BaseScheduler):
         kpis = sorted((kpi for kpi in self._config.kpis if kpi in self._due), key=self._failures.__getitem__)
         if not (kpis or (_OUTBOX in self._due and self._mail_waits())):
             return
-        zone, settings = self._config.clock.zone, self._config.kpis
-        requests = {kpi: Scheduled(latest_fire(settings[kpi].schedule, zone, utc_now())) for kpi in kpis}
+        requests = {kpi: Scheduled(self._config.due_end(kpi)) for kpi in kpis}
         failed_again = {}
         for event in self._round(requests):
             self._settle(event.kpi, event.attempt)
@@ -108,8 +107,10 @@ class Schedule(BaseScheduler):
         work = partial(_work_as_child, self._config, dict(requests))
         try:
             for event in run_in_child(work, self._config.server.timeout.total_seconds(), should_stop):
-                at_work, heard = event.kpi if isinstance(event, Progress) else None, time.monotonic()
-                if isinstance(event, Finished):
+                if isinstance(event, Progress):
+                    at_work = event.kpi
+                elif isinstance(event, Finished):
+                    at_work, heard = None, time.monotonic()
                     del requests[event.kpi]
                     yield event
                 elif isinstance(event, Problem):
@@ -124,13 +125,17 @@ class Schedule(BaseScheduler):
             attempt, seconds = Attempt(str(error), failed=True), time.monotonic() - started
             for kpi in [at_work] if at_work else list(requests):
                 del requests[kpi]
-                try:
-                    self._store.health.record(kpi, attempt, seconds, audience_of(self._config, kpi))
-                except StoreError as unrecorded:
-                    log.error("the failure could not be recorded: %s", unrecorded, extra={"kpi": kpi})
+                self._record(kpi, attempt, seconds)
                 yield Finished(kpi, attempt)
             if at_work and not self._stopping():
                 yield from self._round(requests)
+
+    def _record(self, kpi: str, attempt: Attempt, seconds: float) -> None:
+        audience, due = audience_of(self._config, kpi), self._config.due_end(kpi)
+        try:
+            self._store.health.record(kpi, attempt, seconds, audience, due)
+        except StoreError as error:
+            log.error("the failure could not be recorded: %s", error, extra={"kpi": kpi})
 
     def _settle(self, kpi: str, attempt: Attempt) -> None:
         if attempt.trouble:
@@ -140,6 +145,8 @@ class Schedule(BaseScheduler):
                 attempt.trouble,
                 extra={"kpi": kpi},
             )
+        if attempt.remark:
+            log.warning("%s", attempt.remark, extra={"kpi": kpi})
         if attempt.failed:
             self._try_again(kpi, self._back_off(kpi))
             return

@@ -1,4 +1,4 @@
-"""The read-only HTTP server: /metrics, /healthz, and the pages in the reports folder."""
+"""The read-only HTTP server: /metrics, /healthz, and the pages, each made from the store when asked for."""
 
 import logging
 import socket
@@ -8,14 +8,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler
-from pathlib import PurePosixPath
 from socketserver import ThreadingTCPServer
 from typing import Any
 from urllib.parse import unquote
 
 from plantrank.config.plant import Config
 from plantrank.errors import PlantrankError
-from plantrank.publish.report_files import reports_folder
+from plantrank.publish.report_files import INDEX, KpiReports, folder_name, render_site_index
 from plantrank.publish.status import scrape
 from plantrank.store.database import StoreError
 from plantrank.store.store import Store
@@ -31,43 +30,53 @@ Answer = tuple[HTTPStatus, str, bytes]
 
 class WebServer(ThreadingTCPServer):
     daemon_threads = True
+    request_queue_size = 256
     allow_reuse_address = sys.platform != "win32"  # there it would let two servers share the port
 
     def __init__(self, config: Config, store: Store) -> None:
         self._config, self._store = config, store
+        self._rendering = threading.Lock()  # one page at a time leaves the scrapes their connections
+        self._scraping = threading.Lock()
+        self._n_readings = 0  # that have begun
+        self._metrics = 0, b""  # the last that ended, and its number
         self.address_family = socket.AF_INET6 if ":" in config.server.address[0] else socket.AF_INET
         super().__init__(config.server.address, _Handler)
 
     def answer(self, path: str) -> Answer:
         try:
-            if path == "/metrics":
-                return HTTPStatus.OK, CONTENT_TYPE, scrape(self._config, self._store).encode()
             if path == "/healthz":  # a KPI that fails leaves it healthy: a restart would not cure that
                 self._store.health.by_kpi()
                 return HTTPStatus.OK, _TEXT, b"ok\n"
+            if path == "/metrics":
+                return HTTPStatus.OK, CONTENT_TYPE, self._scrape()
+            with self._rendering:
+                page = self._page(path)
         except StoreError as error:
             log.error("%s", error)
             return HTTPStatus.SERVICE_UNAVAILABLE, _TEXT, b"the store cannot be read; see the log\n"
-        return self._page(path)
-
-    def _page(self, path: str) -> Answer:
-        names = PurePosixPath(path.lstrip("/")).parts or ("index.html",)
-        # Checked before any look-up: on Windows, even resolving \\host\share opens a connection.
-        if names[-1].endswith(".html") and not any(
-            name == ".." or set(name) & set("\\:\0") for name in names
-        ):
-            folder = reports_folder(self._config).resolve()
-            try:
-                page = folder.joinpath(*names).resolve()
-                if page.is_relative_to(folder):
-                    return HTTPStatus.OK, _HTML, page.read_bytes()
-            except OSError:
-                pass
         return (
-            HTTPStatus.NOT_FOUND,
-            _TEXT,
-            b"no report has been written yet\n" if path == "/" else b"not found\n",
+            (HTTPStatus.OK, _HTML, page.encode()) if page else (HTTPStatus.NOT_FOUND, _TEXT, b"not found\n")
         )
+
+    def _scrape(self) -> bytes:
+        """Scrapes that wait together share the next reading of the store."""
+        arrived = self._n_readings
+        with self._scraping:
+            if self._metrics[0] <= arrived:
+                self._n_readings += 1
+                self._metrics = self._n_readings, scrape(self._config, self._store).encode()
+            return self._metrics[1]
+
+    def _page(self, path: str) -> str | None:
+        """Under the name that its file has in the reports folder. No file is read."""
+        if path in ("/", f"/{INDEX}"):
+            return render_site_index(self._config, self._store)
+        folder, _, name = path.removeprefix("/").partition("/")
+        for kpi in self._config.kpis:
+            if folder_name(kpi) == folder:
+                reports = KpiReports(self._config, self._store, kpi)
+                return reports.render(end) if (end := reports.end_of(name)) else None
+        return None
 
     def handle_error(self, request: Any, client_address: Any) -> None:
         if not isinstance(sys.exception(), ConnectionError):

@@ -1,6 +1,7 @@
 """Tries everything that a run depends on, and goes on past a failure."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Literal
@@ -8,12 +9,16 @@ from typing import Literal
 from rich.cells import cell_len, set_cell_size
 
 from plantrank.config.plant import Config
-from plantrank.errors import PlantrankError
+from plantrank.errors import PlantrankError, UsageError
 from plantrank.findings.watch import habits_start
 from plantrank.ingest.names import TagNames
 from plantrank.ingest.plant_data import PlantData
-from plantrank.publish.mail import check_mail_server
+from plantrank.publish.audience import WEBHOOK, all_recipients, audience_of
+from plantrank.publish.mail import check_mail_server, refused_recipients
 from plantrank.setup.latest_window import latest_window_end, local_time
+from plantrank.store.opening import NoStoreError
+from plantrank.store.renames import refuse_unclear_name
+from plantrank.store.store import open_store
 from plantrank.table.prepare import prepare
 from plantrank.table.rows import MIN_ROWS, model_rows, why_unusable, window_for_rows
 from plantrank.table.table import Table, TagFacts
@@ -50,7 +55,8 @@ def check_plant(config: Config) -> Iterator[CheckLine]:
     if len(catalogs) == len(config.sources):
         yield from _unknown_tags(config, catalogs)
     yield from _check_kpis(config, data, told)
-    yield _check_mail(config)
+    yield from _check_store(config)
+    yield from _check_mail(config)
 
 
 def _failure(subject: str, error: Exception) -> CheckLine:
@@ -138,12 +144,36 @@ def _hold(facts: TagFacts) -> str:
     )
 
 
-def _check_mail(config: Config) -> CheckLine:
+def _check_store(config: Config) -> Iterator[CheckLine]:
+    try:
+        with suppress(NoStoreError), open_store(config, create=False) as store:
+            for kpi in config.kpis:
+                try:
+                    refuse_unclear_name(config, store.database, kpi)
+                except UsageError as error:
+                    yield _failure(f"KPI {kpi!r}", error)
+    except _EXPECTED as error:
+        yield _failure("store", error)
+
+
+def _check_mail(config: Config) -> Iterator[CheckLine]:
     if config.email is None:
-        return CheckLine(
+        yield CheckLine(
             "warning", "mail", "there is no [email] section, so reports are written but not mailed"
         )
+        return
+    addresses = sorted(one for one in all_recipients(config) if not one.startswith(WEBHOOK))
     try:
-        return CheckLine("ok", "mail", check_mail_server(config.email, config.folder))
+        yield CheckLine("ok", "mail", check_mail_server(config.email, config.folder))
+        for address, reply in refused_recipients(config.email, config.folder, addresses).items():
+            passing = reply.startswith("4")
+            yield CheckLine(
+                "warning" if passing else "FAILED", f"mail to {address}", f"the server answered {reply}"
+            )
     except _EXPECTED as error:
-        return _failure("mail", error)
+        yield _failure("mail", error)
+    for kpi in config.kpis:
+        if not audience_of(config, kpi).everyone:
+            yield CheckLine(
+                "warning", f"KPI {kpi!r}", "nobody hears of it; name someone in `to` or `alerts_to`"
+            )

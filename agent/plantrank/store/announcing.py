@@ -1,26 +1,34 @@
-"""Decides, inside the transaction that stores a window, what in it is news. Nothing is news twice."""
+"""Decides, inside the transaction that stores a window, what in it is news. Nobody hears of it twice."""
 
 from sqlalchemy import Connection, select
 
 from plantrank.store.database import upsert
-from plantrank.store.outbox import Audience, add_notice
-from plantrank.store.schema import findings, notices, windows
+from plantrank.store.outbox import Audience, add_notices, not_yet_told
+from plantrank.store.schema import EVERYONE, findings, notices, windows
 from plantrank_reports.result import Finding, Result
 
 
-def announce(connection: Connection, result: Result, audience: Audience, *, asked_for: bool) -> None:
-    """A finding is told when first met. One that a backfill met is told if a run finds it still open."""
-    window = {"kpi": result.kpi, "window_end": result.end}
+def announce_findings(
+    connection: Connection, result: Result, audience: Audience, *, also_known: bool
+) -> None:
+    """Of those that the KPI meets for the first time, or of all, since a backfill tells nobody."""
+    known = set(connection.scalars(select(findings.c.id).filter_by(kpi=result.kpi)))
     for finding in result.findings:
-        key = {"kpi": result.kpi, "id": finding.id}
-        known = connection.execute(select(findings).filter_by(**key)).first()
-        if known is None or (asked_for and not known.told and not known.acknowledged_at):
-            recipients = audience.everyone if finding in result.active_findings else ()
-            upsert(connection, findings, key, told=bool(recipients))
-            add_notice(connection, recipients, finding=finding.id, **window)
-    if asked_for and audience.every_run:
-        marked = connection.execute(windows.update().filter_by(**window, told=False).values(told=True))
-        add_notice(connection, audience.every_run if marked.rowcount else (), **window)
+        if finding.id not in known:
+            connection.execute(findings.insert().values(kpi=result.kpi, id=finding.id))
+    for finding in result.active_findings:
+        acknowledged = (
+            select(findings).filter_by(id=finding.id).where(findings.c.acknowledged_at.is_not(None))
+        )
+        if (also_known or finding.id not in known) and not connection.execute(acknowledged).first():
+            recipients = not_yet_told(connection, audience.everyone, finding=finding.id)
+            add_notices(connection, recipients, "finding", result.kpi, result.end, finding=finding.id)
+
+
+def announce_window(connection: Connection, result: Result, audience: Audience) -> None:
+    untold = windows.update().filter_by(kpi=result.kpi, window_end=result.end, told=False)
+    if audience.every_run and connection.execute(untold.values(told=True)).rowcount:
+        add_notices(connection, audience.every_run, "window", result.kpi, result.end)
 
 
 def carry_over(connection: Connection, before: Result, after: Result) -> None:
@@ -40,11 +48,10 @@ def _only_in(result: Result, other: Result) -> list[Finding]:
 
 
 def _inherit(connection: Connection, kpi: str, old_id: str, new_id: str) -> None:
-    old = connection.execute(select(findings).filter_by(kpi=kpi, id=old_id)).one()
-    key = {"kpi": kpi, "id": new_id}
-    if old.acknowledged_at:
-        upsert(connection, findings, key, told=True, acknowledged_at=old.acknowledged_at)
-    not_yet_written = connection.execute(select(notices.c.id).filter_by(kpi=kpi, finding=old_id)).first()
-    if old.told and not not_yet_written:
-        upsert(connection, findings, key, told=True)
-        connection.execute(notices.delete().filter_by(kpi=kpi, finding=new_id))
+    for when in connection.scalars(select(findings.c.acknowledged_at).filter_by(id=old_id)).all():
+        if when:
+            upsert(connection, findings, {"kpi": kpi, "id": new_id}, acknowledged_at=when)
+    heard = connection.scalars(select(notices.c.recipient).filter_by(finding=old_id, sent=True)).all()
+    repeated = notices.delete().filter_by(finding=new_id)
+    connection.execute(repeated if EVERYONE in heard else repeated.where(notices.c.recipient.in_(heard)))
+    add_notices(connection, heard, "finding", kpi, None, finding=new_id, sent=True)

@@ -11,7 +11,7 @@ from sqlalchemy.exc import DBAPIError
 
 from plantrank.config.plant import Config
 from plantrank.errors import PlantrankError
-from plantrank.store.schema import PREFIX, VERSION_TABLE
+from plantrank.store.schema import PREFIX, VERSION_TABLE, windows
 from plantrank_connectors.secrets import database_url
 
 FILE_NAME = "plantrank.db"
@@ -82,6 +82,13 @@ def upsert(connection: Connection, table: Table, key: Mapping[str, Any], **value
     row = table.update().where(*(table.c[name] == value for name, value in key.items()))
     if not connection.execute(row.values(values)).rowcount:
         connection.execute(table.insert().values({**key, **values}))
+
+
+def mark_reports(connection: Connection, *conditions: Any) -> None:
+    """The reports of these windows have to be written again."""
+    connection.execute(
+        windows.update().where(*conditions).values(report_changes=windows.c.report_changes + 1)
+    )
 
 
 def table_names(connection: Connection) -> list[str]:

@@ -3,12 +3,12 @@
 from dataclasses import dataclass, field, fields
 from datetime import datetime
 
-from sqlalchemy import select
+from sqlalchemy import func, select
 
 from plantrank.config.clock import utc_now
-from plantrank.store.database import Database, upsert
-from plantrank.store.outbox import Audience, add_notice
-from plantrank.store.schema import kpis
+from plantrank.store.database import Database, mark_reports, upsert
+from plantrank.store.outbox import Audience, add_notices, not_yet_told
+from plantrank.store.schema import kpis, notices, windows
 from plantrank_reports.site import Health
 
 _LONGEST_TROUBLE = 2000
@@ -25,6 +25,7 @@ class Attempt:
     stale: bool = False
     waiting: bool = False  # for a source that lags
     last_sample: datetime | None = None
+    remark: str | None = None  # for whoever asked for the run
 
 
 class HealthLog:
@@ -36,15 +37,13 @@ class HealthLog:
         with self._database.reading() as connection:
             return {kpi: Health(*values) for kpi, *values in connection.execute(query)}
 
-    def record(self, kpi: str, attempt: Attempt, seconds: float, audience: Audience) -> None:
-        """Trouble is told when it starts, and not again until a run has gone well."""
+    def record(self, kpi: str, attempt: Attempt, seconds: float, audience: Audience, due: datetime) -> None:
+        """Trouble is told when it starts, and to those who hear of every run, again for each window `due`."""
         now = utc_now()
         trouble = attempt.trouble and _storable(attempt.trouble)
         with self._database.writing() as connection:
             upsert(connection, kpis, {"kpi": kpi}, last_run=now)
             before = connection.execute(select(kpis).where(kpis.c.kpi == kpi)).one()
-            if trouble and not before.trouble_told:
-                add_notice(connection, audience.everyone, kpi=kpi, trouble=trouble, failed=attempt.failed)
             upsert(
                 connection,
                 kpis,
@@ -56,8 +55,17 @@ class HealthLog:
                 failed=attempt.failed,
                 stale=before.stale if attempt.failed else attempt.stale,
                 trouble=trouble,
-                trouble_told=bool(trouble and (before.trouble_told or audience.everyone)),
             )
+            told = {"kpi": kpi, "about": "trouble"}
+            if trouble:
+                recipients = not_yet_told(connection, audience.everyone, **told)
+                recipients += not_yet_told(connection, audience.every_run, **told, window_end=due)
+                add_notices(connection, dict.fromkeys(recipients), "trouble", kpi, due)
+            else:
+                connection.execute(notices.delete().filter_by(**told))
+            if trouble != before.trouble:
+                latest = select(func.max(windows.c.window_end)).filter_by(kpi=kpi).scalar_subquery()
+                mark_reports(connection, windows.c.kpi == kpi, windows.c.window_end == latest)
 
 
 def _storable(message: str) -> str:

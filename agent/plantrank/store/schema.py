@@ -16,11 +16,13 @@ from sqlalchemy import (
     Text,
     TypeDecorator,
     false,
+    true,
 )
 
-REVISION = "1"  # of the newest migration; known here so that opening a current store needs no Alembic
+REVISION = "2"  # of the newest migration; known here so that opening a current store needs no Alembic
 PREFIX = "plantrank_"  # a PostgreSQL database may hold others' tables too
 VERSION_TABLE = f"{PREFIX}version"
+EVERYONE = "*"  # as the recipient of what was told before the store recorded to whom
 
 
 class UtcTime(TypeDecorator[datetime]):
@@ -47,19 +49,22 @@ windows = Table(
     Column("ranking_status", Text, nullable=False),
     Column("open_findings", Integer, nullable=False),
     Column("fingerprint", Text, nullable=False),  # of the settings and the version that judged it
-    Column("outdated", Boolean, nullable=False),  # its samples, or a window before it, changed since
+    Column("outdated", Boolean, nullable=False),  # its samples changed since
     Column("told", Boolean, nullable=False),
+    Column("follows", UtcTime),  # the end of the window whose memory it starts from
+    Column("partial", Boolean, nullable=False, server_default=false()),  # its source had not reached its end
+    Column("report_changes", Integer, nullable=False, server_default="0"),  # since its report was written
     Column("summary", Text, nullable=False),  # the document without its charts
     Column("memory", Text, nullable=False),
     Column("document", Text, nullable=False),
 )
 
+# An id that several KPIs have is one finding.
 findings = Table(
     f"{PREFIX}findings",
     metadata,
     Column("kpi", Text, primary_key=True),
     Column("id", Text, primary_key=True),
-    Column("told", Boolean, nullable=False),
     Column("acknowledged_at", UtcTime),
 )
 
@@ -92,10 +97,10 @@ kpis = Table(
     Column("failed", Boolean, nullable=False, server_default=false()),
     Column("stale", Boolean, nullable=False, server_default=false()),
     Column("trouble", Text),
-    Column("trouble_told", Boolean, nullable=False, server_default=false()),
 )
 
-# What a recipient has yet to be told. Notices are gathered into one digest, which goes to the outbox.
+# What a recipient has to be told. Their notices are gathered into one letter in the outbox.
+# Those of findings and of lasting trouble are kept once sent, as the record of who has heard.
 notices = Table(
     f"{PREFIX}notices",
     metadata,
@@ -104,9 +109,10 @@ notices = Table(
     Column("created_at", UtcTime, nullable=False),
     Column("kpi", Text, nullable=False),
     Column("window_end", UtcTime),
-    Column("finding", Text),
-    Column("trouble", Text),
-    Column("failed", Boolean),  # of trouble: the run did, as against the data being at fault
+    Column("finding", Text, index=True),
+    Column("about", Text, nullable=False),  # "window", "finding" or "trouble"
+    Column("letter", Integer),  # the id of the one that carries it
+    Column("sent", Boolean, nullable=False, server_default=false()),
 )
 
 outbox = Table(
@@ -118,5 +124,9 @@ outbox = Table(
     Column("tries", Integer, nullable=False),
     Column("refused", Boolean, nullable=False),
     Column("error", Text),
+    Column("in_doubt", Boolean, nullable=False, server_default=true()),  # the server may have accepted it
     Column("content", LargeBinary, nullable=False),
 )
+
+# The config file that a PostgreSQL store belongs to: one row.
+owner = Table(f"{PREFIX}owner", metadata, Column("config", Text, nullable=False))

@@ -10,12 +10,14 @@ from filelock import FileLock, Timeout
 from plantrank.config.plant import Config
 from plantrank.model.writable import is_writable
 from plantrank.store.database import BusyError
+from plantrank.store.owner import claim_state
 from plantrank.store.store import Store, open_store
 
 
 @contextmanager
 def holding_lock(config: Config, name: str, holder: str) -> Iterator[None]:
     """The system frees the lock when its process ends, however it ends."""
+    claim_state(config)
     config.state_path.mkdir(parents=True, exist_ok=True)
     lock = FileLock(config.state_path / f"{name}.lock")
     try:

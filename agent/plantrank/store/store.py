@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Iterator
-from contextlib import ExitStack
 from dataclasses import dataclass, fields
 from datetime import datetime, timedelta
 from typing import Any, Self
@@ -11,12 +10,12 @@ from sqlalchemy import Column, Connection, func, select
 
 from plantrank.config.clock import utc_now
 from plantrank.config.plant import Config
-from plantrank.errors import DataError
-from plantrank.store.announcing import announce, carry_over
-from plantrank.store.database import Database, stored_revision, upsert
+from plantrank.store.announcing import announce_findings, announce_window, carry_over
+from plantrank.store.database import Database, mark_reports, upsert
 from plantrank.store.health import HealthLog
+from plantrank.store.opening import open_database
 from plantrank.store.outbox import NOBODY, Audience, Outbox
-from plantrank.store.schema import REVISION, findings, kpis, measurements, rebaselines, windows
+from plantrank.store.schema import findings, kpis, measurements, rebaselines, windows
 from plantrank_reports.result import Result
 
 
@@ -29,6 +28,8 @@ class WindowEntry:
     open_findings: int
     fingerprint: str
     outdated: bool
+    follows: datetime | None
+    report_changes: int
 
 
 class Store:
@@ -66,14 +67,14 @@ class Store:
         found = self._newest(kpi, [windows.c.summary])
         return self._parse(kpi, found)[0] if found else None
 
-    def summaries_before(self, kpi: str, end: datetime, limit: int) -> list[Result]:
-        """Oldest first."""
-        found = self._newest(kpi, [windows.c.summary], windows.c.window_end < end, limit=limit)
-        return self._parse(kpi, found)[::-1]
+    def summary(self, kpi: str, end: datetime) -> Result:
+        return self._parse(kpi, self._newest(kpi, [windows.c.summary], windows.c.window_end == end))[0]
 
     def memory_before(self, kpi: str, end: datetime) -> dict[str, Any] | None:
         """The memory that the window which ends at `end` starts from."""
-        found = self._newest(kpi, [windows.c.memory], windows.c.window_end < end)
+        with self.database.reading() as connection:
+            follows = _follows(connection, kpi, end)
+        found = self._newest(kpi, [windows.c.memory], windows.c.window_end == follows) if follows else []
         return json.loads(found[0][0]) if found else None
 
     def _newest(
@@ -85,17 +86,28 @@ class Store:
 
     def _parse(self, kpi: str, rows: list[Any]) -> list[Result]:
         silenced = self.acknowledged(kpi)
-        return [_with_acknowledged(Result.model_validate_json(row[0]), silenced) for row in rows]
+        return [_as_it_stands(Result.model_validate_json(row[0]), kpi, silenced) for row in rows]
 
     # Writing windows
 
     def save(
-        self, result: Result, memory: dict[str, Any], fingerprint: str, audience: Audience = NOBODY
+        self,
+        result: Result,
+        memory: dict[str, Any],
+        fingerprint: str,
+        audience: Audience = NOBODY,
+        *,
+        partial: bool = False,
     ) -> None:
-        """Store a window, in place of any earlier one with its end, and its notices with it."""
-        key = {"kpi": result.kpi, "window_end": result.end}
+        """Stores a window in place of any earlier one with its end, and with it the notices of its findings.
+
+        One that was told of while `partial` is told of again once it is whole.
+        """
+        assert result.end
+        key, own = {"kpi": result.kpi, "window_end": result.end}, windows.c.kpi == result.kpi
         with self.database.writing() as connection:
-            earlier = connection.execute(select(windows.c.told, windows.c.summary).filter_by(**key)).first()
+            columns = windows.c.told, windows.c.partial, windows.c.summary
+            earlier = connection.execute(select(*columns).filter_by(**key)).first()
             upsert(
                 connection,
                 windows,
@@ -104,20 +116,40 @@ class Store:
                 open_findings=len(result.active_findings),
                 fingerprint=fingerprint,
                 outdated=False,
-                told=bool(earlier and earlier.told),
+                told=bool(earlier and earlier.told and (partial or not earlier.partial)),
+                follows=_follows(connection, result.kpi, result.end),
+                partial=partial,
                 summary=_summary(result).model_dump_json(),
                 memory=json.dumps(memory, separators=(",", ":")),
                 document=result.model_dump_json(),
             )
-            _mark_outdated(connection, windows.c.kpi == result.kpi, windows.c.window_end > result.end)
+            changed = [result.end]
             if earlier:
                 carry_over(connection, Result.model_validate_json(earlier.summary), result)
-            announce(connection, result, audience, asked_for=False)
+            else:  # its neighbours' reports link to it
+                end = windows.c.window_end
+                changed.append(connection.scalar(select(func.max(end)).where(own, end < result.end)))
+                changed.append(connection.scalar(select(func.min(end)).where(own, end > result.end)))
+            mark_reports(connection, own, windows.c.window_end.in_(list(filter(None, changed))))
+            announce_findings(connection, result, audience, also_known=False)
 
-    def announce(self, result: Result, audience: Audience) -> None:
-        """Tell of a stored window that a run asked for, as far as that has not been done."""
+    def announce(self, result: Result, audience: Audience, *, with_findings: bool = True) -> None:
+        """Tells of a stored window that a run asked for, as far as that has not been done."""
         with self.database.writing() as connection:
-            announce(connection, result, audience, asked_for=True)
+            if with_findings:
+                announce_findings(connection, result, audience, also_known=True)
+            announce_window(connection, result, audience)
+
+    def keep(self, kpi: str, end: datetime) -> None:
+        """The window stays as it is, though its samples changed."""
+        with self.database.writing() as connection:
+            connection.execute(windows.update().filter_by(kpi=kpi, window_end=end).values(outdated=False))
+
+    def record_report(self, kpi: str, entry: WindowEntry) -> None:
+        """It has been written, and is up to date unless the window changed after `entry` was read."""
+        as_read = {"kpi": kpi, "window_end": entry.window_end, "report_changes": entry.report_changes}
+        with self.database.writing() as connection:
+            connection.execute(windows.update().filter_by(**as_read).values(report_changes=0))
 
     def revision(self, kpi: str) -> int | None:
         """The revision of the sample cache that this KPI's windows have been checked against."""
@@ -130,23 +162,31 @@ class Store:
             upsert(connection, kpis, {"kpi": kpi}, revision=revision)
             if changed:
                 same_settings = (windows.c.kpi == kpi) & (windows.c.fingerprint == fingerprint)
-                _mark_outdated(connection, same_settings, windows.c.window_end > changed)
+                saw_it = windows.update().where(
+                    same_settings, windows.c.window_end > changed, ~windows.c.outdated
+                )
+                connection.execute(saw_it.values(outdated=True))
 
     # People's decisions
 
-    def finding_ids(self, kpi: str) -> set[str]:
+    def kpis_with(self, finding_id: str) -> set[str]:
         with self.database.reading() as connection:
-            return set(connection.scalars(select(findings.c.id).where(findings.c.kpi == kpi)))
+            return set(connection.scalars(select(findings.c.kpi).filter_by(id=finding_id)))
 
     def acknowledged(self, kpi: str) -> set[str]:
-        query = select(findings.c.id).where(findings.c.kpi == kpi, findings.c.acknowledged_at.is_not(None))
+        """The ids of the KPI's findings that were acknowledged, under it or under any other."""
+        silenced = select(findings.c.id).where(findings.c.acknowledged_at.is_not(None))
         with self.database.reading() as connection:
-            return set(connection.scalars(query))
+            own = select(findings.c.id).filter_by(kpi=kpi)
+            return set(connection.scalars(silenced.intersect(own)))
 
-    def acknowledge(self, kpi: str, finding_id: str) -> None:
-        finding = findings.update().where(findings.c.kpi == kpi, findings.c.id == finding_id)
+    def acknowledge(self, finding_id: str) -> None:
+        """Under every KPI that has it, now or later."""
+        owners = select(findings.c.kpi).filter_by(id=finding_id)
         with self.database.writing() as connection:
-            connection.execute(finding.values(acknowledged_at=utc_now()))
+            connection.execute(findings.update().filter_by(id=finding_id).values(acknowledged_at=utc_now()))
+            shows_it = windows.c.summary.contains(f'"{finding_id}"', autoescape=True)
+            mark_reports(connection, windows.c.kpi.in_(owners), shows_it)
 
     def rebaselined_at(self, kpi: str, end: datetime) -> datetime | None:
         """The end of the window last accepted as normal, at or before `end`."""
@@ -184,8 +224,13 @@ class Store:
             connection.execute(measurements.delete().where(measurements.c.used_at < unused_since))
 
 
-def _mark_outdated(connection: Connection, *conditions: Any) -> None:
-    connection.execute(windows.update().where(*conditions, ~windows.c.outdated).values(outdated=True))
+def _follows(connection: Connection, kpi: str, end: datetime) -> datetime | None:
+    """A window follows the latest that was stored before it, and goes on doing so when others are added."""
+    query = (
+        select(windows.c.window_end, windows.c.follows).filter_by(kpi=kpi).where(windows.c.window_end <= end)
+    )
+    found = connection.execute(query.order_by(windows.c.window_end.desc()).limit(1)).first()
+    return None if found is None else found.follows if found.window_end == end else found.window_end
 
 
 def _summary(result: Result) -> Result:
@@ -197,32 +242,15 @@ def _summary(result: Result) -> Result:
     return result.model_copy(update={**emptied, "fusion": fusion, "findings": untraced})
 
 
-def _with_acknowledged(result: Result, silenced: set[str]) -> Result:
+def _as_it_stands(result: Result, kpi: str, silenced: set[str]) -> Result:
+    """With the KPI's present name, and the acknowledgements made since."""
     marked = [
         finding.model_copy(update={"acknowledged": True}) if finding.id in silenced else finding
         for finding in result.findings
     ]
-    return result.model_copy(update={"findings": marked})
-
-
-class NoStoreError(DataError):
-    """Nothing has run yet."""
+    return result.model_copy(update={"kpi": kpi, "findings": marked})
 
 
 def open_store(config: Config, *, create: bool = True) -> Store:
-    """Upgrades the store as needed. Commands that only look `create` none. Use it in a `with`."""
-    database, revision = Database(config), None
-    with ExitStack() as on_error:
-        on_error.callback(database.close)
-        if database.file is None or database.file.exists():
-            with database.reading() as connection:
-                revision = stored_revision(connection)
-        if revision is None and not create:
-            raise NoStoreError(f"nothing has run yet for {config.state_path}; start with `plantrank run`")
-        if revision != REVISION:
-            from plantrank.store.upgrade import upgrade  # Alembic is slow to import
-
-            config.state_path.mkdir(parents=True, exist_ok=True)
-            upgrade(database)
-        on_error.pop_all()
-    return Store(database)
+    """Commands that only look `create` none. Use it in a `with`, which closes it."""
+    return Store(open_database(config, create=create))

@@ -31,7 +31,6 @@ _UNTOLD_NOTE = (
     "since their order does not show which pass of it they are in."
 )
 _SENTINEL_SIZES = (999, 999.25, 999.9, 9999, 9999.9, 32767, 32768, 65535, 99999, 999999)
-_SENTINEL_REPEATS = 3
 
 
 @dataclass(frozen=True)
@@ -85,7 +84,13 @@ def read_tag(raw: RawSamples, settings: TagSettings) -> Readings:
         return replace(_as_states(raw.times, numbers, codes, words), notes=raw.notes)
     outside = outside_range(numbers, settings)
     numbers[outside] = np.nan
-    return Readings(raw.times, numbers, outside, kind, notes=raw.notes + _sentinel_notes(numbers))
+    notes = list(raw.notes)
+    for code, key in _sentinels(numbers, settings):
+        numbers[numbers == code] = np.nan
+        notes.append(
+            f"{code:g} was left out as a code for a missing value. If it is real, set the tag's '{key}'."
+        )
+    return Readings(raw.times, numbers, outside, kind, notes=tuple(notes))
 
 
 def as_cells(values: Floats, kind: TagKind, states: Sequence[str]) -> Floats | pd.Categorical:
@@ -110,20 +115,19 @@ def state_name(number: float) -> str:
     return f"{number + 0.0:.15g}"
 
 
-def _sentinel_notes(numbers: Floats) -> tuple[str, ...]:
-    """Report a logger's code for "no value" that recurs, far from the tag's other values."""
-    notes = []
+def _sentinels(numbers: Floats, settings: TagSettings) -> Iterator[tuple[float, str]]:
+    """Loggers' codes for "no value" that lie far from the tag's other values, on a side with no set limit."""
     for pick, key in ((np.fmin, "min"), (np.fmax, "max")):
         extreme = pick.reduce(numbers, initial=np.nan)
-        if abs(extreme) not in _SENTINEL_SIZES or np.count_nonzero(numbers == extreme) < _SENTINEL_REPEATS:
-            continue
-        nearest = pick.reduce(numbers[numbers != extreme], initial=np.nan)
-        if not abs(extreme - nearest) < abs(extreme) / 4:
-            notes.append(
-                f"It repeatedly reads {extreme:g}, which looks like a code for a missing value. "
-                f"Set its '{key}' to leave those samples out."
-            )
-    return tuple(notes)
+        if abs(extreme) in _SENTINEL_SIZES and getattr(settings, key) is None:
+            nearest = pick.reduce(numbers[numbers != extreme], initial=np.nan)
+            # With nothing to compare it with, 999 may be a setpoint, but -999 is none.
+            if extreme < 0 if np.isnan(nearest) else _is_far_out(extreme, nearest):
+                yield extreme, key
+
+
+def _is_far_out(extreme: float, nearest: float) -> bool:
+    return (extreme - nearest) / extreme > 0.5
 
 
 def _words(raw: RawSamples) -> tuple[Integers, Sequence[str]]:

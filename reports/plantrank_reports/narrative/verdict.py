@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from enum import Enum
 from typing import get_args
 
-from plantrank_reports.formats import count, percent
+from plantrank_reports.formats import count, percent, sentence
 from plantrank_reports.result import Finding, FindingKind, Result
 
 _LEAST_JUDGED = 0.5  # of a window's rows; with fewer, silence about the KPI means little
@@ -42,6 +42,19 @@ class Verdict:
     order: tuple[int, ...]  # sorts worst first
 
 
+@dataclass(frozen=True)
+class Trouble:
+    """Why a KPI's latest result does not tell how it is doing now."""
+
+    kpi: str
+    message: str
+    standing: Standing = Standing.FAILED
+
+    @property
+    def verdict(self) -> Verdict:
+        return verdict(self.standing, sentence(self.message))
+
+
 def finding_order(finding: Finding) -> tuple[int, ...]:
     """Instruments come first, since a bad reading can be behind the other two kinds."""
     kind = get_args(FindingKind).index(finding.kind)
@@ -55,6 +68,12 @@ def verdict_of(result: Result) -> Verdict:
     return verdict(*_without_findings(result))
 
 
+def kpi_verdict(latest: Result | None, trouble: Trouble | None) -> Verdict:
+    """How a KPI stands now. The pages, the mail, `status` and the metrics all take it from here."""
+    verdicts = [*([trouble.verdict] if trouble else []), *([verdict_of(latest)] if latest else [])]
+    return min(verdicts, key=lambda one: one.order)
+
+
 def in_hindsight(of_window: Verdict) -> Verdict:
     """For a window that is not how the KPI stands now, which must not read as an all-clear."""
     return (
@@ -62,8 +81,8 @@ def in_hindsight(of_window: Verdict) -> Verdict:
     )
 
 
-def verdict(standing: Standing, sentence: str, within: tuple[int, ...] = ()) -> Verdict:
-    return Verdict(standing, sentence, (list(Standing).index(standing), *within))
+def verdict(standing: Standing, words: str, within: tuple[int, ...] = ()) -> Verdict:
+    return Verdict(standing, words, (list(Standing).index(standing), *within))
 
 
 def _without_findings(result: Result) -> tuple[Standing, str]:

@@ -26,6 +26,8 @@ class Entry(NamedTuple):
     changes: tuple[tuple[int, int], ...]  # (revision, the earliest time that it changed)
 
 
+NO_ENTRY = Entry("", 0, 0, 0, 0, ())
+
 Page: TypeAlias = dict[str, Entry]
 
 

@@ -1,14 +1,24 @@
 """The sample cache, as one commit left it. Reading takes no lock."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import TypeVar
 
 import pyarrow as pa
 
 from plantrank.store.cache.folder import CacheFolder
-from plantrank.store.cache.format import ROW_GROUP, Catalog, Entry, Inbox, Page, SourceRecord, TagRecord
-from plantrank.store.cache.series import NO_SERIES, Series, with_previous
+from plantrank.store.cache.format import (
+    NO_ENTRY,
+    ROW_GROUP,
+    Catalog,
+    Entry,
+    Inbox,
+    Page,
+    SourceRecord,
+    TagRecord,
+)
+from plantrank.store.cache.series import NO_SERIES, Series, times, with_previous
+from plantrank.table.arrays import Integers
 from plantrank.table.spans import ALWAYS, Span, week_of, within
 
 Key = TypeVar("Key")
@@ -72,6 +82,12 @@ class SampleCache:
             for tag, of_tag in entries.items()
         }
 
+    def good_times(self, source: str, tags: Iterable[str], week: int) -> Iterator[tuple[str, Integers]]:
+        """The times of each tag's good samples in one week. It reads no values."""
+        page = self.page(source, week)
+        for tag, series in self._load({tag: page.get(tag, NO_ENTRY) for tag in tags}, ("time", "good")):
+            yield tag, times(series)[series["good"].to_numpy()]
+
     def changed_since(self, source: str, tags: Iterable[str], revision: int) -> int | None:
         """The earliest time at which a later revision changed these tags."""
         wanted, pages = set(tags), self.source(source).pages
@@ -82,7 +98,9 @@ class SampleCache:
                 return min(later)
         return None
 
-    def _load(self, entries: Mapping[Key, Entry]) -> Iterator[tuple[Key, Series]]:
+    def _load(
+        self, entries: Mapping[Key, Entry], columns: Sequence[str] = NO_SERIES.column_names
+    ) -> Iterator[tuple[Key, Series]]:
         """Opens each file once, one at a time, and reads only the row groups that are needed."""
         by_file: dict[str, dict[Key, Entry]] = defaultdict(dict)
         for key, entry in entries.items():
@@ -90,7 +108,7 @@ class SampleCache:
         yield from ((key, NO_SERIES) for key in by_file.pop("", ()))
         for file, found in by_file.items():
             groups = sorted({group for entry in found.values() for group in _row_groups(entry)})
-            rows = self.folder.row_groups(file, groups, NO_SERIES.column_names)
+            rows = self.folder.row_groups(file, groups, columns)
             for key, entry in found.items():
                 group, offset = divmod(entry.offset, ROW_GROUP)
                 yield key, rows.slice(groups.index(group) * ROW_GROUP + offset, entry.rows)

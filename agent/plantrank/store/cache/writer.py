@@ -6,7 +6,16 @@ from contextlib import contextmanager
 from typing import Any
 
 from plantrank.store.cache.folder import CacheFolder, json_form
-from plantrank.store.cache.format import Catalog, Entry, Inbox, Manifest, Page, SourceRecord, TagRecord
+from plantrank.store.cache.format import (
+    NO_ENTRY,
+    Catalog,
+    Entry,
+    Inbox,
+    Manifest,
+    Page,
+    SourceRecord,
+    TagRecord,
+)
 from plantrank.store.cache.reader import SampleCache
 from plantrank.store.cache.series import (
     NO_SERIES,
@@ -20,7 +29,6 @@ from plantrank.store.cache.series import (
 from plantrank.table.spans import ALWAYS, union, week_of, week_start, within, without
 
 _FILE_ROWS = 500_000
-_NO_ENTRY = Entry("", 0, 0, 0, 0, ())
 
 
 class CacheWriter(SampleCache):
@@ -111,7 +119,7 @@ class CacheWriter(SampleCache):
         is_change: bool,
     ) -> None:
         page = self.page(source, week)
-        entries = {tag: page.get(tag, _NO_ENTRY) for tag in new}
+        entries = {tag: page.get(tag, NO_ENTRY) for tag in new}
         batch: dict[str, Series] = {}
         changes = {}
         rows = 0
@@ -136,7 +144,7 @@ class CacheWriter(SampleCache):
         file = self.folder.add_samples(self.manifest.generation + 1, as_samples(batch)) if has_rows else ""
         offset = 0
         for tag, series in batch.items():
-            entry = _NO_ENTRY._replace(changes=changes[tag])
+            entry = NO_ENTRY._replace(changes=changes[tag])
             if rows := series.num_rows:
                 entry = Entry(
                     file, offset, rows, series["time"][0].value, series["time"][-1].value, entry.changes
@@ -148,7 +156,7 @@ class CacheWriter(SampleCache):
         if (source, week) not in self._edited:
             self._edited[source, week] = dict(self.page(source, week))
         page, record = self._edited[source, week], self.tag(source, tag)
-        old_file = page.pop(tag, _NO_ENTRY).file
+        old_file = page.pop(tag, NO_ENTRY).file
         if entry:
             page[tag] = entry
         if old_file and not any(other.file == old_file for other in page.values()):
