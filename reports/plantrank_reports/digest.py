@@ -87,6 +87,7 @@ def render_digest(
     touched = _show_once(entries)
     subject = _subject(entries, touched)
     if entries and entries[0].kpi in old:
+        subject = subject.removeprefix(f"{Standing.OUT_OF_DATE.label}: ")
         subject = f"Old window, {window_words(windows[entries[0].kpi][-1])}: {subject}"
     # Mail programs would decode a tag name that looks like "=?utf-8?...?=".
     subject = plain(subject).replace("=?", "= ?")

@@ -118,10 +118,10 @@ def test_a_mail_about_an_old_window_says_so_and_alerts_nobody(site, smtp_server)
         runner.run(site.config, day(number))
     today, faulty, quiet = smtp_server.messages_to(DAILY)
     assert (
-        faulty["Subject"].startswith("Old window, 22 Jan to 25 Jan 2024 (UTC): ")
+        faulty["Subject"].strip().startswith("Old window, 22 Jan to 25 Jan 2024 (UTC): ")
         and "air" in faulty["Subject"]
     )
-    assert quiet["Subject"].startswith("Old window, 1 Feb to 4 Feb 2024 (UTC): ")
+    assert quiet["Subject"].strip() == "Old window, 1 Feb to 4 Feb 2024 (UTC): energy; no new findings"
     assert "Old" not in today["Subject"] and "All is well" not in quiet["Subject"] + text_of(quiet)
     assert smtp_server.messages_to(ALERTS) == []
 
