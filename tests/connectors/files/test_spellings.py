@@ -66,6 +66,7 @@ SAVED = {
     "spaces after commas": lambda rows: save(rows).replace(",", ", "),
     "spaces before quotes": lambda rows: save(rows, quoting=csv.QUOTE_ALL).replace(",", ", "),
     "decimal commas": lambda rows: save(rows, comma, delimiter=";"),
+    "commas in dates": lambda rows: save(rows, european, "{:%b %d, %Y %H:%M}".format, delimiter=";"),
     "quoted decimal commas": lambda rows: save(rows, comma),
     "thousands commas": lambda rows: save(rows, "{:,}".format),
     "thousands points": lambda rows: save(rows, european, delimiter=";"),

@@ -29,6 +29,7 @@ _SET_ENCODING = (
 )
 _GARBLED = rb"[^\x00-\x7f\xa0]{4}"  # no Western word has so many accents in a row
 _SEPARATORS = [",", ";", "\t", "|"]
+_CELL = r'(?:"[^"]*"|, (?=\d{4} )|[^,;\t|\n])+'  # the comma in "Jan 31, 2024 18:30" separates nothing
 _SAMPLE_BYTES = 8 << 20
 _BLOCK_BYTES = 1 << 20
 _LONGEST_LINE = 500_000
@@ -90,9 +91,7 @@ def _find_separator(head: list[str]) -> str:
     """The sniffer sees each cell as 1 or a, since it knows few spellings of dates. No sign means spaces."""
     lines = [line.strip("\r\n") for line in head if line.strip("\0 \t\r\n")]
     sample = "\n".join(lines[len(lines) // 3 :][-_SNIFFED_LINES:])
-    shape = re.sub(
-        r'(?:"[^"]*"|[^,;\t|\n])+', lambda cell: "1" if re.search(r"\b\d", cell[0]) else "a", sample
-    )
+    shape = re.sub(_CELL, lambda cell: "1" if re.search(r"\b\d", cell[0]) else "a", sample)
     return _sniff(shape)
 
 
