@@ -6,15 +6,15 @@ Times are in UTC. A number that is not known is None, never NaN.
 from datetime import datetime
 from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 
 SCHEMA_VERSION = 1
-WEAK_R2 = 0.3  # below it, made-up tags can rank first, so no form of a result shows a ranking
+WEAK_R2 = 0.3  # below it a ranking leaves most of the KPI unexplained, and only sure drivers get a place
 SHAPLEY_MEASURES = ("svim", "asvim")
 
 RankingStatus = Literal["stable", "drift", "no_baseline", "weak_model", "no_data"]
 NoDataCause = Literal["stopped", "empty", "too_few", "constant", "no_tags"]
-FindingKind = Literal["instrument", "kpi_shift", "ranking_drift"]
+FindingKind = Literal["kpi_change", "kpi_shift", "ranking_drift", "instrument"]  # the weightiest first
 FindingState = Literal["new", "open", "resolved"]
 
 
@@ -29,6 +29,26 @@ class Score(Part):
     low: float
     high: float
     rank: int
+
+
+class Estimate(Part):
+    """An amount in the KPI's unit, with its 95% interval."""
+
+    value: float
+    low: float
+    high: float
+
+
+class Timing(Part):
+    """How late a tag acts on the KPI, in rows. `delay` is when 63% of a step's effect has arrived."""
+
+    delay: float  # below zero for a follower
+    low: float
+    high: float
+    dead_time: int
+    follows: bool = False  # it only moves after the KPI, so it is a result of it
+    loop: bool = False  # it both leads and follows the KPI, as a controller's output does
+    configured: bool = False  # the delay comes from the config
 
 
 class Player(Part):
@@ -57,6 +77,18 @@ class Period(Part):
     end: datetime
 
 
+class Event(Part):
+    """Something that happened to a tag in this window and needs no alert."""
+
+    tag: str
+    what: Literal["off", "frozen", "vanished", "bad", "out_of_range"]  # "off" keeps its rows in the models
+    spans: list[Period]
+    hours: float
+    value: float | None = None  # at which it stood
+    kpi_during: float | None = None  # of "off": the KPI's mean in those rows, and in the window's others
+    kpi_otherwise: float | None = None
+
+
 class Trace(Part):
     """One tag over time, averaged down to at most a few hundred points."""
 
@@ -71,6 +103,7 @@ class Fault(Part):
 
     problem: Literal["frozen", "vanished", "bad", "out_of_range"]
     spans: list[Period]
+    value: float | None = None  # at which the first of the finding's tags stood
     trace: Trace | None = None  # of the first of the finding's tags, unmasked
 
 
@@ -82,6 +115,29 @@ class Shift(Part):
     judged: float  # share of the rows whose conditions the baseline covers
 
 
+class Change(Part):
+    """The detail of a KPI change, in the KPI's unit."""
+
+    usual: float
+    actual: float  # since it began
+    limit: float | None = None  # that it broke
+
+
+class ChangedEffect(Part):
+    """What a tag does to the KPI on its way from `low_x` to `high_x`, before a drift and since."""
+
+    tag: str
+    how: Literal["new", "lost", "reversed", "stronger", "weaker"]
+    low_x: float | str  # text for a state
+    high_x: float | str
+    before: float
+    after: Estimate
+    # The two curves, with the other tags held equal. Empty for a state.
+    x: list[float] = []
+    y_before: list[float] = []
+    y_after: list[float] = []
+
+
 class Move(Part):
     """One player of a ranking drift."""
 
@@ -91,6 +147,7 @@ class Move(Part):
     old_rank: int
     new_rank: int
     cause: Literal["effect", "movement", "unclear"]  # its effect per unit changed, or how much it varies
+    effect: ChangedEffect | None = None
 
 
 class Finding(Part):
@@ -106,6 +163,7 @@ class Finding(Part):
     raised: datetime | None = None  # the end of the window in which it was new
     acknowledged: bool = False
     fault: Fault | None = None
+    change: Change | None = None
     shift: Shift | None = None
     moves: list[Move] = []
 
@@ -115,30 +173,63 @@ class Baseline(Part):
 
     start: datetime
     end: datetime
-    windows: int  # usable for drift: they overlap neither each other nor this window
-    measure: str | None = None  # the one that `scores` and the drift test use
+    windows: int  # that `scores` come from: they do not overlap
+    left_out: list[Period] = []  # stretches that were not normal, and those of `baseline.except`
+    measure: str | None = None  # of `scores`
     scores: dict[str, Score] = {}
     kendall_tau: float | None = None
     ndcg: float | None = None
-    fused_agrees: bool | None = None  # with a drift found on the Shapley measure
+    fused_agrees: bool | None = None  # only in results of version 0.1
     judged: float | None = None  # share of this window's rows whose conditions the baseline covers
 
 
 class Effect(Part):
-    """How the KPI moves with a player: accumulated local effects, plus the KPI's mean.
+    """How the KPI moves with a player. The tag is always taken `shifted` rows earlier than the KPI.
 
     For a categorical target, the KPI is the share of rows in `Result.target_state`.
     """
 
-    tag: str  # on the horizontal axis: the player, or the leading tag of a group
-    x: list[float] | list[str]  # the tag's values, or its states
-    y: list[float]
-    together: bool = False  # the tag never moves without its linked tags, so this is the KPI as observed
-    # For numbers: the tag's quartiles, and the curve's mean below the first and above the third.
+    tag: str  # on the horizontal axis: the player, or the first tag of a group
+    shifted: int = 0
+    x: list[float] | list[str]  # the middle of each band of the tag's values, or its states
+    y: list[float]  # the KPI there, with the other tags held equal
+    y_low: list[float] = []  # its 95% band
+    y_high: list[float] = []
+    observed: list[float] = []  # the KPI's plain mean in each band or state
+    rows: list[int] = []  # in each band or state
+    together: bool = False  # the tag never moves without its linked tags, so `y` is the KPI as observed
+    # For numbers: the KPI's plain mean where the tag was at most `low_x`, and where at least `high_x`.
+    # The two are round numbers near the quartiles, to be quoted with all their digits.
     low_x: float | None = None
     high_x: float | None = None
     low_y: float | None = None
     high_y: float | None = None
+    # How much of `high_y - low_y` is the tag's own; for states, of the last's `observed` less the first's.
+    own: Estimate | None = None  # None: the data cannot tell
+    linked_own: Estimate | None = None  # where `together`: the same for its linked set as a whole
+    differs_by: str | None = None  # a key of `Result.splits`: no pooled optimum may be quoted
+    same_direction: tuple[int, int] | None = None  # in so many of so many earlier windows
+    points: list[tuple[float, float]] = []  # a sample of the rows: (tag, KPI)
+    trace: Trace | None = None  # the shifted tag, at the times of `Result.trace`
+
+
+class StateSummary(Part):
+    """The rows of one grade, mode or shift."""
+
+    rows: int
+    mean: float  # of the KPI
+    r2: float | None = None
+    scores: dict[str, Score] = {}  # ASVIM: only for the split that `by` names, and with enough rows
+    own: dict[str, Estimate] = {}  # by player: from its effect's `low_x` to its `high_x`
+
+
+class Split(Part):
+    """The window by the states of one tag, or by shift."""
+
+    label: str
+    asked: bool  # through `by`; otherwise it is here because an effect differs between its states
+    states: dict[str, StateSummary]
+    differing: dict[str, Literal["sign", "size"]] = {}  # by player
 
 
 class FusionDetail(Part):
@@ -178,20 +269,92 @@ class BorutaVerdict(Part):
 class Suspect(Part):
     """Tags for the user to decide on. None of them is dropped."""
 
-    kind: Literal["consequence", "duplicate"]
+    kind: Literal["consequence", "duplicate"]  # "duplicate": only in results of version 0.1
     tags: list[str]
     r2_without: float | None = None
     message: str
 
 
+class Performance(Part):
+    """How the KPI did in the latest step, or in the second period of a comparison."""
+
+    period: Period
+    mean: float
+    # Each is None with too little history. Nine in ten usual steps lie from `low` to `high`.
+    usual: float | None = None
+    low: float | None = None
+    high: float | None = None
+    standing: Literal["usual", "higher", "lower"] | None = None
+    judgement: Literal["better", "worse"] | None = None  # of "higher" or "lower", where `better` is set
+    since: datetime | None = None  # where it has surely stayed higher or lower: since when
+    low_limit: float | None = None
+    high_limit: float | None = None
+    hours_outside: float | None = None  # the limits, in `period`
+    trend: Trace | None = None  # a mean for each of the last steps, the latest included
+
+
+class AccountLine(Part):
+    """One cause of a difference in the KPI."""
+
+    # A tag's level moved; its effect changed; or something lasted for only a part of the second period.
+    cause: Literal["move", "effect", "passing"]
+    players: list[str]  # several: they cannot be told apart. The values are the first's.
+    amount: Estimate
+    usual: float | str | None = None  # text: a state
+    now: float | str | None = None
+    outside: bool = False  # beyond the baseline's range: the amount counts only the way up to its edge
+    sentence: str
+
+
+class MovedTag(Part):
+    """A tag that is far from its usual range. It needs no model."""
+
+    tag: str
+    usual: float
+    low: float
+    high: float
+    now: float
+    distance: float  # signed, in standard deviations of its usual days
+
+
 class Difference(Part):
-    """Why the KPI's mean differs between two periods, in its unit. The parts sum to `after - before`."""
+    """Why the KPI's mean differs from the usual, or between periods. The parts sum to `after - before`."""
 
     before: float
     after: float
     by_player: dict[str, float]  # what each player's changed level accounts for, largest first
-    other: float  # tags acting together
+    other: float  # changed effects, and the time of day
     unexplained: float
+    before_period: Period | None = None
+    after_period: Period | None = None
+    change: Estimate | None = None  # `after - before`; its interval is what chance alone could give
+    lines: list[AccountLine] = []  # those worth telling, largest first
+    rest: Estimate | None = None  # all that `lines` leave, `unexplained` included
+    moved: list[MovedTag] = []  # furthest first
+
+
+class Trial(Part):
+    """A setting worth trying. `gain` is how much better the KPI should get, in its unit: above zero."""
+
+    model_config = ConfigDict(validate_by_name=True, serialize_by_alias=True)
+
+    tag: str
+    present: float = Field(alias="from")
+    to: float
+    gain: float
+    low: float
+    high: float
+    wait_hours: float  # for the response
+    support_hours: float  # of steady running near `to`, with the other tags about as they are
+    trial_days: int  # after which `command` can judge it
+    command: str
+
+
+class Diagnosis(Part):
+    """One reason why there is no ranking, or a setting that would give one."""
+
+    message: str
+    setting: str | None = None  # a line of config to paste
 
 
 class Result(Part):
@@ -202,7 +365,7 @@ class Result(Part):
     rows: int
     r2: float | None = None
     explained: float | None = None
-    response: Literal["level", "change"] = "level"
+    response: Literal["level", "change"] = "level"  # "change": departures from a moving mean
     ranking_status: RankingStatus
     measures: dict[str, dict[str, Score]] = {}  # by measure, then by player, best first
     findings: list[Finding] = []
@@ -211,7 +374,13 @@ class Result(Part):
     target_mean: float | None = None
     target_state: str | None = None  # of a categorical target: the state that effects are told for
     timezone: str = "UTC"
+    interval_seconds: float | None = None  # of a row; None for data with no times
+    moving_mean_rows: int | None = None  # where `response` is "change"; version 0.1 took changes over 4 rows
+    independent_values: int | None = None  # what the rows are worth, since neighbours repeat each other
     delays: bool = False  # each player is its tag together with delayed averages of it
+    timing: dict[str, Timing] = {}  # by tag: drivers and followers
+    drivers: list[str] | None = None  # the players that surely act, best first; None: not tested
+    linked: list[list[str]] = []  # sets of players that cannot be told apart
     reason: str | None = None  # for weak_model, no_data and no_baseline: why, and what might help
     no_data_cause: NoDataCause | None = None
     measure_r2: dict[str, float] = {}  # of each measure's own best model
@@ -225,7 +394,14 @@ class Result(Part):
     effects: dict[str, Effect] = {}  # by player, for the leading ones
     suspects: list[Suspect] = []
     baseline: Baseline | None = None
-    difference: Difference | None = None  # from `compare`: how this period differs from the other
+    compared: bool = False  # the second result of `compare`, whose baseline is the first period
+    performance: Performance | None = None
+    difference: Difference | None = None
+    trials: list[Trial] = []  # largest gain first
+    no_trial: dict[str, str] = {}  # by adjustable tag: why none is offered
+    splits: dict[str, Split] = {}  # by state tag, or "shift"
+    diagnoses: list[Diagnosis] = []
+    events: list[Event] = []
     trace: Trace | None = None  # of the KPI
     stops: list[Period] = []
     notes: list[str] = []
@@ -240,7 +416,8 @@ class Result(Part):
         """The measures whose model is good enough to rank by, the Shapley ones first."""
         if self.ranking_status in ("weak_model", "no_data"):
             return []
-        good = [name for name in self.measures if self.measure_r2.get(name, 0.0) >= WEAK_R2]
+        least = min(WEAK_R2, max(self.measure_r2.values(), default=0.0) / 2) if self.drivers else WEAK_R2
+        good = [name for name in self.measures if self.measure_r2.get(name, 0.0) >= least]
         order = (*SHAPLEY_MEASURES, "fused", *good)
         return sorted(good, key=order.index)
 

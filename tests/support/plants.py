@@ -12,7 +12,7 @@ START = datetime(2021, 1, 4, tzinfo=UTC)
 ROWS_A_DAY = 96
 CHANGES = ("swap", "new", "lost")
 
-_CURVES = {
+CURVES = {
     "straight": lambda z: z,
     "saturating": lambda z: np.tanh(z),
     "rising": lambda z: z + 0.3 * z**2,
@@ -55,7 +55,7 @@ def simulate_plant(seed, autocorrelation, days, n_tags=None, change=None, change
         if idx < n_free:
             z[idx] = _blend(z[idx], z[leader], link)
 
-    names = shape.choice(list(_CURVES), 5, p=[0.4, 0.2, 0.15, 0.15, 0.1])
+    names = shape.choice(list(CURVES), 5, p=[0.4, 0.2, 0.15, 0.15, 0.1])
     terms = np.array([_effect(name, z[idx]) * shape.choice([-1, 1]) for idx, name in enumerate(names)])
     before = np.sqrt([0.35, 0.2, 0.1, 0.1, 0.0])
     after, changed = _changed_weights(before, change)
@@ -82,8 +82,8 @@ def _blend(own, other, correlation):
 
 def _effect(name, z):
     """With mean 0 and variance 1 for a normal tag."""
-    typical = _CURVES[name](np.random.default_rng(0).normal(size=100_000))
-    return (_CURVES[name](z) - typical.mean()) / typical.std()
+    typical = CURVES[name](np.random.default_rng(0).normal(size=100_000))
+    return (CURVES[name](z) - typical.mean()) / typical.std()
 
 
 def _changed_weights(before, change):

@@ -3,7 +3,7 @@
 from datetime import date, datetime
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import BeforeValidator, Field, FiniteFloat, model_validator
 
 from plantrank.config.clock import parse_time
 from plantrank.config.delivery import KpiDelivery, as_list
@@ -20,16 +20,39 @@ def _as_time(given: Any) -> Any:
     return parse_time(str(given)) if isinstance(given, str | date) else given
 
 
-class PeriodSettings(Settings):
+Time = Annotated[datetime, BeforeValidator(_as_time)]
+
+
+class BaselineSettings(Settings):
     """Times without a zone are in the plant's."""
 
-    start: Annotated[datetime, BeforeValidator(_as_time), Field(alias="from")]
-    end: Annotated[datetime, BeforeValidator(_as_time), Field(alias="to")]
+    start: Annotated[Time | None, Field(alias="from")] = None
+    end: Annotated[Time | None, Field(alias="to")] = None
+    left_out: Annotated[tuple[tuple[Time, Time], ...], Field(alias="except")] = ()
 
     @model_validator(mode="after")
     def _runs_forward(self) -> Self:
-        if self.start.replace(tzinfo=None) >= self.end.replace(tzinfo=None):
+        if (self.start is None) != (self.end is None):
+            raise ValueError("needs both 'from' and 'to', or neither")
+        if self.start and self.end and not _in_order(self.start, self.end):
             raise ValueError("'from' must be before 'to'")
+        if not all(_in_order(*period) for period in self.left_out):
+            raise ValueError("each period of 'except' is a time and then a later one")
+        return self
+
+
+def _in_order(start: datetime, end: datetime) -> bool:
+    return start.replace(tzinfo=None) < end.replace(tzinfo=None)
+
+
+class Limits(Settings):
+    low: FiniteFloat | None = None
+    high: FiniteFloat | None = None
+
+    @model_validator(mode="after")
+    def _leaves_room(self) -> Self:
+        if self.low is not None and self.high is not None and self.low >= self.high:
+            raise ValueError("'low' must be below 'high'")
         return self
 
 
@@ -41,7 +64,9 @@ class KpiSettings(MethodSettings, KpiDelivery):
     window: PositiveDuration = parse_duration("28d")
     step: PositiveDuration = parse_duration("1d")
     running: Annotated[tuple[RunningCondition, ...], BeforeValidator(as_list)] = ()
-    baseline: PeriodSettings | None = None
+    better: Literal["lower", "higher"] | None = None
+    limits: Limits = Limits()
+    baseline: BaselineSettings = BaselineSettings()
     drift_on: Literal["shapley", "fused"] = "shapley"
     false_alerts_per_year: Annotated[float, Field(ge=0.01, le=52)] = 1.0
 

@@ -4,6 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field, field_validator
 
+from plantrank_connectors.durations import Duration
 from plantrank_connectors.settings import Settings
 
 Measure = Literal["asvim", "svim", "pvim", "ivim", "boruta", "fused"]
@@ -28,6 +29,8 @@ class MethodSettings(Settings):
     measures: Annotated[tuple[Measure, ...], Field(min_length=1)] = ("asvim", "fused")
     preset: Preset = "plant"
     groups: dict[str, Annotated[tuple[str, ...], Field(min_length=1)]] = Field(default_factory=dict)
+    longest_delay: Duration | None = None  # left out: a twentieth of the window
+    by: str | None = None  # a state tag, or "shift"
     fusion: Strategy = "weighted"
     fusion_rows: Literal["held_out", "training"] = "held_out"
     repeats: Annotated[int, Field(ge=1, le=1000)] = 1

@@ -2,7 +2,7 @@
 
 import tomllib
 from collections.abc import Mapping
-from datetime import datetime
+from datetime import datetime, time
 from pathlib import Path
 from typing import Annotated, Any, Self
 from zoneinfo import ZoneInfo
@@ -34,6 +34,7 @@ class Config(ServiceSettings):
         dict[str, Annotated[SourceSettings, PlainValidator(source_settings)]], Field(min_length=1)
     ]
     tags: dict[str, TagSettings] = Field(default_factory=dict)
+    shifts: dict[str, time] = Field(default_factory=dict)  # when each begins, on the plant's clock
     kpis: Annotated[dict[Annotated[str, AfterValidator(_check_kpi_name)], KpiSettings], Field(min_length=1)]
 
     _folder: Path = PrivateAttr(default_factory=Path.cwd)
@@ -51,6 +52,14 @@ class Config(ServiceSettings):
                 if old in named or old_names.count(old) > 1:
                     why = "is still in the config" if old in named else "is given twice"
                     raise ValueError(f"{table}: renamed_from = {old!r} {why}")
+        return self
+
+    @model_validator(mode="after")
+    def _shifts_are_clear(self) -> Self:
+        if len(self.shifts) == 1 or len(set(self.shifts.values())) < len(self.shifts):
+            raise ValueError("shifts: give two or more, each with a starting time of its own")
+        if any(begins.tzinfo for begins in self.shifts.values()):
+            raise ValueError('shifts: write each time on the plant\'s clock, such as "06:00"')
         return self
 
     @property

@@ -56,7 +56,11 @@ class BaselineCalendar:
 
     @property
     def configured_key(self) -> str | None:
-        return self.settings.baseline.model_dump_json() if self.settings.baseline else None
+        return (
+            self.settings.baseline.model_dump_json(include={"start", "end"})
+            if self.settings.baseline.start
+            else None
+        )
 
     @property
     def _length(self) -> timedelta:
@@ -70,7 +74,8 @@ class BaselineCalendar:
 
     def _configured(self, memory: BaselineMemory) -> Period | None:
         period = self.settings.baseline
-        if period is None or (memory.rebaselined and memory.overrides == self.configured_key):
+        overridden = memory.rebaselined and memory.overrides == self.configured_key
+        if period.start is None or period.end is None or overridden:
             return None
         return Period(start=self.clock.utc(period.start), end=self.clock.utc(period.end))
 

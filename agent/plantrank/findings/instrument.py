@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from itertools import groupby
 
+from plantrank.findings.fault_wording import during, fault_words
 from plantrank.findings.life import Moment, Tracked, resolved, updated
 from plantrank.findings.wording import Wording
 from plantrank.table.instruments import Problem
@@ -73,7 +74,7 @@ def untimed_faults(prepared: Prepared, wording: Wording) -> list[Finding]:
     for first, group in groupby(prepared.faults, key=lambda fault: fault.rows.start):
         together = list(group)
         tags, last = [fault.tag for fault in together], max(fault.rows.stop for fault in together)
-        words = wording.instrument(tags, together[0].problem, f"from row {first + 1:,} to row {last:,}")
+        words = fault_words(wording, tags, together[0].problem, f"from row {first + 1:,} to row {last:,}")
         findings.append(
             Finding(id=f"row-{first + 1}", kind="instrument", tags=tags, state="new", **words.fields)
         )
@@ -122,7 +123,9 @@ def _follow(case: _Case, prepared: Prepared, moment: Moment) -> Tracked:
     shown = failing if case.tracked else case.latest
     fault = Fault(problem=case.problem, spans=_merged(case.stretches)[-_MOST_STRETCHES:])
     ongoing = any(one.ongoing and one.tag in shown for one in prepared.faults)
-    words = moment.wording.instrument(list(shown), case.problem, moment.wording.during(fault.spans, ongoing))
+    words = fault_words(
+        moment.wording, list(shown), case.problem, during(moment.wording, fault.spans, ongoing)
+    )
     if case.tracked:
         tracked = updated(case.tracked, words, tags=list(shown), fault=fault)
     else:

@@ -7,29 +7,9 @@ from typing import Any
 
 from plantrank.table.table import TagFacts
 from plantrank_reports.formats import listing, moment, number, numbers, percent, with_unit
-from plantrank_reports.result import Move, Period, Shift
+from plantrank_reports.result import Move, Shift
 
 _MOST_NAMES = 3
-# What happened, what was seen, and what to check.
-_FAULTS = {
-    "frozen": (
-        "froze",
-        "stayed at one value",
-        "Check the sensor and its link to the historian. "
-        "If standing still is normal for this tag, set check_frozen = false.",
-    ),
-    "vanished": (
-        "stopped reporting",
-        "gave no values",
-        "Check the data feed, and whether a tag was renamed.",
-    ),
-    "bad": ("went bad", "gave only bad values", "Check the transmitter and its interface's status."),
-    "out_of_range": (
-        "left the allowed range",
-        "read outside min and max",
-        "Check the calibration and the scaling.",
-    ),
-}
 
 
 @dataclass(frozen=True)
@@ -51,27 +31,8 @@ class Wording:
     zone: str
     state: str | None = None  # of a categorical KPI: the one whose share of time is watched
 
-    def during(self, spans: Sequence[Period], ongoing: bool) -> str:
-        start, end = moment(spans[0].start, self.zone), moment(spans[-1].end, self.zone)
-        when = f"from {start} on" if ongoing else f"from {start} to {end}"
-        return when if len(spans) == 1 else f"in {len(spans)} stretches {when}"
-
-    def instrument(self, tags: Sequence[str], problem: str, when: str) -> Words:
-        happened, seen, advice = _FAULTS[problem]
-        labels = [self._label(tag) for tag in tags]
-        kept_out = "Those readings are kept out of the analysis."
-        if len(tags) == 1:
-            return Words(f"{labels[0]} {happened}.", f"It {seen} {when}. {kept_out}", advice)
-        who = listing(labels) if len(tags) <= _MOST_NAMES else f"{len(tags)} tags"
-        advice = (
-            "They failed together, so check what they share: power, sampling, or the link to the historian."
-        )
-        if self.target in tags:
-            advice += " If the plant was stopped instead, give this KPI a running filter."
-        return Words(f"{who} failed together.", f"{listing(labels)} {seen} {when}. {kept_out}", advice)
-
     def shift(self, shift: Shift, began: datetime | None) -> Words:
-        kpi, unit = self._label(self.target), self.tags[self.target].unit
+        kpi, unit = self.label(self.target), self.tags[self.target].unit
         size, way = abs(shift.actual - shift.expected), shift.actual > shift.expected
         if self.state is None:
             actual, expected = numbers([shift.actual, shift.expected])
@@ -96,9 +57,9 @@ class Wording:
         return Words(headline, detail + self._since(began), advice)
 
     def drift(self, moves: Sequence[Move], began: datetime | None) -> Words:
-        kpi = self._label(self.target)
+        kpi = self.label(self.target)
         more, less = (
-            [self._label(move.player) for move in moves if (move.new_share > move.old_share) == rising]
+            [self.label(move.player) for move in moves if (move.new_share > move.old_share) == rising]
             for rising in (True, False)
         )
         if len(moves) > _MOST_NAMES:
@@ -118,12 +79,12 @@ class Wording:
             "unclear": "",
         }[move.cause]
         return (
-            f"{self._label(move.player)} went from {percent(max(move.old_share, 0))} of the variation "
+            f"{self.label(move.player)} went from {percent(max(move.old_share, 0))} of the variation "
             f"(rank {move.old_rank}) to {percent(max(move.new_share, 0))} (rank {move.new_rank}){cause}."
         )
 
     def _drift_advice(self, move: Move) -> str:
-        name, facts = self._label(move.player), self.tags.get(move.player)
+        name, facts = self.label(move.player), self.tags.get(move.player)
         if move.cause == "effect":
             return f"Check what changed in how {name} acts: material, equipment, tuning or its scaling."
         if move.cause == "unclear":
@@ -135,5 +96,5 @@ class Wording:
     def _since(self, began: datetime | None) -> str:
         return f" It began about {moment(began, self.zone)}." if began else ""
 
-    def _label(self, name: str) -> str:
+    def label(self, name: str) -> str:
         return self.tags[name].label if name in self.tags else name
