@@ -1,6 +1,6 @@
 """Instrument findings: tags that fail together are one finding, which lasts until all of them read again."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from itertools import groupby
@@ -11,7 +11,7 @@ from plantrank.findings.wording import Wording
 from plantrank.table.instruments import Problem
 from plantrank.table.prepare import Prepared
 from plantrank.table.spans import as_time, micros, union
-from plantrank_reports.result import Fault, Finding, Period
+from plantrank_reports.result import Event, Fault, Finding, Period
 
 TOGETHER = timedelta(hours=2)  # faults that begin this close have one cause
 RECOVERY = timedelta(hours=12)  # of good readings; a tag that fails again sooner has the same fault
@@ -47,7 +47,11 @@ class _Case:
 
 
 def follow_instruments(
-    known: list[Tracked], prepared: Prepared, since: datetime, moment: Moment
+    known: list[Tracked],
+    prepared: Prepared,
+    since: datetime,
+    moment: Moment,
+    matters: Collection[str] | None = None,
 ) -> list[Tracked]:
     """`since` is how far earlier runs have looked: a fault that was over by then is old news."""
     cases = [
@@ -68,7 +72,24 @@ def follow_instruments(
     return [_follow(case, prepared, moment) for case in cases]
 
 
-def untimed_faults(prepared: Prepared, wording: Wording) -> list[Finding]:
+def window_events(prepared: Prepared, window: Period | None, findings: Sequence[Finding]) -> list[Event]:
+    """What happened to the tags in this window that `findings` do not tell."""
+    told = {tag for finding in findings if finding.kind == "instrument" for tag in finding.tags}
+    events = []
+    for fault in prepared.faults:
+        if (
+            window
+            and fault.tag not in told
+            and (span := prepared.table.period(fault.rows)).end > window.start
+        ):
+            hours = (span.end - span.start) / timedelta(hours=1)
+            events.append(Event(tag=fault.tag, what=fault.problem, spans=[span], hours=hours))
+    return events
+
+
+def untimed_faults(
+    prepared: Prepared, wording: Wording, matters: Collection[str] | None = None
+) -> list[Finding]:
     """For rows with no times: a finding for each set of tags that fail in the same row."""
     findings = []
     for first, group in groupby(prepared.faults, key=lambda fault: fault.rows.start):
