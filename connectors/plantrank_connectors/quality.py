@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Annotated, Self, TypeAlias
 
@@ -16,6 +17,15 @@ if TYPE_CHECKING:
 Code: TypeAlias = int | str
 GoodQuality: TypeAlias = str | tuple[Code, ...]  # a scheme's name, or the good codes
 
+# What historians and spreadsheets write in place of a value. "Shutdown" and "Fault" may be real states.
+NO_VALUE = re.compile(
+    r"[-?*]*|bad([ _]?(input|data|value|quality|total|output|lab data))?|(?-i:Bad[A-Z]\w+)"
+    r"|i/o timeout|no (good )?(data|sample|result|value|lab data).*|calc (failed|off|overflow)|scan off"
+    r"|scan timeout|comm fail(ure)?|not connect(ed)?|pt created|configure|intf shut|arc off-line|unit down"
+    r"|out of serv(ice)?|(over|under) ?range|invalid (data|float)|tag not found|\[-\d+\].*"
+    r"|#(div/0!|n/a|value!|ref!|num!|name\?|null!)|[-+]?(nan|inf(inity)?|1\.#\w+)|null|n/a",
+    re.IGNORECASE,
+)
 _UA_GOOD_NO_DATA = 0x00A5
 _CODES_SHOWN = 8
 
@@ -43,7 +53,7 @@ SCHEMES: dict[str, Callable[[Code], bool]] = {
 }
 
 
-def _plain(code: object) -> Code:
+def plain_code(code: object) -> Code:
     """One spelling for each code: 192, 192.0, "192 " and "0xC0" agree, as do True and "true"."""
     text = "" if code is None else str(code).strip().casefold()
     try:
@@ -89,8 +99,8 @@ class QualitySettings(Settings):
 
 def is_good(code: object, good_quality: GoodQuality) -> bool:
     if isinstance(good_quality, str):
-        return SCHEMES[good_quality](_plain(code))
-    return _plain(code) in map(_plain, good_quality)
+        return SCHEMES[good_quality](plain_code(code))
+    return plain_code(code) in map(plain_code, good_quality)
 
 
 def judge_quality(codes: pa.Array | pa.ChunkedArray, good_quality: GoodQuality) -> pa.Array | pa.ChunkedArray:
@@ -114,7 +124,7 @@ def require_some_good(codes: pa.Array | pa.ChunkedArray, good_quality: GoodQuali
     if not found or any(is_good(code, good_quality) for code in found):
         return
     given = repr(good_quality) if isinstance(good_quality, str) else list(good_quality)
-    shown = ", ".join(sorted(repr(_plain(code)) for code in found[:_CODES_SHOWN]))
+    shown = ", ".join(sorted(repr(plain_code(code)) for code in found[:_CODES_SHOWN]))
     raise SourceError(
         f"{place}: good_quality = {given} rejects every row. The quality codes there include {shown}; "
         "set good_quality to the ones that mean good"

@@ -1,6 +1,5 @@
 """Each tag's samples as arrays in time order, good or bad, as numbers or states."""
 
-import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 
@@ -12,20 +11,12 @@ import pyarrow.compute as pc
 from plantrank.config.tags import TagKind, TagSettings
 from plantrank.table.arrays import Flags, Floats, Integers
 from plantrank.table.table import MAX_STATES
+from plantrank_connectors.quality import NO_VALUE
 from plantrank_connectors.samples import UNTOLD_HOUR, Samples, split_by_tag
 from plantrank_connectors.spelling.roles import fold
 
 LARGEST_VALUE = 1e15
 
-# What historians and spreadsheets write in place of a value. "Shutdown" and "Fault" may be real states.
-_NO_VALUE = re.compile(
-    r"[-?*]*|bad([ _]?(input|data|value|quality|total|output|lab data))?|(?-i:Bad[A-Z]\w+)"
-    r"|i/o timeout|no (good )?(data|sample|result|value|lab data).*|calc (failed|off|overflow)|scan off"
-    r"|scan timeout|comm fail(ure)?|not connect(ed)?|pt created|configure|intf shut|arc off-line|unit down"
-    r"|out of serv(ice)?|(over|under) ?range|invalid (data|float)|tag not found|\[-\d+\].*"
-    r"|#(div/0!|n/a|value!|ref!|num!|name\?|null!)|[-+]?(nan|inf(inity)?|1\.#\w+)|null|n/a",
-    re.IGNORECASE,
-)
 _UNTOLD_NOTE = (
     "Its samples in the hour that repeats when the clocks go back are left out, "
     "since their order does not show which pass of it they are in."
@@ -137,7 +128,7 @@ def _words(raw: RawSamples) -> tuple[Integers, Sequence[str]]:
     # Free text shows itself long before all of it is read.
     texts = [text.strip() for text in raw.texts.dictionary[: 2 * MAX_STATES].to_pylist()]
     graded = {"bad"} if "good" in map(fold, texts) else set()  # beside Good, Bad is a state
-    words = sorted({text for text in texts if fold(text) in graded or not _NO_VALUE.fullmatch(text)})
+    words = sorted({text for text in texts if fold(text) in graded or not NO_VALUE.fullmatch(text)})
     position = {word: code for code, word in enumerate(words)}
     codes = np.full(len(raw.texts.dictionary) + 1, -1)
     codes[: len(texts)] = [position.get(text, -1) for text in texts]

@@ -29,7 +29,7 @@ class CellUnits:
 
     def factors(self, rows: Rows, unit: str) -> NDArray[np.float64]:
         """What takes these rows' numbers to `unit`. NaN unless they differ by a prefix at most: W and kW."""
-        return np.array([_factor(name or unit, unit) for name in self.names])[self.codes[rows]]
+        return np.array([_factor(name, unit) for name in self.names])[self.codes[rows]]
 
 
 def read_amounts(column: pa.ChunkedArray) -> tuple[Cells, CellUnits | None]:
@@ -58,6 +58,8 @@ def split_amount(cell: str) -> tuple[str, str] | None:
 
 
 def _factor(unit: str, wanted: str) -> float:
+    if not unit:  # but 950 beside 1.2 K may be a dashboard's way to write thousands
+        return np.nan if wanted in ("k", "K") else 1.0
     own, other = _PREFIXED.fullmatch(unit), _PREFIXED.fullmatch(wanted)
     if own and other and own[2] == other[2]:
         return _PREFIXES[own[1]] / _PREFIXES[other[1]]

@@ -120,6 +120,12 @@ def test_a_tag_is_known_by_its_name_rather_than_its_number(tmp_path):
         ("a,b,a.Q", "1,2,y", "0,3,n", {"quality_column": "a.Q", "good_quality": ["y"]}, [2, 3]),
         ("a,Quality,b,Quality", "1,192,2,192", "0,24,3,192", {}, [2, 3]),
         ("a,Quality,b,Quality", "1,192,2,192", "0,24,3,192", {"good_quality": "opc_da"}, [2, 3]),
+        ("a,b,Status", "1,2,Good", "0,0,I/O Timeout", {}, [2]),
+        ("a,b,StatusCode", "1,2,0x00000000", "0,0,0x80310000", {}, [2]),
+        ("a,a StatusCode,b", "1,0,2", "0,2147483648,3", {}, [2, 3]),
+        ("a,a_QC,b,b Flag", "1,Good,2,Good", "0,Bad,3,Good", {}, [2, 3]),
+        ("a,a Valid,b", "1,True,2", "0,False,3", {}, [2, 3]),
+        ("Quality,a,Quality,b", "Good,1,Good,2", "Bad,0,Good,3", {}, [2, 3]),
         ("Millitm,Marker,a,Sts_00,b,Sts_01", "40,B,1, ,2, ", "41, ,0,U,3, ", {}, [2, 3]),
     ],
 )
@@ -133,6 +139,10 @@ def test_quality_counts_for_its_row_or_its_own_tag(tmp_path, names, fine, faulty
     [
         ("Fan,Fan Status", ["1,Running", "0,Stopped"], {}),
         ("Fan,Status", ["1,OK", "0,OK"], {}),
+        ("Fan,Status", ["1,OK", "0,Unit Down"], {}),
+        ("Fan,Fan State", ["1,192", "0,0"], {}),
+        ("Speed,Good", ["1,True", "0,False"], {}),
+        ("Speed,Quality", ["1,Good", "0,Fair"], {}),
         ("Steam,Steam Quality", ["1,0.97", "0,0.95"], {}),
         ("Speed,Product Quality", ["1,Good", "0,Bad"], {}),
         ("Speed,Quality", ["1,Good", "0,Bad"], {"quality_column": ""}),
@@ -141,6 +151,28 @@ def test_quality_counts_for_its_row_or_its_own_tag(tmp_path, names, fine, faulty
 def test_a_measurement_may_be_called_quality_or_status(tmp_path, names, rows, options):
     found = good(read(tmp_path, table(names, *rows), **options))
     assert list(found) == names.split(",") and all(len(series) == 2 for series in found.values())
+
+
+@pytest.mark.parametrize("value", ["FT1 (t/h)", "FT1 [t/h]", "FT1.PV", "FT1.Value", "FT1.PV (t/h)"])
+def test_a_quality_column_finds_its_tag_under_a_longer_name(tmp_path, value):
+    content = table(f"{value},FT1.Quality,FT10", "1,Good,2", "0,Bad,3")
+    assert good(read(tmp_path, content)) == {value: [1], "FT10": [2, 3]}
+
+
+@pytest.mark.parametrize(
+    ("name", "fine", "faulty"),
+    [("Good", True, False), ("State", "Good", "Bad"), ("QualityDetail", 192, 24), ("dataintegrity", 192, 0)],
+)
+def test_a_long_files_quality_is_also_told_by_its_codes(tmp_path, name, fine, faulty):
+    content = table(f"Tag,Value,{name}", f"a,1,{fine}", f"a,0,{faulty}")
+    assert good(read(tmp_path, content)) == {"a": [1]}
+    assert good(read(tmp_path, content, quality_column="")) == {"a": [1, 0]}
+
+
+def test_thousands_written_as_k_are_not_mixed_with_plain_numbers(tmp_path):
+    data = read(tmp_path, table("x,y", "1.2 K,1", "950,1", ",1", "1.1 K,1"))
+    assert [value for value in values(data, "x") if value > 0] == [1.2, 1.1]
+    assert "line 3: 'x' is not in K" in data.notes[0]
 
 
 def test_prefixed_names_have_their_roles(tmp_path):

@@ -79,12 +79,12 @@ def _in_one_unit(column: Values, mark: str, series: Rows, draft: Draft, habits: 
     numbers = column.cells.settled(mark)
     if column.units is None:
         return numbers
-    factors = np.ones(len(series))
+    factors, has_number = np.ones(len(series)), numbers.is_valid().to_numpy()
     for code, rows in pd.Series(series).groupby(series).indices.items():
         if (tag := column.tags[code]) in draft.units and (unit := column.units.commonest(rows)):
             draft.units[tag] = unit = habits.cell_units.setdefault(tag, unit)
             factors[rows] = column.units.factors(rows, unit)
-            if len(odd := rows[np.isnan(factors[rows])]):
+            if len(odd := rows[np.isnan(factors[rows]) & has_number[rows]]):
                 draft.remarks.problems.append(
                     f"{draft.remarks.lines(odd)}: {quote(tag)} is not in {unit}, so left out"
                 )

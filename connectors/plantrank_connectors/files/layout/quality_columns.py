@@ -8,12 +8,14 @@ import pyarrow as pa
 from plantrank_connectors.errors import SourceError
 from plantrank_connectors.files.formats.grid import Remarks
 from plantrank_connectors.files.layout.fields import Field
-from plantrank_connectors.quality import GoodQuality, is_good, judge_quality
+from plantrank_connectors.quality import NO_VALUE, GoodQuality, is_good, judge_quality, plain_code
 from plantrank_connectors.spelling import roles
 from plantrank_connectors.spelling.text import Flags, encode_labels, quote
 
-_WORD = "(?:opc|data)?(?:quality|qual|validity|status|sts)(?:code)?"
+_WORD = "(?:opc|data)?(?:quality|qual|validity|status|sts|integrity)(?:code|detail)?"
 _NAME = re.compile(rf"(.*?)(?:{_WORD}|q)|{_WORD}\d*(.*)")  # the groups: the tag that it is named after
+_HINT = re.compile("(.*?)(?:flags?|qc|state|(?:is)?(?:valid|good))")  # counts only with codes that are words
+_UNIT = re.compile(r"[(\[][^(\[]*[)\]]\s*$")
 _MOST_CODES = 20
 
 
@@ -22,38 +24,79 @@ def find_quality(
 ) -> dict[Field, list[Field]]:
     """Each column of quality codes, with the columns that it speaks for.
 
-    That is the tag in its name; or, of several with no tag in their names, the column before it; or else
+    That is the tag in its name; or, of several with no tag in their names, the column beside it; or else
     the whole row. But for `sure`, its codes must show it, since "Pump status" may be a measurement.
     """
-    keys = {re.sub("value$", "", roles.key(one.name)): one for one in reversed(fields)}
+    keys = {_stem(_UNIT.sub("", one.name)): one for one in reversed(fields)}
+    keys |= {key: one for one in reversed(fields) for key in (_stem(one.name), roles.key(one.name))}
     owners: dict[Field, Field | None] = {}
     for one in fields:
-        named = _NAME.fullmatch(roles.key(one.name))
-        tag = (named[1] or named[2]) if named else None
+        tag = _named_after(one)
         owner = keys.get(tag) if tag else None
-        if one is sure:
+        if one is sure or ((owner or tag == "") and _holds_quality(one, scheme, is_owned=bool(owner))):
             owners[one] = owner
-        elif named and (owner or not tag) and len(codes := encode_labels(one.column)[1]) <= _MOST_CODES:
-            if _are_quality_codes(one.name, codes, scheme, is_owned=bool(owner)):
-                owners[one] = owner
-            elif scheme is None and len(codes) > 1 and "status" not in roles.key(one.name):
-                remarks.notes.append(
-                    f"column {quote(one.name)} is a tag; for quality codes, set `good_quality`"
-                )
+        elif scheme is None and _may_hold_quality(one, is_another_tags=bool(tag and not owner)):
+            remarks.notes.append(f"column {quote(one.name)} is a tag; for quality codes, set `good_quality`")
     values = [one for one in fields if one not in owners]
-    nameless = [one for one, owner in owners.items() if owner is None]
-    before = {one: [value for value in values if value.place < one.place][-1:] for one in nameless}
-    in_turn = 1 < len(nameless) == len({value for found in before.values() for value in found})
-    return {one: [owner] if owner else before[one] if in_turn else values for one, owner in owners.items()}
+    beside = _in_turn([one for one, owner in owners.items() if owner is None], values)
+    return {one: [owner] if owner else beside.get(one, values) for one, owner in owners.items()}
 
 
-def _are_quality_codes(name: str, codes: list[str], scheme: GoodQuality | None, *, is_owned: bool) -> bool:
+def quality_among(others: list[Field], scheme: GoodQuality | None) -> list[Field]:
+    """Of a long file's further columns, those whose codes show that they speak for its values."""
+    return [one for one in others if _named_after(one) == "" and _holds_quality(one, scheme, is_owned=True)]
+
+
+def _stem(name: str) -> str:
+    """What a value's name shares with its quality's: FT101 of FT101.PV."""
+    return re.sub("(value|val|pv)$", "", roles.key(name))
+
+
+def _named_after(one: Field) -> str | None:
+    """The tag in a name such as "Feed Quality". None where the name does not speak of quality."""
+    found = _NAME.fullmatch(roles.key(one.name)) or _HINT.fullmatch(roles.key(one.name))
+    return found and "".join(found.groups(""))
+
+
+def _in_turn(qualities: list[Field], values: list[Field]) -> dict[Field, list[Field]]:
+    """The value before each quality column, or else after each, if that gives every one its own."""
+    for beside in (
+        {one: [value for value in values if value.place < one.place][-1:] for one in qualities},
+        {one: [value for value in values if value.place > one.place][:1] for one in qualities},
+    ):
+        if 1 < len(qualities) == len({value for found in beside.values() for value in found}):
+            return beside
+    return {}
+
+
+def _holds_quality(one: Field, scheme: GoodQuality | None, *, is_owned: bool) -> bool:
+    name = roles.key(one.name)
+    is_named = bool(_NAME.fullmatch(name))
+    if not (is_named or is_owned) or len(codes := encode_labels(one.column)[1]) > _MOST_CODES:
+        return False
+    words = _words(codes)
+    if not is_named:
+        return "good" in words or words == {"bad"} or _is_yes_or_no(name, words)
     if scheme is not None and any(is_good(code, scheme) for code in codes):
         return True
-    words = {re.sub("^(good|bad).*", r"\1", roles.key(code)) for code in codes} - {""}
-    if words == {"ok"} and "status" in roles.key(name):  # a machine's, on a day with no fault
+    if words == {"ok"} and "status" in name:  # a machine's, on a day with no fault
         return False
     return ("good" in words and (is_owned or "bad" in words)) or _evident_scheme(name, codes) is not None
+
+
+def _may_hold_quality(one: Field, *, is_another_tags: bool) -> bool:
+    name = roles.key(one.name)
+    if not _NAME.fullmatch(name) or not 1 < len(codes := encode_labels(one.column)[1]) <= _MOST_CODES:
+        return False
+    return _words(codes) >= {"good", "bad"} or not (is_another_tags or "status" in name)
+
+
+def _words(codes: list[str]) -> set[str]:
+    return {re.sub("^(good|bad).*", r"\1", roles.key(code)) for code in codes} - {""}
+
+
+def _is_yes_or_no(name: str, words: set[str]) -> bool:
+    return name.endswith(("good", "valid")) and bool(words) and words <= {"true", "false"}
 
 
 def good_rows(quality: Field, kept: Flags, scheme: GoodQuality | None) -> tuple[Flags, list[str]]:
@@ -77,6 +120,17 @@ def _evident_scheme(column: str, codes: list[str]) -> GoodQuality | None:
         return "factorytalk"
     if roles.key(column) == "validity" and all(key.isdigit() for key in keys):
         return "wincc"
-    if all(re.match("$|good|ok$|bad|uncertain|questionable", key) for key in keys):
+    if _is_yes_or_no(roles.key(column), words := _words(codes)):
+        return ("true",)
+    rest = [code for code in codes if not re.match("$|good|ok$|bad|uncertain|questionable", roles.key(code))]
+    if not rest or ("good" in words and all(map(NO_VALUE.fullmatch, rest))):
         return ("ok", *(roles.fold(code) for code in codes if re.match("good|ok$", roles.key(code))))
+    if roles.key(column).endswith("statuscode") and _are_opc_ua_codes(codes):
+        return "opc_ua"
     return "opc_da" if "192" in codes else None
+
+
+def _are_opc_ua_codes(codes: list[str]) -> bool:
+    """Their meaning is in the upper 16 of 32 bits. Zeros alone could be anyone's."""
+    numbers = [plain_code(code) for code in codes if code]
+    return any(numbers) and all(isinstance(number, int) and number & 0xFFFF == 0 for number in numbers)

@@ -12,7 +12,7 @@ import pyarrow as pa
 from plantrank_connectors.errors import SourceError
 from plantrank_connectors.files.formats.grid import Grid, Remarks
 from plantrank_connectors.files.layout.fields import Field, find_named, first_called, name_fields
-from plantrank_connectors.files.layout.quality_columns import find_quality
+from plantrank_connectors.files.layout.quality_columns import find_quality, quality_among
 from plantrank_connectors.files.layout.time_parts import join_parts, join_time_parts
 from plantrank_connectors.files.settings import FileFormat
 from plantrank_connectors.spelling import roles
@@ -174,7 +174,9 @@ def _long(time: Field, rest: list[Field], given: _Given, options: FileFormat) ->
     if not keys and len(labels) == 1:
         alone = values and len(others) == 1 and labels[0].place < values[0].place
         keys = labels if alone or ((values or len(others) == 2) and _repeats([time])) else []
-    others = [one for one in others if one not in keys]
+    if keys and not quality and options.quality_column is None:
+        quality = quality_among([one for one in others if one not in keys], options.good_quality)
+    others = [one for one in others if one not in keys and one not in quality]
     if not keys or (not values and len(others) > 1 and "tag_column" in given):
         return None
     if not values and len(others) != 1:
