@@ -55,7 +55,7 @@ def demo(folder: Annotated[Path, typer.Argument(metavar="[DIR]")] = Path("plantr
 @takes_file_options
 def analyze(
     files: Annotated[list[Path], typer.Argument(help="Files, folders or patterns.", metavar="FILE...")],
-    target: Annotated[str, typer.Option(help="The KPI's tag.", metavar="TAG")],
+    target: Annotated[str, typer.Option(help="The KPI's tag, or a formula: 'Power / Feed'.", metavar="TAG")],
     exclude: Annotated[
         list[str] | None, typer.Option(help="A tag or a pattern; may be repeated.", metavar="TAG")
     ] = None,

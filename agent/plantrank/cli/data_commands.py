@@ -75,7 +75,7 @@ def table(
 @takes_file_options
 def init(
     source: Annotated[str, typer.Argument(metavar="FILE_OR_URL", help="A file, a folder or a server's URL.")],
-    target: Annotated[str, typer.Option(help="The KPI's tag.", metavar="TAG")],
+    target: Annotated[str, typer.Option(help="The KPI's tag, or a formula: 'Power / Feed'.", metavar="TAG")],
     output: Annotated[
         Path | None, typer.Option("--output", "-o", help="Write it to this new file.", metavar="FILE")
     ] = None,

@@ -3,6 +3,7 @@
 import ast
 import re
 import sys
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TypeAlias
 
@@ -46,6 +47,17 @@ def tags_in(term: Term) -> list[str]:
     if isinstance(term, Operation):
         return list(dict.fromkeys(tag for operand in term.operands for tag in tags_in(operand)))
     return [term] if isinstance(term, str) else []
+
+
+def respelled(text: str, names: Mapping[str, str]) -> str:
+    """The formula with each of these tags under its other name."""
+
+    def respell(token: re.Match[str]) -> str:
+        tag = token[2] or token[0]
+        name = names.get(tag, tag)
+        return token[0] if name == tag else f"`{name}`" if token[2] or not name.isidentifier() else name
+
+    return re.sub(rf"{_QUOTED.pattern}|[\w.]++(?!\s*\()", respell, text)
 
 
 def _term(node: ast.expr, source: str, depth: int) -> Term:

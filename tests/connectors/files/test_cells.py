@@ -82,6 +82,12 @@ def test_an_open_quote_does_not_swallow_rows(tmp_path, row):
         read(tmp_path, table(*["1;2"] * 3, row, "1;2", "1;2", names="x;y"))
 
 
+def test_a_stray_quote_does_not_join_the_time_to_a_quoted_number(tmp_path):
+    rows = '2024-01-31 00:00:00,"1,5",2\n"2024-01-31 00:01:00,"7,5",3\n'
+    found = by_tag(read(tmp_path, "time,x,y\n" + rows).samples)
+    assert found["x"] == {"2024-01-31 00:00:00": 1.5, "2024-01-31 00:01:00": 7.5}
+
+
 def test_of_two_rows_for_one_time_the_later_counts(tmp_path):
     data = read(tmp_path, table("1", "2") + "2024-01-31 00:00;5\n", "time;x\n2024-01-31 00:01;6\n")
     assert by_tag(data.samples) == {"x": {"2024-01-31 00:00:00": 5, "2024-01-31 00:01:00": 6}}

@@ -38,19 +38,22 @@ class _Candidate:
 
 
 def describe_database(
-    settings: DatabaseSettings, context: SourceContext, target: str, given: Mapping[str, Any]
+    settings: DatabaseSettings, context: SourceContext, targets: Sequence[str], given: Mapping[str, Any]
 ) -> tuple[dict[str, Any], dict[str, str]]:
-    """The source's keys, with those `given` kept, and remarks on the guessed ones."""
+    """The source's keys, with those `given` kept, and remarks on the guessed ones.
+
+    The table is the one that holds the first of `targets` that any holds.
+    """
 
     def attempt(deadline: Deadline, password: str | None) -> tuple[dict[str, Any], dict[str, str]]:
         with open_database(settings.url, context.folder, deadline, password) as session:
-            return _describe(session, target, given)
+            return _describe(session, targets, given)
 
     return pull(context, settings, attempt)
 
 
 def _describe(
-    session: ReadOnlySession, target: str, given: Mapping[str, Any]
+    session: ReadOnlySession, targets: Sequence[str], given: Mapping[str, Any]
 ) -> tuple[dict[str, Any], dict[str, str]]:
     inspector = sa.inspect(session.connection)
     schema, _, wanted = given.get("table", "").rpartition(".")
@@ -64,7 +67,9 @@ def _describe(
     if wanted and (closest := nearest(wanted, names)).casefold() != wanted.casefold():
         raise UsageError(f"there is no table {wanted!r}; the nearest is {closest!r}")
     if not wanted and len(names) > _MOST_TABLES:
-        raise UsageError(f"the database has {len(names):,} tables; say which holds {target!r} with --table")
+        raise UsageError(
+            f"the database has {len(names):,} tables; say which holds {targets[0]!r} with --table"
+        )
     candidates = [
         _Candidate(
             f"{schema}.{name}" if schema else name,
@@ -72,7 +77,7 @@ def _describe(
         )
         for name in ([closest] if wanted else names)
     ]
-    candidate, keys = _choose(session, candidates, target, given)
+    candidate, keys = _choose(session, candidates, targets, given)
     remarks = {} if "tag_column" in keys else {"table": "each of its other columns is a tag"}
     if "quality_column" in keys and "good_quality" not in keys:
         keys["good_quality"], remarks["good_quality"] = _good_quality(
@@ -82,22 +87,26 @@ def _describe(
 
 
 def _choose(
-    session: ReadOnlySession, candidates: Sequence[_Candidate], target: str, given: Mapping[str, Any]
+    session: ReadOnlySession,
+    candidates: Sequence[_Candidate],
+    targets: Sequence[str],
+    given: Mapping[str, Any],
 ) -> tuple[_Candidate, dict[str, Any]]:
-    timed = [(one, keys) for one in candidates if "time_column" in (keys := _layout(one, target, given))]
+    timed = [(one, keys) for one in candidates if "time_column" in (keys := _layout(one, targets, given))]
     if not timed:
         tables = listing([one.table for one in candidates], 8)
         raise UsageError(f"no column of times was found in {tables}; give --table and --time-column")
-    holding = timed if len(timed) == 1 else [pair for pair in timed if _holds(session, *pair, target)]
+    holders = ([pair for pair in timed if _holds(session, *pair, target)] for target in targets)
+    holding = timed if len(timed) == 1 else next(filter(None, holders), [])
     if len(holding) != 1:
         tables = listing([one.table for one, _ in holding or timed], 8)
         raise UsageError(
-            f"{target!r} is in {'each' if holding else 'none'} of the tables {tables}; give --table"
+            f"{targets[0]!r} is in {'each' if holding else 'none'} of the tables {tables}; give --table"
         )
     return holding[0]
 
 
-def _layout(candidate: _Candidate, target: str, given: Mapping[str, Any]) -> dict[str, Any]:
+def _layout(candidate: _Candidate, targets: Sequence[str], given: Mapping[str, Any]) -> dict[str, Any]:
     time = candidate.column((*roles.HINTED_TIME, ".*"), (sa.DateTime, sa.Date))
     found = {"time_column": time or candidate.column(roles.HINTED_TIME)}
     tag = (
@@ -106,9 +115,10 @@ def _layout(candidate: _Candidate, target: str, given: Mapping[str, Any]) -> dic
         or candidate.column(roles.TAG)
     )
     value = given.get("value_column") or candidate.column(roles.HINTED_VALUE)
-    if is_long := bool(tag and value) and not candidate.has_column(target):
+    if is_long := bool(tag and value) and not any(map(candidate.has_column, targets)):
         found |= {"tag_column": tag, "value_column": value}
-    found["quality_column"] = candidate.column(roles.HINTED_QUALITY if is_long else ["quality"])
+    if is_long or "quality" not in map(roles.key, targets):
+        found["quality_column"] = candidate.column(roles.HINTED_QUALITY if is_long else ["quality"])
     guessed = {key: column for key, column in found.items() if column}
     return {"type": "sql", "table": candidate.table, **guessed, **given}
 

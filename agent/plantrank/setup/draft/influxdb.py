@@ -1,6 +1,6 @@
 """Finds the database, and the measurement, of an InfluxDB server that holds a tag."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from plantrank.config.messages import validated
@@ -13,7 +13,7 @@ from plantrank_reports.formats import listing
 
 
 def describe_influxdb(
-    given: Mapping[str, Any], context: SourceContext, target: str
+    given: Mapping[str, Any], context: SourceContext, targets: Sequence[str]
 ) -> tuple[dict[str, Any], dict[str, str]]:
     """The keys to add to those `given`, and remarks on them."""
     login = {key: value for key, value in given.items() if key in InfluxServerSettings.model_fields}
@@ -28,14 +28,19 @@ def describe_influxdb(
 
     keys = {"database": given.get("database") or _only_database(show("DATABASES"))}
     tags = {tag.name for tag in validated(InfluxSettings, {**given, **keys}, "").connect(context).list_tags()}
-    if target in tags or "measurement" in given:
-        return keys, {}
-    holding = [name for name in show("MEASUREMENTS", db=keys["database"]) if f"{name}.{target}" in tags]
-    if len(holding) > 1:
-        example = f"{holding[0]}.{target}"
-        raise UsageError(f"{target!r} is in the measurements {listing(holding, 8)}; name it as {example!r}")
-    remark = "without it all are read, and each tag's name starts with its own"
-    return (keys | {"measurement": holding[0]}, {"measurement": remark}) if holding else (keys, {})
+    for target in () if "measurement" in given else targets:
+        if target in tags:
+            break
+        holding = [name for name in show("MEASUREMENTS", db=keys["database"]) if f"{name}.{target}" in tags]
+        if len(holding) > 1:
+            example = f"{holding[0]}.{target}"
+            raise UsageError(
+                f"{target!r} is in the measurements {listing(holding, 8)}; name it as {example!r}"
+            )
+        if holding:
+            remark = "without it all are read, and each tag's name starts with its own"
+            return keys | {"measurement": holding[0]}, {"measurement": remark}
+    return keys, {}
 
 
 def _only_database(databases: list[str]) -> str:

@@ -12,6 +12,7 @@ from zoneinfo import ZoneInfo
 
 from plantrank.config.messages import validated
 from plantrank.errors import UsageError
+from plantrank.ingest.target import is_called_quality, tags_meant
 from plantrank.setup.draft.database import describe_database
 from plantrank.setup.draft.influxdb import describe_influxdb
 from plantrank_connectors.secrets import database_url, url_secrets, without_password
@@ -52,12 +53,14 @@ def draft_source(given: str, keys: dict[str, Any], target: str, zone: ZoneInfo, 
         draft = SourceDraft("historian", {"type": kind, "url": given, **keys})
         if draft.keys["type"] == "influxdb":
             found, draft.remarks = describe_influxdb(
-                draft.keys, SourceContext(draft.name, zone, folder), target
+                draft.keys, SourceContext(draft.name, zone, folder), tags_meant(target)
             )
             draft.keys |= found
         return draft
     if is_url or _is_sqlite(Path(given)):
         return _database(given if is_url else f"sqlite:///{given}", keys, target, zone, folder)
+    if is_called_quality(target) and "good_quality" not in keys:
+        keys = {"quality_column": "", **keys}
     remark = 'a file, a folder, or a pattern such as "drops/*.csv"'
     return SourceDraft(
         "files", {"type": "files", "path": _from(folder, given), **keys}, remarks={"path": remark}
@@ -72,7 +75,9 @@ def _database(url: str, keys: dict[str, Any], target: str, zone: ZoneInfo, folde
         raise UsageError("give the password in the URL or in password_file, not both")
     settings = validated(DatabaseSettings, {"type": "sql", "url": url, **login}, "")
     start = Path.cwd() if url.startswith("sqlite") else folder  # of its path, or else of password_file
-    layout, remarks = describe_database(settings, SourceContext("historian", zone, start), target, keys)
+    layout, remarks = describe_database(
+        settings, SourceContext("historian", zone, start), tags_meant(target), keys
+    )
     draft = SourceDraft(
         "historian", {"type": layout["type"], "url": _public(url, folder), **login}, remarks=remarks
     )

@@ -108,8 +108,10 @@ def _read_body(
     n_named = max((place + 1 for place, name in enumerate(names) if name), default=header.usual_length)
     if offset == len(text):
         return [pa.chunked_array([], pa.string())] * n_named
+    if has_quotes := text.find(b'"', offset) >= 0:
+        text = _without_stray_quotes(text, separator)
     table, odd = _parse(pa.py_buffer(text)[offset:], separator, header)
-    if text.find(b'"', offset) >= 0:
+    if has_quotes:
         _refuse_open_quote(table, odd, separator, remarks)
     width = max(n_named, header.usual_length)
     columns = table.columns
@@ -126,6 +128,12 @@ def _read_body(
     unended = None if text.endswith((b"\n", b"\r")) else len(table) + len(rows) - 1
     kept = _mend(rows, n_named, header, unended, remarks)
     return _insert(columns, {place: kept.get(place, []) for place in rows})
+
+
+def _without_stray_quotes(text: bytes, separator: str) -> bytes:
+    """A space for a mark at a line's start that the next cell's opening mark would close, joining the two."""
+    sign = re.escape(separator.encode())
+    return re.sub(rb'\n"(?=(?!%b)[^"\n]+%b"(?!%b)[^"\s])' % (sign, sign, sign), b"\n ", text)
 
 
 def _split(line: str, separator: str) -> list[str]:
