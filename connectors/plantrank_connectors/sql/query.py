@@ -123,8 +123,8 @@ class QueryRelation(Relation):
             start, end = (start, middle) if earlier else (middle, end)
 
     def _could_be_a_cap(self, count: int) -> bool:
-        """A round number, in tens or in twos, or one that the query itself holds."""
-        is_round = count % 50 == 0 or 1 in (count.bit_count(), (count + 1).bit_count())
+        """A round number, in tens or in twos, one just below it, or one that the query itself holds."""
+        is_round = count % 50 in (0, 49) or 1 in (count.bit_count(), (count + 1).bit_count())
         return (is_round and count >= 50) or (count > 1 and str(count) in re.findall(r"\d+", self._query))
 
     def searches(self, *, latest_first: bool) -> Iterable[TimeRange]:
