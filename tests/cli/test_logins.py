@@ -30,7 +30,7 @@ def pi():
 
 def connect_and_run(cli, folder, *arguments, more_config=""):
     """The drafted source, and the result."""
-    drafted = cli("init", *arguments, "--target", "Power", "-o", "plant.toml")
+    drafted = cli("init", *arguments, "--target", "power", "-o", "plant.toml")
     assert drafted.status == 0, drafted.err
     text = (folder / "plant.toml").read_text()
     (folder / "plant.toml").write_text(text + more_config)

@@ -55,8 +55,11 @@ def describe_database(
 def _describe(
     session: ReadOnlySession, targets: Sequence[str], given: Mapping[str, Any]
 ) -> tuple[dict[str, Any], dict[str, str]]:
+    if "query" in given:
+        return {"type": "sql", **given}, {}
     inspector = sa.inspect(session.connection)
     schema, _, wanted = given.get("table", "").rpartition(".")
+    schema = given.get("schema", schema)
     names = [*inspector.get_table_names(schema or None), *inspector.get_view_names(schema or None)]
     if not wanted and "sqlth_te" in map(str.lower, names):
         return {"type": "ignition", **given}, {}
@@ -77,6 +80,7 @@ def _describe(
         )
         for name in ([closest] if wanted else names)
     ]
+    given = {key: value for key, value in given.items() if key not in ("schema", "table")}
     candidate, keys = _choose(session, candidates, targets, given)
     remarks = {} if "tag_column" in keys else {"table": "each of its other columns is a tag"}
     if "quality_column" in keys and "good_quality" not in keys:

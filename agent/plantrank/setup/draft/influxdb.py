@@ -5,6 +5,7 @@ from typing import Any
 
 from plantrank.config.messages import validated
 from plantrank.errors import UsageError
+from plantrank.ingest.names import TagNames
 from plantrank_connectors.influxdb.api import names, open_server
 from plantrank_connectors.influxdb.settings import InfluxServerSettings, InfluxSettings
 from plantrank_connectors.remote import Deadline, pull
@@ -27,11 +28,12 @@ def describe_influxdb(
         return pull(context, server, attempt)
 
     keys = {"database": given.get("database") or _only_database(show("DATABASES"))}
-    tags = {tag.name for tag in validated(InfluxSettings, {**given, **keys}, "").connect(context).list_tags()}
+    listed = validated(InfluxSettings, {**given, **keys}, "").connect(context).list_tags()
+    has_tag = TagNames({context.name: [tag.name for tag in listed]}, {}).candidates
     for target in () if "measurement" in given else targets:
-        if target in tags:
+        if has_tag(target):
             break
-        holding = [name for name in show("MEASUREMENTS", db=keys["database"]) if f"{name}.{target}" in tags]
+        holding = [name for name in show("MEASUREMENTS", db=keys["database"]) if has_tag(f"{name}.{target}")]
         if len(holding) > 1:
             example = f"{holding[0]}.{target}"
             raise UsageError(
