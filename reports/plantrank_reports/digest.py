@@ -8,16 +8,26 @@ from typing import Any
 
 from markupsafe import Markup
 
-from plantrank_reports.formats import clip, count, listing, plain
-from plantrank_reports.narrative.sentences import window_words
-from plantrank_reports.narrative.summary import Summary, summarize
-from plantrank_reports.narrative.verdict import Standing, Trouble, Verdict, in_hindsight, kpi_verdict
+from plantrank_reports.formats import clip, count, listing, plain, short_names, with_unit
+from plantrank_reports.narrative.performance import levels
+from plantrank_reports.narrative.sentences import kpi_unit, window_words
+from plantrank_reports.narrative.summary import Notice, Summary, summarize
+from plantrank_reports.narrative.verdict import (
+    OF_THE_LEVEL,
+    Standing,
+    Trouble,
+    Verdict,
+    finding_order,
+    kpi_verdict,
+    level_standing,
+)
 from plantrank_reports.result import Finding, Result
 from plantrank_reports.templating import render
 
 _BODY_BYTES = 72_000  # Gmail clips a message at about 100 KB
 _LINES_BYTES = 48_000  # the rest is kept for the worst KPIs' cards
-_LONGEST_HEADLINE = 120
+_LONGEST_HEADLINE = 160
+_LONGEST_NAME = 40
 
 
 @dataclass(frozen=True)
@@ -41,7 +51,9 @@ class _Entry:
     """One KPI: its result, its trouble, or both."""
 
     kpi: str
+    name: str  # short, and unlike the others
     verdict: Verdict
+    latest: Result | None
     summary: Summary | None
     trouble: Trouble | None
     passed: list[Finding]  # raised in an earlier window, and over by now
@@ -50,19 +62,23 @@ class _Entry:
     shown_under: list[str] = field(default_factory=list)  # the KPIs that show its other active findings
 
     @property
-    def notices(self) -> list[tuple[Standing, str]]:
-        """What to say besides the findings. A KPI in trouble is never called well."""
-        said = [(self.trouble.standing, self.trouble.verdict.sentence)] if self.trouble else []
+    def notices(self) -> list[Notice]:
+        """What to say besides the trouble and the findings. A KPI in trouble is never called well."""
+        shared = f"It shares a finding with {listing(self.shown_under)}, above."
+        own = self.summary.notices if self.summary else []
+        said = [notice for notice in own if not (self.trouble and notice[0] is Standing.WAS_WELL)]
+        return [(Standing.FINDING, shared), *said] if self.shown_under else said
+
+    @property
+    def brief(self) -> str:
+        """For a KPI that gets only a line."""
+        if self.active:
+            return self.active[0].headline
+        if self.trouble:
+            return self.trouble.verdict.sentence
         if self.shown_under:
-            said.append((Standing.FINDING, f"It shares a finding with {listing(self.shown_under)}, above."))
-        if self.summary and not self.summary.active and (not said or self.summary.reason):
-            said.append(
-                (
-                    in_hindsight(self.summary.verdict).standing if said else self.verdict.standing,
-                    self.summary.explanation,
-                )
-            )
-        return said
+            return self.notices[0][1]
+        return self.summary.opening.headline if self.summary and self.summary.opening else ""
 
 
 def render_digest(
@@ -80,9 +96,9 @@ def render_digest(
     for result in sorted(results, key=lambda result: result.end.timestamp() if result.end else 0):
         windows[result.kpi].append(result)
     trouble_of = {trouble.kpi: trouble for trouble in troubles}
-    entries = [
-        _entry(kpi, windows.get(kpi, []), trouble_of.get(kpi), news) for kpi in {**windows, **trouble_of}
-    ]
+    kpis = tuple({**windows, **trouble_of})
+    names = short_names(kpis, _LONGEST_NAME)
+    entries = [_entry(kpi, names[kpi], windows.get(kpi, []), trouble_of.get(kpi), news) for kpi in kpis]
     entries.sort(key=lambda entry: entry.verdict.order)
     touched = _show_once(entries)
     subject = _subject(entries, touched)
@@ -109,9 +125,11 @@ def render_digest(
     return Digest(subject, text, render("email/digest.html", cards=cards, lines=lines, n_cut=n_cut, **shared))
 
 
-def _entry(kpi: str, windows: list[Result], trouble: Trouble | None, news: Collection[str]) -> _Entry:
+def _entry(
+    kpi: str, name: str, windows: list[Result], trouble: Trouble | None, news: Collection[str]
+) -> _Entry:
     if not windows:
-        return _Entry(kpi, kpi_verdict(None, trouble), None, trouble, [])
+        return _Entry(kpi, name, kpi_verdict(None, trouble), None, None, trouble, [])
     passed = {one.id: one for result in windows for one in result.active_findings if one.id in news}
     findings = []
     for found in windows[-1].findings:
@@ -121,7 +139,8 @@ def _entry(kpi: str, windows: list[Result], trouble: Trouble | None, news: Colle
         elif found.id not in passed:
             findings.append(found)
     latest = windows[-1].model_copy(update={"findings": findings})
-    return _Entry(kpi, kpi_verdict(latest, trouble), summarize(latest), trouble, [*passed.values()])
+    summary = summarize(latest, current=trouble is None)
+    return _Entry(kpi, name, kpi_verdict(latest, trouble), latest, summary, trouble, [*passed.values()])
 
 
 def _show_once(entries: list[_Entry]) -> dict[str, list[str]]:
@@ -134,7 +153,7 @@ def _show_once(entries: list[_Entry]) -> dict[str, list[str]]:
             dict.fromkeys(touched[one.id][0] for one in summary.active if one.id in touched)
         )
         for found in summary.active:
-            touched[found.id].append(entry.kpi)
+            touched[found.id].append(entry.name)
     shown = set(touched)
     for entry, summary in summaries:
         entry.passed = [found for found in entry.passed if found.id not in shown]
@@ -168,34 +187,61 @@ def _fit(entries: list[_Entry], shared: Mapping[str, Any]) -> tuple[list[Markup]
 
 
 def _subject(entries: list[_Entry], touched: Mapping[str, list[str]]) -> str:
-    """The worst finding, a new one before an old, then the KPIs that nothing is known of."""
+    """What happened to a KPI, ahead of any sensor, and then the KPIs that nothing is known of."""
     if not entries:
         return "No KPI was run"
-    worst = entries[0].verdict
-    active = [found for entry in entries for found in entry.active]
-    if active:
-        lead, *others = sorted(active, key=lambda found: found.state != "new")
-        headline, kpis = clip(lead.headline.removesuffix("."), _LONGEST_HEADLINE), touched[lead.id]
-        parts = [
-            f"{headline} [{', '.join(kpis) if len(kpis) <= 2 else count(len(kpis), 'KPI')}]{_others(others)}"
-        ]
+    worst = entries[0].verdict.standing
+    also = [Standing.FAILED, Standing.NO_DATA]
+    if any(entry.active for entry in entries):
+        parts = _findings_in_short(entries, touched)
     else:
-        parts = [f"{worst.standing.label}: {_names(entries, worst.standing)}"]
-    for standing in (Standing.FAILED, Standing.NO_DATA):
-        if standing is not worst.standing and (names := _names(entries, standing)):
+        parts = [f"{worst.label}: {_names(entries, worst)}"]
+        also += OF_THE_LEVEL
+    for standing in also:
+        if standing is not worst and (names := _names(entries, standing)):
             parts.append(f"{standing.label.lower()} for {names}")
-    if worst.standing.tone != "alert":
+    if worst.tone != "alert":
         n_passed = sum(len(entry.passed) for entry in entries)
         if n_passed:
             parts.append(f"{count(n_passed, 'finding')} came and went")
-        elif worst.standing is not Standing.WELL:
+        elif worst.tone != "good":
             parts.append("no new findings")
     return "; ".join(parts)
 
 
+def _findings_in_short(entries: list[_Entry], touched: Mapping[str, list[str]]) -> list[str]:
+    def order(item: tuple[Finding, _Entry]) -> tuple[Any, ...]:
+        return item[0].kind == "instrument", item[0].state != "new", finding_order(item[0])
+
+    (lead, entry), *others = sorted(((found, one) for one in entries for found in one.active), key=order)
+    headline, kpis = clip(lead.headline.removesuffix("."), _LONGEST_HEADLINE), touched[lead.id]
+    named = ", ".join(kpis) if len(kpis) <= 2 else count(len(kpis), "KPI")
+    parts = [f"{headline} [{named}]{_others([found for found, _ in others])}"]
+    if lead.kind == "instrument" and entry.latest and (level := level_standing(entry.latest)):
+        parts.insert(0, f"{level.label}: {_with_level(entry)}")
+    return parts
+
+
 def _names(entries: list[_Entry], standing: Standing) -> str:
-    names = [entry.kpi for entry in entries if standing in (entry.verdict.standing, *dict(entry.notices))]
-    return listing([clip(name, 40) for name in names]) if len(names) <= 2 else count(len(names), "KPI")
+    def has_it(entry: _Entry) -> bool:
+        return standing in (
+            entry.verdict.standing,
+            entry.trouble and entry.trouble.standing,
+            *dict(entry.notices),
+        )
+
+    found = list(filter(has_it, entries))
+    if len(found) == 1 and standing in OF_THE_LEVEL:
+        return _with_level(found[0])
+    return listing([entry.name for entry in found]) if len(found) <= 2 else count(len(found), "KPI")
+
+
+def _with_level(entry: _Entry) -> str:
+    assert entry.latest and entry.latest.performance
+    mean, *usual = levels(entry.latest, entry.latest.performance)
+    return (
+        f"{entry.name} ({with_unit(mean, kpi_unit(entry.latest))}{f', usually {usual[0]}' if usual else ''})"
+    )
 
 
 def _others(findings: list[Finding]) -> str:

@@ -28,6 +28,14 @@ COLUMNS: dict[str, type] = {
     "low": float,
     "high": float,
     "rank": int,
+    "driver": bool,
+    "delay_rows": float,
+    "accounts_for": float,
+    "kpi_mean": float,
+    "kpi_usual": float,
+    "kpi_low": float,
+    "kpi_high": float,
+    "kpi_hours_outside": float,
 }
 _ROWS_PER_GROUP = 50_000
 
@@ -41,13 +49,26 @@ def write_history(results: Iterable[Result], path: Path, *, parquet: bool) -> No
 def _rows(result: Result) -> Iterator[Row]:
     window = {name: getattr(result, name) for name in COLUMNS if name in Result.model_fields}
     window["findings"] = " ".join(found.kind for found in result.findings if found.state != "resolved")
+    if result.performance:
+        window |= {f"kpi_{name}": value for name, value in result.performance if f"kpi_{name}" in COLUMNS}
     if not any(result.measures.values()):
         yield window
     ordered = ordered_measures(result)
     for measure, scores in result.measures.items():
         for player, score in scores.items():
-            names = {"measure": measure, "player": player, "label": label_of(result, player)}
-            yield window | names | dict(score) | {"rank": score.rank if measure in ordered else None}
+            ranked = {"measure": measure, "rank": score.rank if measure in ordered else None}
+            yield window | dict(score) | ranked | _of_player(result, player)
+
+
+def _of_player(result: Result, player: str) -> Row:
+    timing = result.timing.get(player)
+    return {
+        "player": player,
+        "label": label_of(result, player),
+        "driver": None if result.drivers is None else player in result.drivers,
+        "delay_rows": timing.delay if timing else None,
+        "accounts_for": result.difference.by_player.get(player) if result.difference else None,
+    }
 
 
 def _write_csv(rows: Iterator[Row], path: Path) -> None:
@@ -67,7 +88,13 @@ def _write_parquet(rows: Iterator[Row], path: Path) -> None:
     import pyarrow as pa
     import pyarrow.parquet as pq
 
-    types = {str: pa.string(), datetime: pa.timestamp("us", "UTC"), int: pa.int64(), float: pa.float64()}
+    types = {
+        str: pa.string(),
+        datetime: pa.timestamp("us", "UTC"),
+        int: pa.int64(),
+        float: pa.float64(),
+        bool: pa.bool_(),
+    }
     schema = pa.schema({name: types[kind] for name, kind in COLUMNS.items()})
     with pq.ParquetWriter(path, schema) as writer:
         while group := list(islice(rows, _ROWS_PER_GROUP)):

@@ -3,13 +3,17 @@
 import json
 import math
 import re
+from collections import defaultdict
 from collections.abc import Sequence
 from datetime import datetime, time, timedelta
+from functools import lru_cache
+from itertools import takewhile
 from zoneinfo import ZoneInfo
 
 # Control characters, line separators, overrides of the writing direction, and halves of surrogate pairs.
 _NOT_TEXT = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]+")
 _MOST_DIGITS = 7
+_TIME_UNITS = ((4 * 86_400, 86_400, "days"), (3600, 3600, "h"), (60, 60, "min"), (0, 1, "s"))  # from, size
 
 
 def plain(text: str) -> str:
@@ -21,9 +25,37 @@ def clip(text: str, length: int) -> str:
     return text if len(text) <= length else text[: length - 1].rstrip() + "…"
 
 
-def clip_name(name: str, length: int = 80) -> str:
-    """In the middle, since a historian's long paths differ at their ends."""
-    return name if len(name) <= length else f"{name[: length // 3]}…{name[length // 3 + 1 - length :]}"
+@lru_cache(maxsize=16)
+def short_names(names: tuple[str, ...], length: int = 80) -> dict[str, str]:
+    """Long names lose their middle. Those that would then look the same keep the part that differs."""
+    alike = defaultdict(list)
+    for name in dict.fromkeys(names):
+        short = name if len(name) <= length else f"{name[: length // 3]}…{name[length // 3 + 1 - length :]}"
+        alike[short].append(name)
+    shortened = {group[0]: short for short, group in alike.items() if len(group) == 1}
+    for group in alike.values():
+        if len(group) > 1:
+            shortened |= _told_apart(group, length // 4)
+    return shortened
+
+
+def _told_apart(names: list[str], part: int) -> dict[str, str]:
+    """`part` characters of each end, and all that differs, with a little on either side."""
+    head = _n_shared(names) - part // 2
+    tail = _n_shared([name[::-1] for name in names]) - part // 2
+    shortened = {}
+    for name in names:
+        opening = f"{name[:part]}…" if head > part else name[: max(head, 0)]
+        start = max(head, 0)
+        end = max(len(name) - tail, start)
+        closing = f"…{name[-part:]}" if tail > part else name[end:]
+        shortened[name] = opening + name[start:end] + closing
+    return shortened if len(set(shortened.values())) == len(names) else {name: name for name in names}
+
+
+def _n_shared(names: list[str]) -> int:
+    """How many characters they all begin with."""
+    return len(list(takewhile(lambda letters: len(set(letters)) == 1, zip(*names, strict=False))))
 
 
 def capitalised(text: str) -> str:
@@ -72,6 +104,30 @@ def numbers(values: Sequence[float], digits: int = 3) -> list[str]:
     while all("." in text and text.endswith("0") for text in written):
         written = [text[:-1].removesuffix(".") for text in written]
     return written
+
+
+def exact(value: float) -> str:
+    """With all its digits, for a threshold that a reader may type into a spreadsheet."""
+    return f"{value + 0.0:z,}".removesuffix(".0")
+
+
+def signed(written: str) -> str:
+    return written if written.startswith("-") or not written.strip("0.") else f"+{written}"
+
+
+def durations(seconds: Sequence[float]) -> tuple[list[str], str]:
+    """The numbers, and the unit that suits the first of them."""
+    size, unit = next((size, unit) for least, size, unit in _TIME_UNITS if abs(seconds[0]) >= least)
+    return [rough(value / size) for value in seconds], unit
+
+
+def duration(seconds: float) -> str:
+    (written,), unit = durations([seconds])
+    return f"{written} {unit}"
+
+
+def rough(value: float) -> str:
+    return f"{value:z,.{0 if abs(value) >= 10 else 1}f}".removesuffix(".0")
 
 
 def with_unit(text: str, unit: str | None) -> str:

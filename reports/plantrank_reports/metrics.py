@@ -1,5 +1,6 @@
 """The state of every KPI as Prometheus metrics. A value that is not known is absent, never 0."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from datetime import datetime
 from importlib.metadata import version
@@ -9,7 +10,7 @@ from prometheus_client import generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from plantrank_reports.narrative.ranking import ordered_measures
+from plantrank_reports.narrative.ranking import best_first, ordered_measures
 from plantrank_reports.result import FindingKind, RankingStatus, Result
 from plantrank_reports.site import KpiState, SiteState
 
@@ -18,8 +19,14 @@ CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 # Without the prefix: the help text, then the labels.
 METRICS = {
     "standing": ("Always 1. The label says how the KPI stands, as on the index page.", "kpi", "standing"),
+    "kpi_mean": ("The KPI's mean in the latest step, in its own unit.", "kpi"),
+    "kpi_usual": ("Its usual level.", "kpi"),
+    "kpi_bound": ("The ends of its usual range, and its limits.", "kpi", "range", "side"),
+    "kpi_outside_limits_seconds": ("How long it was outside its limits in the latest step.", "kpi"),
+    "account": ("What accounts for its gap from the usual level, in its own unit.", "kpi", "cause", "tag"),
     "share": ("A tag's or group's importance in the latest window.", "kpi", "measure", "tag"),
     "rank": ("Its place in the ranking; 1 matters most.", "kpi", "measure", "tag"),
+    "driver": ("1 if it surely moves the KPI, 0 if its share may be chance.", "kpi", "tag"),
     "r2": ("Held-out R squared of the full model.", "kpi"),
     "ranking_status": ("1 for the latest window's status, 0 for the others.", "kpi", "status"),
     "open_findings": ("Findings that are neither resolved nor acknowledged.", "kpi", "kind"),
@@ -74,6 +81,8 @@ def _samples(site: SiteState, max_players: int) -> Iterator[Sample]:
     for kpi in site.kpis:
         yield from _of_runs(kpi)
         if kpi.latest:
+            yield from _of_kpi(kpi.latest)
+            yield from _of_account(kpi.latest, max_players)
             yield from _of_window(kpi.latest, max_players)
             yield from _of_ranking(kpi.latest, max_players)
 
@@ -90,6 +99,31 @@ def _of_runs(state: KpiState) -> Iterator[Sample]:
     yield "data_stale", kpi, health.stale if health.stale or health.last_sample else None
     if health.last_run and health.last_sample and not health.failed:  # a run that failed did not learn it
         yield "data_age_seconds", kpi, max(0.0, (health.last_run - health.last_sample).total_seconds())
+
+
+def _of_kpi(result: Result) -> Iterator[Sample]:
+    if (did := result.performance) is None:
+        return
+    kpi = result.kpi
+    yield "kpi_mean", (kpi,), did.mean
+    yield "kpi_usual", (kpi,), did.usual
+    yield "kpi_bound", (kpi, "usual", "low"), did.low
+    yield "kpi_bound", (kpi, "usual", "high"), did.high
+    yield "kpi_bound", (kpi, "limit", "low"), did.low_limit
+    yield "kpi_bound", (kpi, "limit", "high"), did.high_limit
+    yield "kpi_outside_limits_seconds", (kpi,), did.hours_outside and 3600 * did.hours_outside
+
+
+def _of_account(result: Result, max_players: int) -> Iterator[Sample]:
+    """The series sum to the gap."""
+    if (difference := result.difference) is None:
+        return
+    amounts: dict[tuple[str, str], float] = defaultdict(float)
+    for line in difference.lines[:max_players]:
+        amounts[line.cause, " + ".join(line.players)] += line.amount.value
+    amounts["rest", "everything else"] = difference.after - difference.before - sum(amounts.values())
+    for labels, amount in amounts.items():
+        yield "account", (result.kpi, *labels), amount
 
 
 def _of_window(result: Result, max_players: int) -> Iterator[Sample]:
@@ -112,8 +146,10 @@ def _of_ranking(result: Result, max_players: int) -> Iterator[Sample]:
     measures = ordered_measures(result)
     if measures and result.baseline:
         yield "rank_agreement", (result.kpi,), result.baseline.kendall_tau
+    if measures and result.drivers is not None:
+        for player in best_first(result, measures[0])[:max_players]:
+            yield "driver", (result.kpi, player), player in result.drivers
     for measure in measures:
-        scores = sorted(result.measures[measure].items(), key=lambda item: item[1].rank)
-        for player, score in scores[:max_players]:
-            yield "share", (result.kpi, measure, player), score.value
-            yield "rank", (result.kpi, measure, player), score.rank
+        for player in best_first(result, measure)[:max_players]:
+            yield "share", (result.kpi, measure, player), result.measures[measure][player].value
+            yield "rank", (result.kpi, measure, player), result.measures[measure][player].rank

@@ -57,7 +57,7 @@ def photograph(page, path):
     for device, width in WIDTHS.items():
         page.set_viewport_size({"width": width, "height": 500})
         page.screenshot(path=path.with_name(f"{path.stem}-{device}.png"), full_page=True)
-    if path.stem.endswith("-report"):
+    if not path.stem.endswith(("email", "index")):
         page.pdf(path=path.with_suffix(".pdf"), format="A4")
 
 

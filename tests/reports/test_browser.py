@@ -2,11 +2,12 @@ import pytest
 
 from plantrank_reports.digest import Trouble, render_digest
 from plantrank_reports.index import IndexEntry, ReportLink, render_index
+from plantrank_reports.page.navigation import Navigation
 from plantrank_reports.page.notebook import NotebookResult
 from plantrank_reports.page.report import render_comparison, render_report
 from tests.support.browser import WIDTHS, chromium
 from tests.support.needs import program
-from tests.support.report_cases import CASES, compared, hostile
+from tests.support.report_cases import CASES, compared, hostile, worse
 from tests.support.results import DAY, END, HOSTILE_NAMES, make_result
 
 OVERFLOW = "document.documentElement.scrollWidth - document.documentElement.clientWidth"
@@ -65,6 +66,22 @@ def test_a_page_asks_for_nothing_and_fits_the_screen(name, page, tmp_path):
         assert page.evaluate(TOUCHING_LABELS) == []
     assert requests == [path.as_uri()]
     assert page.evaluate("document.scripts.length + document.images.length") == 0
+
+
+def test_the_first_screen_holds_the_kpi_the_findings_the_leaders_and_the_trials(page):
+    page.set_viewport_size({"width": 1366, "height": 900})
+    page.set_content(render_report(*worse(), Navigation("index.html")))
+    for part in (".kpi", ".headlines", ".leader", ".trials"):
+        assert page.locator(part).last.evaluate("part => part.getBoundingClientRect().bottom") <= 900
+
+
+@pytest.mark.parametrize("html", [lambda: render_report(*worse(), Navigation("a", "b", "c")), index])
+def test_links_are_large_enough_to_tap(html, page):
+    page.set_viewport_size({"width": WIDTHS["phone"], "height": 700})
+    page.set_content(html())
+    page.evaluate("document.querySelectorAll('details').forEach(fold => fold.open = true)")
+    sides = "links => links.map(link => Math.min(link.offsetWidth, link.offsetHeight))"
+    assert min(page.locator("a, summary").evaluate_all(sides)) >= 44
 
 
 def test_a_result_shows_in_a_notebook_without_restyling_it(page):

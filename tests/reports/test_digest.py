@@ -8,7 +8,7 @@ from plantrank_reports.formats import plain
 from plantrank_reports.narrative.verdict import Standing
 from tests.support import report_cases
 from tests.support.markup import Page
-from tests.support.results import DAY, END, HOSTILE_NAMES, KINDS, make_finding, make_result
+from tests.support.results import DAY, END, HOSTILE_NAMES, KINDS, make_finding, make_performance, make_result
 
 FAILED = [Trouble("steam", "the historian refused the connection")]
 UNFAMILIAR = make_result().baseline.model_copy(update={"judged": 0.1})
@@ -27,6 +27,29 @@ UNFAMILIAR = make_result().baseline.model_copy(update={"judged": 0.1})
             ],
             FAILED,
             "NOx is 11 mg/m³ lower than expected [b] + 2 more findings (1 new); run failed for steam",
+        ),
+        (
+            [
+                {"findings": ["instrument"]},
+                {"findings": [make_finding("kpi_change", "open"), make_finding("kpi_shift", "open")]},
+            ],
+            [],
+            "NOx rose to 72.3 mg/m³, mostly with Air temperature [b] + 2 more findings (1 new)",
+        ),
+        (
+            [{"findings": ["instrument"], "performance": make_performance(72.3)}],
+            [],
+            "Worse than usual: a (72.3 mg/m³, usually 66.4); Steam injection has been frozen for 4 days [a]",
+        ),
+        (
+            [{}, {"performance": make_performance(60.2)}],
+            [],
+            "Better than usual: b (60.2 mg/m³, usually 66.4)",
+        ),
+        (
+            [{"status": "weak_model", "performance": make_performance(72.3)}],
+            [],
+            "Worse than usual: a (72.3 mg/m³, usually 66.4); no new findings",
         ),
         ([{}], FAILED, "Run failed: steam"),
         ([{"status": "no_data"}], [], "No data: a; no new findings"),
@@ -52,14 +75,20 @@ def both_parts(digest):
     return digest.text, Page(digest.html).text
 
 
-def test_both_parts_say_what_happened_what_moves_the_kpi_and_how_far_to_trust_it():
-    result = make_result(findings=["kpi_shift"])
+def test_both_parts_open_with_the_kpi_and_go_on_to_the_findings_the_leaders_and_the_trials():
+    result = report_cases.worse()[0]
     said = [
+        "NOx averaged 72.3 mg/m³ on 28 Mar 2026",
+        "Last 28 days, 63.3 to 72.8",
+        result.difference.lines[0].sentence,
+        "Tags that moved most",
+        "Steam injection was off for 66 h",
         result.findings[0].message,
-        "plantrank acknowledge 2c41f7",
+        "plantrank acknowledge 4c41f7",
         "What moves with NOx",
-        "Air temperature",
-        "NOx falls from 71.1 to 61.7 mg/m³",
+        "acts about 2 h later",
+        "only follows NOx",
+        result.trials[0].command,
         "Trust: moderate.",
     ]
     for text in both_parts(render_digest([result])):
@@ -93,7 +122,16 @@ def test_a_weak_model_gives_its_reason_and_names_no_tag():
     result = make_result(status="weak_model")
     for text in both_parts(render_digest([result])):
         assert result.reason in text
-        assert "Air temperature" not in text
+        assert 'interval = "1h"' in text
+        assert "Air temperature" not in text and "Trust" not in text
+
+
+def test_long_kpi_names_stay_distinct():
+    names = [
+        f"Calcination area of the north site, line {line}, specific energy of the kiln" for line in (1, 2)
+    ]
+    subject = render_digest([make_result(name) for name in names]).subject
+    assert "line 1" in subject and "line 2" in subject
 
 
 def test_a_catch_up_shows_the_latest_window_and_what_was_raised_in_between():

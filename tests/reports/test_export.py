@@ -34,6 +34,8 @@ def test_every_window_is_there_and_only_sound_ones_have_ranks(name, tmp_path):
         {player: score.value for player, score in result.measures["asvim"].items()}, rel=1e-12
     )
     assert list(first.iloc[0][["label", "findings"]]) == ["Air temperature", "kpi_shift"]
+    added = ["driver", "delay_rows", "accounts_for", "kpi_mean", "kpi_usual", "kpi_high"]
+    assert list(first.iloc[0][added]) == pytest.approx([True, 8, 0.4, 66.9, 66.4, 69.8])
 
 
 @pytest.mark.parametrize("name", ["history.csv", "history.parquet"])

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from plantrank_reports.formats import clip_name, listing, moment, numbers, percent, period
+from plantrank_reports.formats import duration, exact, listing, moment, numbers, percent, period, short_names
 from plantrank_reports.page.axes import number_axis, time_axis
 from plantrank_reports.page.charts import Line, LineChart, notched_box
 
@@ -45,7 +45,7 @@ def test_lists_of_names():
 
 
 def test_long_names_keep_the_end_that_tells_them_apart():
-    clipped = clip_name("Plant/Area/" * 20 + "TT301.PV")
+    (clipped,) = short_names(("Plant/Area/" * 20 + "TT301.PV",)).values()
     assert (len(clipped), clipped[:11], clipped[-8:]) == (80, "Plant/Area/", "TT301.PV")
 
 
@@ -104,3 +104,30 @@ def test_a_boxs_quartiles_are_numpys(values):
     box = notched_box(values)
     expected = np.quantile(values, [0.25, 0.75, 0.5])
     assert (*box.quartiles, box.median) == pytest.approx(expected, abs=1e-9)
+
+
+def test_shortened_names_keep_the_part_that_tells_them_apart():
+    path = "Enterprise/Site Rotterdam/Area 12/Calcination/Line {}/"
+    path += "Kiln/Burner hood/Instruments/Temperature/Process value"
+    one, two = short_names((path.format(1), path.format(2))).values()
+    assert "Line 1" in one and "Line 2" in two
+    assert len(one) <= 80 and one.startswith("Enterprise") and one.endswith("Process value")
+
+
+@given(st.lists(st.text("ab", max_size=60), max_size=8, unique=True), st.integers(0, 30))
+def test_different_names_never_get_the_same_short_one(middles, n_shared):
+    names = tuple(f"{'x' * n_shared}{middle}{'y' * n_shared}" for middle in middles)
+    assert len(set(short_names(names, 20).values())) == len(names)
+
+
+@given(st.floats(allow_nan=False, allow_infinity=False))
+def test_a_threshold_keeps_all_its_digits(value):
+    assert float(exact(value).replace(",", "")) == value
+
+
+@pytest.mark.parametrize(
+    ("seconds", "words"),
+    [(30, "30 s"), (900, "15 min"), (5400, "1.5 h"), (66 * 3600, "66 h"), (9 * 86_400, "9 days")],
+)
+def test_durations(seconds, words):
+    assert duration(seconds) == words

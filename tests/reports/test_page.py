@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 from plantrank_reports.formats import plain
 from plantrank_reports.index import IndexEntry, ReportLink, render_index
 from plantrank_reports.page.grids import fusion_grid, rank_grid
-from plantrank_reports.page.plots import shares_timeline
 from plantrank_reports.page.report import render_comparison, render_report
+from plantrank_reports.page.timeline import shares_timeline
 from plantrank_reports.result import Period, Result, Trace
 from tests.support import report_cases
 from tests.support.markup import Page
@@ -22,20 +22,40 @@ def page_of(result, history=()):
 def test_findings_come_first_and_each_has_its_plot():
     result, history = report_cases.drifting()
     html = render_report(result, history)
-    cards = [Page(part.split("</article>")[0]) for part in html.split('<article class="card alert">')[1:]]
-    for card, finding in zip(cards, result.findings, strict=True):
+    cards = [Page(part.split("</article>")[0]) for part in html.split('<article class="card alert"')[1:]]
+    for card, finding in zip(cards, [result.findings[i] for i in (3, 1, 2, 0)], strict=True):
         assert f"{finding.headline} {finding.detail} What to do: {finding.advice}" in card.text
         assert f"plantrank acknowledge {finding.id}" in card.text
         assert "figure" in card.tags
+        assert ("rebaseline --kpi nox" in card.text) == (finding.kind in ("kpi_shift", "ranking_drift"))
+    assert "was -1.8, and is -7.4 mg/m³ (-8.6 to -6.2)" in cards[2].attributes("aria-label")[0]
     headings = [
         "Findings",
         "The ranking",
-        "Which way",
+        "The evidence",
         "Shares over time",
-        "Do the models agree?",
         "Data health",
+        "Do the models agree?",
     ]
     assert sorted(headings, key=lambda heading: html.index(f"<h2>{heading}")) == headings
+
+
+def test_an_open_finding_is_dated_by_its_beginning_alone():
+    text = page_of(make_result(findings=[make_finding("kpi_shift", "open")])).text
+    assert "Since 20 Mar 2026" in text and "26 Mar" not in text
+
+
+def test_a_leading_tag_has_its_evidence():
+    page = page_of(make_result())
+    assert "The same direction in 11 of 12 earlier windows." in page.text
+    assert "Air temperature (°C), moved 2 h later" in page.text
+    assert {"line scatter", "band likely", "line overlay"} <= set(page.attributes("class"))
+
+
+def test_events_and_what_the_baseline_leaves_out_are_listed():
+    text = page_of(report_cases.worse()[0]).text
+    assert "Switched off for 66 h from 20 Mar 2026; those rows are kept." in text
+    assert "Left out of it: 29 Dec 2025 to 5 Jan 2026." in text
 
 
 def test_the_page_says_what_was_left_out_and_how_to_reproduce_it():
@@ -59,8 +79,8 @@ def test_without_a_sound_model_nothing_is_ranked(status):
     result = make_result(findings=["ranking_drift"], repeats=5, reason="Because of this.")
     page = page_of(result.model_copy(update={"ranking_status": status}), make_history(result, 5))
     assert "Because of this." in page.text
-    assert not {"row", "leader", "panels", "heat upright"} & set(page.attributes("class"))
-    assert "Shares over time" not in page.text
+    assert not {"row", "leader", "whole evidence", "heat upright", "heat"} & set(page.attributes("class"))
+    assert not any(words in page.text for words in ("Shares over time", "Trust", "VIF", "Shapley"))
 
 
 def test_known_findings_are_quiet():
@@ -148,7 +168,7 @@ def test_a_huge_and_troubled_kpi_stays_under_a_megabyte():
 def test_a_comparison_leads_with_the_difference():
     text = Page(render_comparison(*report_cases.compared())).text
     assert "Before: 31 Dec 2025 to 27 Jan 2026" in text
-    assert text.index("NOx fell from 70.2 to 66.4") < text.index("lower than expected")
+    assert text.index("NOx fell from 66.4 to 60.2") < text.index("accounts for -5.0") < text.index("Findings")
     assert "plantrank acknowledge" not in text
 
 

@@ -17,9 +17,28 @@ def printed(result, encoding="utf-8", width=400):
 
 def test_the_summary_has_the_findings_the_ranking_and_the_trust():
     text = printed(make_result(findings=["kpi_shift"]))
-    said = ["New: NOx is 11 mg/m³", "plantrank acknowledge 2c41f7", "1 27%", "2= 16%", "Trust: moderate."]
+    said = [
+        "In its usual range. NOx averaged 66.9",
+        "New: NOx is 11 mg/m³",
+        "plantrank acknowledge 2c41f7",
+        "1 27%",
+        "2= 16%",
+        "Trust: moderate.",
+    ]
     assert sorted(said, key=text.index) == said
     assert "Left out Fuel selector: it never changed" in text
+
+
+def test_a_command_is_not_broken_on_a_narrow_screen():
+    console = Console(file=io.StringIO(), width=40, color_system=None)
+    print_result(report_cases.worse()[0], console)
+    assert report_cases.TRIAL.command in console.file.getvalue()
+
+
+def test_each_grade_has_its_leaders_and_effects():
+    text = printed(report_cases.by_grade()[0])
+    assert "Oil: average 70.0 mg/m³ in 692 rows. Air temperature 30%." in text
+    assert "Air temperature from 12 to 20 °C: -9.4 (-10.5 to -8.3) for “Gas”" in text
 
 
 def test_a_weak_model_is_not_ranked():
@@ -34,7 +53,7 @@ def test_measures_that_were_asked_for_are_shown():
 
 def test_a_comparison_leads_with_the_difference():
     text = printed(report_cases.compared()[1])
-    assert text.index("-2.9 Air temperature") < text.index("KPI shift: NOx is 11")
+    assert text.index("NOx fell from") < text.index("accounts for -5.0") < text.index("Ranking drift: Air")
     assert "acknowledge" not in text
 
 

@@ -1,24 +1,21 @@
 import pytest
 
-from plantrank_reports.narrative.effects import effect_sentence
 from plantrank_reports.narrative.ranking import ordered_measures, places
 from plantrank_reports.narrative.summary import summarize
+from plantrank_reports.narrative.timing import delay_words, timing_remarks
 from plantrank_reports.narrative.trust import trust_of
 from plantrank_reports.page.bars import ranking_of
-from plantrank_reports.page.difference import breakdown_of
-from plantrank_reports.result import Effect, Score, Suspect
+from plantrank_reports.result import Score, Suspect, Timing
 from tests.support import report_cases
 from tests.support.results import make_result, make_scores
 
-QUARTERS = {"low_x": 8.04, "high_x": 24.2}
 
-
-def with_shares(**scores):
+def with_shares(drivers=None, linked=(), **scores):
     ranked = {
         name: Score(value=value, low=value - margin, high=value + margin, rank=rank)
         for rank, (name, (value, margin)) in enumerate(scores.items(), 1)
     }
-    return make_result(measures={"asvim": ranked})
+    return make_result(measures={"asvim": ranked}, drivers=drivers, linked=linked)
 
 
 def test_ties_do_not_chain_and_negligible_tags_have_no_place():
@@ -31,13 +28,21 @@ def test_a_tie_with_tags_below_the_leaders_is_named():
     assert summarize(result).legend.endswith("c is also tied with d.")
 
 
-def test_linked_tags_follow_the_best_of_them():
-    result = with_shares(TT410=(0.4, 0.01), TT301=(0.2, 0.01), PT220=(0.1, 0.01))
-    assert [(bar.mark, bar.label) for bar in ranking_of(result, "asvim").bars] == [
-        ("", "2 linked tags, 50% together"),
-        ("1", "Turbine inlet temperature"),
-        ("3", "Compressor discharge pressure"),
-        ("2", "Air temperature"),
+def test_only_drivers_get_a_place():
+    result = with_shares(drivers=["b"], a=(0.3, 0.01), b=(0.2, 0.01))
+    assert [(place.label, place.mark) for place in places(result, "asvim")] == [("b", "1"), ("a", "–")]
+    assert [leader.name for leader in summarize(result).leaders] == ["b"]
+
+
+def test_linked_tags_lead_as_one_line_with_their_summed_share():
+    result = with_shares(["a", "b"], [["c", "b"]], a=(0.3, 0.01), b=(0.25, 0.01), c=(0.15, 0.01))
+    leaders = summarize(result).leaders
+    assert [(one.name, one.place.amount) for one in leaders] == [("b and c (linked)", "40%"), ("a", "30%")]
+    assert [(bar.mark, bar.label, bar.text) for bar in ranking_of(result, "asvim").bars] == [
+        ("1", "2 linked tags", "40%"),
+        ("", "b", "25%"),
+        ("", "c", "15%"),
+        ("2", "a", "30%"),
     ]
 
 
@@ -50,66 +55,59 @@ def test_a_former_leader_stays_in_view():
 
 def test_each_measure_is_judged_by_its_own_model_unless_the_whole_result_is_weak():
     skills = {"asvim": 0.2, "fused": 0.6}
-    assert ordered_measures(make_result(measure_r2=skills)) == ["fused"]
+    assert ordered_measures(make_result(measure_r2=skills, drivers=None)) == ["fused"]
     assert ordered_measures(make_result(measure_r2=skills, status="weak_model")) == []
 
 
 @pytest.mark.parametrize(
-    ("effect", "changes", "sentence"),
+    ("timing", "seconds", "words"),
     [
-        (
-            Effect(tag="TT301", x=[0, 30], y=[72, 61], low_y=71.04, high_y=62.2, **QUARTERS),
-            {},
-            "NOx falls from 71.0 to 62.2 mg/m³ "
-            "as this goes from low (up to 8.0 °C) to high (24.2 °C or more).",
-        ),
-        (
-            Effect(tag="TT301", x=[0, 15, 30], y=[61, 75, 60], low_y=63, high_y=62, **QUARTERS),
-            {},
-            "NOx is highest (75 mg/m³) when this is near 15 °C, and lowest (60 mg/m³) when it is near 30 °C.",
-        ),
-        (
-            Effect(tag="MODE", x=["Low", "High"], y=[0.05, 0.314]),
-            {"target_state": "off spec"},
-            "The share of “off spec” is highest (31.4%) when Burner mode is “High”, "
-            "and lowest (5.0%) when it is “Low”.",
-        ),
-        (
-            Effect(tag="TT301", x=[0, 30], y=[-0.2, 1.3], low_x=0, high_x=30, low_y=-0.2, high_y=1.3),
-            {"target_state": "off spec"},
-            "The share of “off spec” rises from 0 to 100% as this goes from low (0 °C) to high (30 °C).",
-        ),
+        ({"delay": 8, "low": 6, "high": 10}, 900, "acts about 2 h later (1.5 to 2.5 h)"),
+        ({"delay": 8, "low": 6, "high": 10}, None, "acts about 8 rows later (6 to 10 rows)"),
+        ({"delay": 3, "low": 3, "high": 3}, 900, "acts about 45 min later"),
+        ({"delay": 4, "low": 4, "high": 4, "configured": True}, 900, "acts 1 h later, as configured"),
+        ({"delay": 0, "low": 0, "high": 1}, 900, None),
     ],
 )
-def test_effect_sentences(effect, changes, sentence):
-    assert effect_sentence(make_result(effects={"TT301": effect}, **changes), "TT301") == sentence
+def test_delays(timing, seconds, words):
+    result = make_result(timing={"TT301": Timing(dead_time=0, **timing)}, interval_seconds=seconds)
+    assert delay_words(result, "TT301") == words
 
 
-def test_a_flat_curve_beside_a_steep_one_is_called_flat():
-    effects = make_result().effects | {"TT410": Effect(tag="TT410", x=[0, 1], y=[66.3, 66.5])}
-    assert "hardly moves" in effect_sentence(make_result(effects=effects), "TT410")
+def test_followers_are_listed_apart_and_control_loops_are_named():
+    assert timing_remarks(report_cases.worse()[0]) == [
+        "Stack opacity (30 min behind) only follows NOx, so it is not ranked."
+    ]
+    (loop,) = timing_remarks(report_cases.by_grade()[0])
+    assert loop.startswith("Steam injection both leads and follows NOx, as in a control loop")
+    with_a_role = make_result(timing={"TT301": Timing(delay=-2, low=-2, high=-2, dead_time=-2, follows=True)})
+    assert timing_remarks(with_a_role) == ["Though ranked, Air temperature only seems to follow NOx."]
 
 
 @pytest.mark.parametrize(
-    ("r2", "level", "shown"),
+    ("r2", "n_values", "level", "said"),
     [
-        (0.8, "high", "80%"),
-        (0.57, "moderate", "57%"),
-        (0.3, "low", "30%"),
-        (0.299, "too low to rank", "29%"),
-        (-2, "too low to rank", "none"),
+        (0.8, 240, "high", "explains 80% of the variation"),
+        (0.799, 240, "moderate", "explains 79% of the variation"),
+        (0.3, 240, "low", "explains 30% of the variation"),
+        (0.12, 240, "low", "most of what moves it is not among them"),
+        (0.95, 54, "moderate", "worth only about 54 independent values"),
+        (0.95, 23, "low", "worth only about 23 independent values"),
     ],
 )
-def test_trust_levels(r2, level, shown):
-    trust = trust_of(make_result(measure_r2={"asvim": r2, "fused": r2}))
+def test_trust_levels(r2, n_values, level, said):
+    trust = trust_of(make_result(measure_r2={"asvim": r2, "fused": r2}, independent_values=n_values))
     assert trust.level == level
-    assert f"explains {shown} of the variation" in trust.why
+    assert said in trust.why
 
 
 @pytest.mark.parametrize(
     ("changes", "said"),
     [
-        ({"suspects": [Suspect(kind="consequence", tags=["TT410"], message="")]}, "only follow the KPI"),
+        (
+            {"suspects": [Suspect(kind="consequence", tags=["TT410"], r2_without=0.04, message="")]},
+            "explain 4%",
+        ),
         ({"settings": {"preset": "paper"}}, "picked at random"),
         ({"fusion": report_cases.disagreeing()[0].fusion}, "models disagree"),
     ],
@@ -120,22 +118,23 @@ def test_a_doubt_keeps_a_close_fit_from_high_trust(changes, said):
     assert said in trust.why
 
 
-def test_changes_and_delays_are_said():
-    why = trust_of(make_result(response="change", delays=True)).why
-    assert "not its level" in why
-    assert "delayed effects" in why
+@pytest.mark.parametrize(
+    ("changes", "said"),
+    [
+        ({"moving_mean_rows": 96}, "swings about its moving mean over 24 h, not of its level"),
+        ({"interval_seconds": None}, "changes over 4 rows, not of its level"),
+    ],
+)
+def test_the_time_scale_is_said(changes, said):
+    assert said in trust_of(make_result(response="change", **changes)).why
 
 
-def test_the_parts_of_a_difference_add_up_even_when_some_are_folded():
-    after = report_cases.compared()[1]
-    parts = {f"T{i}": -0.1 for i in range(20)}
-    difference = after.difference.model_copy(update={"by_player": parts, "other": 0.2, "unexplained": -2.0})
-    breakdown = breakdown_of(after.model_copy(update={"difference": difference}))
-    assert breakdown.headline == "NOx fell from 70.2 to 66.4 mg/m³."
-    assert [bar.text for bar in breakdown.bars[-3:]] == ["-1.4", "+0.2", "-2.0"]
-    assert sum(bar.value for bar in breakdown.bars) == pytest.approx(66.4 - 70.2)
-
-
-def test_a_weak_model_does_not_apportion_a_difference():
-    after = report_cases.compared()[1].model_copy(update={"ranking_status": "weak_model"})
-    assert breakdown_of(after).bars == []
+def test_a_trial_is_a_proposal_that_ends_with_its_command():
+    summary = summarize(report_cases.worse()[0])
+    (trial,) = summary.trials
+    assert f"{trial.headline} {trial.detail}" == (
+        "Try Steam injection at 4.6 t/h instead of 4.2. That may improve NOx by 1.2 mg/m³ (0.7 to 1.7), "
+        "going by 86 h of steady running near there. Allow 2 h for the response. After 7 days, judge it with:"
+    )
+    assert trial.command == report_cases.TRIAL.command
+    assert summary.no_trial[0].startswith("No trial of Turbine inlet temperature: it never moves without")

@@ -10,7 +10,7 @@ from plantrank_reports import result as doc
 END = datetime(2026, 3, 28, 15, tzinfo=UTC)  # midnight in Seoul
 DAY = timedelta(days=1)
 WINDOW = 28 * DAY
-KINDS = ("instrument", "kpi_shift", "ranking_drift")
+KINDS = ("instrument", "kpi_shift", "ranking_drift", "kpi_change")
 HOSTILE_NAMES = [
     '<script>alert("x")</script><img src=x>',
     '=HYPERLINK("x","a")',
@@ -70,7 +70,9 @@ def make_result(kpi="nox", end=END, *, status=None, findings=(), n_tags=8, names
 
 def make_finding(kind="kpi_shift", state="new", *, end=END, tags=None, **changes):
     tags = tags or _tags(8, ())
-    words = {"instrument": _fault, "kpi_shift": _shift, "ranking_drift": _drift}[kind](tags, end)
+    words = {"instrument": _fault, "kpi_shift": _shift, "ranking_drift": _drift, "kpi_change": _change}[kind](
+        tags, end
+    )
     fields = {
         "id": f"{KINDS.index(kind) + 1}c41f7",
         "kind": kind,
@@ -99,6 +101,57 @@ def make_history(result, days):
     return history
 
 
+def make_performance(mean=66.9, end=END, **changes):
+    """Lower is better, and the usual days lie from 63.1 to 69.8."""
+    rng = random.Random(3)
+    standing = "higher" if mean > 69.8 else "lower" if mean < 63.1 else "usual"
+    values = [rng.gauss(66.4, 1.9) for _ in range(25)] + [mean - 0.8, mean + 0.5, mean]
+    fields = {
+        "period": doc.Period(start=end - DAY, end=end),
+        "mean": mean,
+        "usual": 66.4,
+        "low": 63.1,
+        "high": 69.8,
+        "standing": standing,
+        "judgement": {"higher": "worse", "lower": "better"}.get(standing),
+        "high_limit": 75.0,
+        "hours_outside": 0.0,
+        "trend": doc.Trace(tag="AT900", times=[end - DAY * (28 - i) for i in range(28)], values=values),
+    }
+    return doc.Performance(**fields | changes)
+
+
+def make_estimate(value, margin):
+    return doc.Estimate(value=value, low=value - margin, high=value + margin)
+
+
+def make_difference(after=72.3, tags=None):
+    """The first tag accounts for four fifths of the gap."""
+    (name, label, unit, *_), gap = (tags or _TAGS)[0], after - 66.4
+    amount, now = make_estimate(0.8 * gap, 0.6), 16 - 1.5 * gap
+    sentence = (
+        f"{label} was {now:.1f} {unit} against a usual 16.0, which accounts for "
+        f"{amount.value:+.1f} ({amount.low:.1f} to {amount.high:.1f})."
+    )
+    moved = [
+        doc.MovedTag(tag=name, usual=16, low=12.2, high=19.6, now=now, distance=-gap / 1.5),
+        doc.MovedTag(tag="MT302", usual=74, low=63, high=84, now=88.4, distance=2.3),
+    ]
+    return doc.Difference(
+        before=66.4,
+        after=after,
+        by_player={name: amount.value},
+        other=0,
+        unexplained=0.2 * gap,
+        change=make_estimate(gap, 1.4),
+        lines=[
+            doc.AccountLine(cause="move", players=[name], amount=amount, usual=16, now=now, sentence=sentence)
+        ],
+        rest=make_estimate(0.2 * gap, 1.5),
+        moved=moved if abs(gap) > 3 else [],
+    )
+
+
 def make_scores(shares, error=0.1):
     ranked = sorted(shares.items(), key=lambda item: -item[1])
     margins = {player: error * abs(share) + error / 20 for player, share in ranked}
@@ -120,8 +173,15 @@ def _measured(tags, end, status, kinds, repeats):
     shares = {tag[0]: tag[4] * r2 / 0.67 for tag in tags}
     normal = {tag[0]: tag[5] for tag in tags} if "ranking_drift" in kinds else shares
     fused = _normalised(shares)
+    mean = 72.3 if "kpi_change" in kinds else 66.9
     fields = {
         "rows": 2592,
+        "independent_values": 240,
+        "interval_seconds": 900,
+        "drivers": [] if status == "weak_model" else [tag[0] for tag in tags[:6]],
+        "timing": {tags[0][0]: doc.Timing(delay=8, low=6, high=10, dead_time=6)},
+        "performance": make_performance(mean, end, since=end - 3 * DAY if "kpi_change" in kinds else None),
+        "difference": make_difference(mean, tags),
         "r2": r2,
         "explained": sum(shares.values()),
         "target_mean": 66.4,
@@ -130,7 +190,9 @@ def _measured(tags, end, status, kinds, repeats):
         "players": {tag[0]: doc.Player(label=tag[1], tags=[tag[0]]) for tag in tags},
         "tags": _health(tags),
         "halves": {name: doc.Halves(alone=1.5 * share, unique=0.5 * share) for name, share in shares.items()},
-        "effects": {tag[0]: _effect(tag, (-1) ** (i + 1)) for i, tag in enumerate(tags[:5])},
+        "effects": {
+            tag[0]: _effect(tag, (-1) ** (i + 1), 8 * (i == 0), end) for i, tag in enumerate(tags[:5])
+        },
         "fusion": _fusion(fused, r2, rng),
         "collinearity": _collinearity([tag[0] for tag in tags if tag[3]], rng),
         "trace": _trace("AT900", end, 70, 11 if "kpi_shift" in kinds else 0, status != "no_baseline"),
@@ -140,7 +202,12 @@ def _measured(tags, end, status, kinds, repeats):
         runs = {name: [rng.gauss(share, 0.012) for _ in range(repeats)] for name, share in shares.items()}
         fields["runs"] = {"asvim": runs}
     if status == "weak_model":
-        fields["reason"] = "The tags explain 12% of NOx, too little to rank them. A longer window may help."
+        fields["reason"] = "The tags explain 12% of NOx, too little to rank them."
+        fields["difference"] = fields["difference"].model_copy(update={"lines": [], "by_player": {}})
+        fields["diagnoses"] = [
+            doc.Diagnosis(message="Six rows make up 71% of the variation in NOx."),
+            doc.Diagnosis(message="With hourly rows the tags explain 41%.", setting='interval = "1h"'),
+        ]
     if status != "no_baseline":
         period = {"start": end - 400 * DAY, "end": end - 35 * DAY, "windows": 13, "judged": 0.93}
         fields["baseline"] = doc.Baseline(measure="asvim", scores=make_scores(normal), **period)
@@ -161,14 +228,33 @@ def _health(tags):
     return health
 
 
-def _effect(tag, sign):
+def _effect(tag, sign, shifted, end):
     name, _, _, typical, share, _ = tag
     if typical is None:
-        return doc.Effect(tag=name, x=["Diffusion", "Piloted", "Premix"], y=[70.1, 67.0, 65.2])
-    spread = min(typical / 2, 12)
+        states = {"x": ["Premix", "Piloted", "Diffusion"], "y": [65.2, 67.0, 70.1], "rows": [1900, 500, 192]}
+        return doc.Effect(tag=name, observed=[65.0, 67.4, 71.2], own=make_estimate(4.9, 1.1), **states)
+    rng, spread = random.Random(4), min(typical / 2, 12)
     x = [typical + spread * (i - 10) / 10 for i in range(21)]
     y = [66.4 + sign * 20 * share * math.tanh((i - 10) / 6) for i in range(21)]
-    return doc.Effect(tag=name, x=x, y=y, low_x=x[5], high_x=x[15], low_y=y[2], high_y=y[18])
+    observed = [66.4 + 1.2 * (one - 66.4) for one in y]
+    return doc.Effect(
+        tag=name,
+        shifted=shifted,
+        x=x,
+        y=y,
+        y_low=[one - 0.5 for one in y],
+        y_high=[one + 0.5 for one in y],
+        observed=observed,
+        rows=[123] * 21,
+        low_x=round(x[5]),
+        high_x=round(x[15]),
+        low_y=observed[2],
+        high_y=observed[18],
+        own=make_estimate(y[18] - y[2], 0.9),
+        same_direction=(11, 12),
+        points=[(x[i] + rng.gauss(0, spread / 20), rng.gauss(observed[i], 2)) for i in [*range(21)] * 12],
+        trace=_trace(name, end, typical),
+    )
 
 
 def _fusion(fused, r2, rng):
@@ -218,6 +304,17 @@ def _fault(tags, end):
     }
 
 
+def _change(tags, end):
+    return {
+        "tags": [tags[0][0]],
+        "headline": f"NOx rose to 72.3 mg/m³, mostly with {tags[0][1]}.",
+        "detail": "It is usually 66.4.",
+        "advice": f"Check why {tags[0][1]} fell.",
+        "began": end - 3 * DAY,
+        "change": doc.Change(usual=66.4, actual=72.3),
+    }
+
+
 def _shift(tags, end):
     return {
         "tags": ["AT900"],
@@ -232,8 +329,12 @@ def _shift(tags, end):
 def _drift(tags, end):
     moves = [
         doc.Move(player=tag[0], old_share=tag[5], new_share=tag[4], old_rank=old, new_rank=new, cause=cause)
-        for tag, old, new, cause in zip(tags, (3, 1), (1, 2), ("movement", "effect"), strict=False)
+        for tag, old, new, cause in zip(tags, (3, 1), (1, 2), ("effect", "movement"), strict=False)
     ]
+    x, before, after = [4, 10, 16, 22, 28], [68, 67.3, 66.4, 65.5, 64.9], [71.4, 70.1, 66.4, 62.7, 61.4]
+    ends = {"low_x": 10, "high_x": 22, "before": -1.8, "after": make_estimate(-7.4, 1.2)}
+    effect = doc.ChangedEffect(tag=tags[0][0], how="stronger", x=x, y_before=before, y_after=after, **ends)
+    moves[0] = moves[0].model_copy(update={"effect": effect})
     return {
         "tags": [move.player for move in moves],
         "headline": f"{tags[0][1]} now matters most for NOx.",

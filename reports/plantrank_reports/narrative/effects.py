@@ -1,61 +1,143 @@
-"""Which way the KPI moves with a player, and how far, in words."""
+"""Which way the KPI moves with a player, and how far: first as observed, then the tag's own part."""
 
-from plantrank_reports.formats import capitalised, numbers, with_unit
-from plantrank_reports.narrative.ranking import label_of, main_measure, places, unit_of
-from plantrank_reports.narrative.sentences import kpi_numbers, kpi_quantity, kpi_unit
+from bisect import bisect_left, bisect_right
+from itertools import accumulate
+
+from plantrank_reports.formats import capitalised, exact, listing, number, numbers, with_unit
+from plantrank_reports.narrative import sentences
+from plantrank_reports.narrative.ranking import Place, label_of, tags_of, unit_of
+from plantrank_reports.narrative.splits import how_it_differs
+from plantrank_reports.narrative.timing import delay_words
 from plantrank_reports.result import Effect, Result
 
-_FLAT = 0.03  # of the largest effect
+_EXTREME = 0.05  # of the rows, at each end of a curve: no optimum rests on them
+_RARE_STATE = 0.02  # of the rows
+_LEAST_TURN = 0.2  # of a curve's height, by which it must come back for a peak to be more than a plateau
 
 
-def shown_effects(result: Result) -> dict[str, Effect]:
-    """In the ranking's order. Where nothing is ranked, a choice of leading tags would mislead."""
-    measure = main_measure(result)
-    players = [place.player for place in places(result, measure) if place.position] if measure else []
-    return {player: result.effects[player] for player in players if player in result.effects}
+def spokesman(result: Result, place: Place) -> str:
+    """The player through which a line of the ranking is told."""
+    return next((player for player in place.players if player in result.effects), place.players[0])
 
 
-def effect_sentence(result: Result, player: str) -> str | None:
-    if (effect := result.effects.get(player)) is None:
+def place_remark(result: Result, place: Place) -> str:
+    player = spokesman(result, place)
+    effect = result.effects.get(player)
+    tag = effect.tag if effect else tags_of(result, player)[0]
+    alone = place.players == [tag]
+    name = "this" if alone else label_of(result, tag)
+    said = [_effect_sentences(result, player, effect, name)] if effect else []
+    if delay := delay_words(result, tag):
+        said.append(f"{'It' if alone else name} {delay}.")
+    return " ".join(filter(None, said))
+
+
+def same_direction_words(effect: Effect) -> str | None:
+    if effect.same_direction is None or not effect.same_direction[1]:
         return None
-    tag = "this" if effect.tag == player else label_of(result, effect.tag)
-    if effect.together:
-        tag += ", with its linked tags,"
-    if _size(effect) <= _FLAT * max(map(_size, result.effects.values())):
-        how = f"hardly moves with {tag} once the other tags are allowed for"
+    same, windows = effect.same_direction
+    return f"The same direction in {same} of {windows} earlier window{'s' if windows > 1 else ''}."
+
+
+def _effect_sentences(result: Result, player: str, effect: Effect, name: str) -> str | None:
+    if not effect.observed:
+        return _modelled(result, effect, name)
+    if isinstance(effect.x[0], str):
+        common = [i for i, rows in enumerate(effect.rows) if rows >= _RARE_STATE * sum(effect.rows)]
+        if len(common) < 2:
+            return None
+        ends = [common[0], common[-1]]
+        conditions, means = [f"“{effect.x[i]}”" for i in ends], [effect.observed[i] for i in ends]
+        if ends != [0, len(effect.x) - 1]:  # `own` is about a rare state
+            return _observed(result, effect, name, conditions, means)
+    elif effect.low_x is None or effect.high_x is None or effect.low_y is None or effect.high_y is None:
+        return None
     else:
-        how = _trend(result, effect, tag) or _extremes(result, effect, tag)
-    return capitalised(f"{kpi_quantity(result)} {how}.")
+        low, high = (with_unit(exact(x), unit_of(result, effect.tag)) for x in (effect.low_x, effect.high_x))
+        conditions, means = [f"at most {low}", f"at least {high}"], [effect.low_y, effect.high_y]
+    observed = _observed(result, effect, name, conditions, means)
+    if effect.differs_by in result.splits:
+        return f"{observed} {_by_state(result, player, effect.differs_by)}"
+    return " ".join(filter(None, [observed, _own(result, effect, means), _optimum(result, effect)]))
 
 
-def _size(effect: Effect) -> float:
-    return max(effect.y) - min(effect.y)
-
-
-def _trend(result: Result, effect: Effect, tag: str) -> str | None:
-    """From the tag's lowest quarter to its highest, unless that would hide most of the curve."""
-    if effect.low_x is None or effect.high_x is None or effect.low_y is None or effect.high_y is None:
-        return None
-    rise = effect.high_y - effect.low_y
-    if effect.low_x == effect.high_x or abs(rise) <= _size(effect) / 3:
-        return None
-    start, end = kpi_numbers(result, [effect.low_y, effect.high_y])
-    low, high = (with_unit(x, unit_of(result, effect.tag)) for x in numbers([effect.low_x, effect.high_x]))
-    # A tag that often sits at its limit has nothing beyond it.
-    low = low if effect.low_x == effect.x[0] else f"up to {low}"
-    high = high if effect.high_x == effect.x[-1] else f"{high} or more"
-    return (
-        f"{'rises' if rise > 0 else 'falls'} from {start} to {with_unit(end, kpi_unit(result))} "
-        f"as {tag} goes from low ({low}) to high ({high})"
+def _observed(result: Result, effect: Effect, name: str, conditions: list[str], means: list[float]) -> str:
+    first, second = sentences.kpi_numbers(result, means)
+    earlier = f", {sentences.rows_words(result, effect.shifted)} earlier," if effect.shifted else ""
+    return capitalised(
+        f"{sentences.kpi_quantity(result)} averaged {with_unit(first, sentences.kpi_unit(result))} where "
+        f"{name}{earlier} was {conditions[0]}, and {second} where it was {conditions[1]}."
     )
 
 
-def _extremes(result: Result, effect: Effect, tag: str) -> str:
-    ends = [max(effect.y), min(effect.y)]
-    highest, lowest = (with_unit(y, kpi_unit(result)) for y in kpi_numbers(result, ends))
-    at_top, at_bottom = (effect.x[effect.y.index(y)] for y in ends)
-    if isinstance(at_top, str) or isinstance(at_bottom, str):
-        where = [f"“{at_top}”", f"“{at_bottom}”"]
+def _own(result: Result, effect: Effect, means: list[float]) -> str:
+    gap = means[1] - means[0]
+    sign, change = (1, "rise") if gap > 0 else (-1, "fall")
+    if (own := effect.own) is None:
+        untold = "The data cannot tell how much of that is its own"
+        if effect.linked_own is None:
+            return f"{untold}."
+        return (
+            f"{untold}; the linked tags together give {sentences.estimate_words(result, effect.linked_own)}."
+        )
+    amount = sentences.estimate_words(result, own)
+    if not sentences.is_sure(own):
+        return f"Its own part of that may be nothing: {amount}."
+    if own.value * gap <= 0:
+        return f"Its own effect is the other way, {amount}, which other tags hide."
+    size = sentences.estimate_words(result, own, sign=sign)
+    if abs(own.value) > abs(gap):
+        return f"On its own it gives a {change} of {size}."
+    return f"Of that {change}, {size} is its own."
+
+
+def _by_state(result: Result, player: str, key: str) -> str:
+    split = result.splits[key]
+    own = {state: rows.own[player] for state, rows in split.states.items() if player in rows.own}
+    ordered = sorted(own, key=lambda state: own[state].value)
+    ends = [
+        f"{sentences.estimate_words(result, own[state])} for “{state}”"
+        for state in dict.fromkeys(ordered[-1:] + ordered[:1])
+    ]
+    return f"Its own effect {how_it_differs(split, player)}" + (f": {listing(ends)}." if ends else ".")
+
+
+def _optimum(result: Result, effect: Effect) -> str | None:
+    """A peak or a dip whose band is clear of the bands at both ends of the well-covered range."""
+    xs = [x for x in effect.x if not isinstance(x, str)]
+    if effect.own is None or effect.differs_by or not (xs and effect.y_low and effect.rows):
+        return None
+    below = list(accumulate(effect.rows))
+    first, last = bisect_right(below, _EXTREME * below[-1]), bisect_left(below, (1 - _EXTREME) * below[-1])
+    for word, sign, near, far in (
+        ("highest", 1, effect.y_low, effect.y_high),
+        ("lowest", -1, effect.y_high, effect.y_low),
+    ):
+        ys = [sign * y for y in effect.y[first : last + 1]]
+        best = first + ys.index(max(ys))
+        clear = sign * near[best] > max(sign * far[first], sign * far[last])
+        if clear and max(ys) - max(ys[0], ys[-1]) >= _LEAST_TURN * (max(ys) - min(ys)):
+            at = with_unit(number(xs[best]), unit_of(result, effect.tag))
+            return f"With the other tags held equal, {sentences.kpi_quantity(result)} is {word} near {at}."
+    return None
+
+
+def _modelled(result: Result, effect: Effect, name: str) -> str | None:
+    """Version 0.1 stored only what its model gave, which may be far from the data's means."""
+    if isinstance(effect.x[0], str):
+        means = [min(effect.y), max(effect.y)]
+        low, high = (f"“{effect.x[effect.y.index(mean)]}”" for mean in means)
+    elif effect.low_x is None or effect.high_x is None or effect.low_y is None or effect.high_y is None:
+        return None
     else:
-        where = [f"near {with_unit(x, unit_of(result, effect.tag))}" for x in numbers([at_top, at_bottom])]
-    return f"is highest ({highest}) when {tag} is {where[0]}, and lowest ({lowest}) when it is {where[1]}"
+        means = [effect.low_y, effect.high_y]
+        low, high = (
+            with_unit(x, unit_of(result, effect.tag)) for x in numbers([effect.low_x, effect.high_x])
+        )
+        low, high = f"low (up to {low})", f"high ({high} or more)"
+    start, end = sentences.kpi_numbers(result, means)
+    return (
+        f"In the model, {sentences.kpi_quantity(result)} goes from {start} to "
+        f"{with_unit(end, sentences.kpi_unit(result))} as {name}"
+        f"{', with its linked tags,' if effect.together else ''} goes from {low} to {high}."
+    )

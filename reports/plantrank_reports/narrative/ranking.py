@@ -1,9 +1,9 @@
 """Which measures may be shown as an order, and that order with its ties and linked tags."""
 
-from collections import Counter
 from dataclasses import dataclass
+from math import hypot
 
-from plantrank_reports.formats import clip_name, number, percent
+from plantrank_reports.formats import listing, number, percent, short_names
 from plantrank_reports.result import SHAPLEY_MEASURES, Result, Score
 
 SHARE_MEASURES = (*SHAPLEY_MEASURES, "fused")
@@ -12,25 +12,40 @@ _SMALLEST_SHARE = 0.005  # shown as 0% below this
 
 @dataclass(frozen=True)
 class Place:
-    """A player's place in a ranking. Players that cannot be told apart have the same position."""
+    """A line of a ranking: a player, or a set of linked ones with their summed share."""
 
-    player: str
+    players: list[str]  # best first
     label: str
     score: Score
     amount: str
-    position: int | None  # None: its value is too small to count
+    position: int | None  # None: it does not surely act. Lines too close to tell apart have the same one.
     tied: bool
-    cluster: int | None  # players with the same number are linked
 
     @property
     def mark(self) -> str:
         return "–" if self.position is None else f"{self.position}{'=' if self.tied else ''}"
 
 
+def _short_labels(result: Result) -> dict[str, str]:
+    return short_names(
+        (*(one.label for one in result.players.values()), *(one.label for one in result.tags.values()))
+    )
+
+
 def label_of(result: Result, name: str) -> str:
     """The plant's name for a player or a tag."""
     known = result.players.get(name) or result.tags.get(name)
-    return clip_name(known.label if known else name)
+    return _short_labels(result)[known.label] if known else name
+
+
+def labels_of(result: Result, names: list[str], most: int = 4) -> str:
+    return listing([label_of(result, name) for name in names], most)
+
+
+def with_short_labels(result: Result, text: str) -> str:
+    for label, short in sorted(_short_labels(result).items(), key=lambda item: -len(item[0])):
+        text = text.replace(label, short)
+    return text
 
 
 def unit_of(result: Result, tag: str) -> str | None:
@@ -58,50 +73,63 @@ def amount(measure: str, value: float) -> str:
     return percent(value) if measure in SHARE_MEASURES else number(value)
 
 
-def places(result: Result, measure: str) -> list[Place]:
-    """Best first. A player is tied with the first of a tier while their intervals overlap."""
+def best_first(result: Result, measure: str) -> list[str]:
     scores = result.measures[measure]
-    players = sorted(scores, key=lambda player: scores[player].rank)
-    tiers: list[list[str]] = []
-    for player in players:
-        if not _stands_out(result, measure, player):
-            continue
-        if tiers and scores[player].high >= scores[tiers[-1][0]].low:
-            tiers[-1].append(player)
+    return sorted(scores, key=lambda player: scores[player].rank)
+
+
+def places(result: Result, measure: str) -> list[Place]:
+    """Best first. A line is tied with the first of a tier while their intervals overlap."""
+    scores = result.measures[measure]
+    lines = [(players, _summed([scores[one] for one in players])) for players in _sets(result, measure)]
+    lines.sort(key=lambda line: (-line[1].value, line[1].rank))
+    tiers: list[list[tuple[list[str], Score]]] = []
+    unplaced = []
+    for players, score in lines:
+        if not _surely_acts(result, measure, players, score):
+            unplaced.append((players, score))
+        elif tiers and score.high >= tiers[-1][0][1].low:
+            tiers[-1].append((players, score))
         else:
-            tiers.append([player])
-    positions: dict[str, int] = {}
-    for tier in tiers:
-        positions |= dict.fromkeys(tier, len(positions) + 1)
-    tier_sizes = Counter(positions.values())
-    clusters = _clusters(result, players)
-    return [
-        Place(
-            player,
-            label_of(result, player),
-            scores[player],
-            amount(measure, scores[player].value),
-            positions.get(player),
-            tier_sizes[positions.get(player, 0)] > 1,
-            clusters.get(player),
-        )
-        for player in players
-    ]
-
-
-def _stands_out(result: Result, measure: str, player: str) -> bool:
-    if measure == "boruta" and player in result.boruta:
-        return result.boruta[player].verdict != "rejected"
-    score = result.measures[measure][player]
-    return score.value >= _SMALLEST_SHARE if measure in SHARE_MEASURES else score.value > 0
-
-
-def _clusters(result: Result, players: list[str]) -> dict[str, int]:
-    """The cluster of each player that shares one with another player."""
-    player_of = {tag: player for player in players for tag in tags_of(result, player)}
-    found: dict[str, int] = {}
-    for cluster_idx, tags in enumerate(result.collinearity.clusters if result.collinearity else []):
-        members = {player_of[tag] for tag in tags if tag in player_of} - found.keys()
-        if len(members) > 1:
-            found |= dict.fromkeys(members, cluster_idx)
+            tiers.append([(players, score)])
+    found: list[Place] = []
+    for tier in [*tiers, unplaced]:
+        position = None if tier is unplaced else len(found) + 1
+        tied = tier is not unplaced and len(tier) > 1
+        found += [
+            Place(players, labels_of(result, players, 3), score, amount(measure, score.value), position, tied)
+            for players, score in tier
+        ]
     return found
+
+
+def leading_places(result: Result) -> list[Place]:
+    measure = main_measure(result)
+    return [place for place in places(result, measure) if place.position] if measure else []
+
+
+def _sets(result: Result, measure: str) -> list[list[str]]:
+    """Only shares can be summed."""
+    linked = result.linked if measure in SHARE_MEASURES else []
+    first_of = {player: members[0] for members in linked for player in members}
+    sets: dict[str, list[str]] = {}
+    for player in best_first(result, measure):
+        sets.setdefault(first_of.get(player, player), []).append(player)
+    return list(sets.values())
+
+
+def _summed(scores: list[Score]) -> Score:
+    """The interval of a sum only decides ties, and is not shown."""
+    if len(scores) == 1:
+        return scores[0]
+    value = sum(score.value for score in scores)
+    margin = hypot(*((score.high - score.low) / 2 for score in scores))
+    return Score(value=value, low=value - margin, high=value + margin, rank=scores[0].rank)
+
+
+def _surely_acts(result: Result, measure: str, players: list[str], score: Score) -> bool:
+    if measure == "boruta" and players[0] in result.boruta:
+        return result.boruta[players[0]].verdict != "rejected"
+    if result.drivers is not None and not set(players) & set(result.drivers):
+        return False
+    return score.value >= _SMALLEST_SHARE if measure in SHARE_MEASURES else score.value > 0

@@ -1,30 +1,24 @@
 """The sentences that the page, the email and the terminal share."""
 
+import math
+import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from plantrank_reports.formats import (
-    count,
-    moment,
-    numbers,
-    period,
-    sentence,
-    with_unit,
-)
-from plantrank_reports.narrative.ranking import (
-    amount,
-    label_of,
-    tags_of,
-    unit_of,
-)
-from plantrank_reports.result import Finding, Result, Score
+from plantrank_reports.formats import count, duration, moment, numbers, period, rough, signed, with_unit
+from plantrank_reports.narrative.ranking import Place, amount, label_of, tags_of, unit_of
+from plantrank_reports.result import Estimate, Finding, Result, Score
 
 ASSOCIATION = "These are associations in the data, not proof of cause: test before you move a setpoint."
 DISAGREEMENT = "The models disagree on which tags matter most, so no order is certain."
 TIES = "Tags marked “=” are too close to tell apart."
-ACKNOWLEDGE = "To acknowledge:"
-FINDING_KINDS = {"instrument": "Instrument", "kpi_shift": "KPI shift", "ranking_drift": "Ranking drift"}
-_TAG_KINDS = {"state": "A state", "lab": "Lab values", "counter": "A counter", "angle": "An angle"}
+LINKED = "Linked tags move together, so their shares are summed."
+FINDING_KINDS = {
+    "kpi_change": "KPI change",
+    "kpi_shift": "KPI shift",
+    "ranking_drift": "Ranking drift",
+    "instrument": "Instrument",
+}
 
 
 @dataclass(frozen=True)
@@ -56,13 +50,20 @@ def measure_words(result: Result, measure: str) -> MeasureWords:
 
 def explained_thing(result: Result) -> str:
     label = label_of(result, result.target)
-    return f"the changes in {label}" if result.response == "change" else label
+    return f"the short-term changes in {label}" if result.response == "change" else label
 
 
 def window_words(result: Result) -> str:
     if result.start is None or result.end is None:
         return count(result.rows, "row")
     return f"{period(result.start, result.end, result.timezone)} ({result.timezone})"
+
+
+def rows_words(result: Result, n_rows: float) -> str:
+    """A number of rows as a length of time, where rows have one."""
+    if result.interval_seconds:
+        return duration(n_rows * result.interval_seconds)
+    return f"{rough(n_rows)} row{'' if rough(n_rows) == '1' else 's'}"
 
 
 def kpi_level(result: Result, value: float) -> float:
@@ -76,6 +77,31 @@ def kpi_unit(result: Result) -> str | None:
 
 def kpi_numbers(result: Result, values: Sequence[float]) -> list[str]:
     return numbers([kpi_level(result, value) for value in values])
+
+
+def kpi_amount(result: Result, value: float) -> float:
+    """A difference between two levels of the KPI."""
+    return value if result.target_state is None else 100 * value
+
+
+def amount_unit(result: Result) -> str | None:
+    """A difference of "2%" would read as a fiftieth of the KPI."""
+    return "percentage points" if kpi_unit(result) == "%" else kpi_unit(result)
+
+
+def estimate_words(result: Result, estimate: Estimate, *, sign: int = 0, unit: bool = False) -> str:
+    """Such as "-1.5 (-1.7 to -1.3)". Where the sentence gives the `sign`, "1.5 (1.3 to 1.7)"."""
+    ends = sorted((sign or 1) * end for end in (estimate.low, estimate.high))
+    amounts = [kpi_amount(result, one) for one in ((sign or 1) * estimate.value, *ends)]
+    # The value keeps two digits where the interval reaches into the next power of ten.
+    leads = [math.floor(math.log10(abs(one))) if one else -math.inf for one in amounts]
+    written = numbers(amounts, digits=3 if is_sure(estimate) and max(leads) > leads[0] else 2)
+    value, low, high = written if sign else map(signed, written)
+    return f"{with_unit(value, amount_unit(result) if unit else None)} ({low} to {high})"
+
+
+def is_sure(estimate: Estimate) -> bool:
+    return estimate.low > 0 or estimate.high < 0
 
 
 def kpi_quantity(result: Result) -> str:
@@ -92,17 +118,26 @@ def average_words(result: Result) -> str | None:
 
 
 def finding_status(finding: Finding, zone: str) -> str:
+    """The one date that it gives is the one in the finding's own words: when it began."""
     if finding.state == "resolved":
         return "Resolved"
     if finding.acknowledged:
         return "Acknowledged"
     if finding.raised is None:  # from a one-off analysis, where nothing is new or old
         return FINDING_KINDS[finding.kind]
-    return "New" if finding.state == "new" else f"Open since {moment(finding.raised, zone)}"
+    if finding.state == "new":
+        return "New"
+    return f"Since {moment(finding.began or finding.raised, zone)}"
 
 
-def acknowledge_command(finding: Finding) -> str:
-    return f"plantrank acknowledge {finding.id}"
+def finding_commands(finding: Finding, kpi: str) -> list[tuple[str, str]]:
+    """What each is for, and the command."""
+    if finding.raised is None:
+        return []
+    commands = [("To acknowledge:", f"plantrank acknowledge {finding.id}")]
+    if finding.kind in ("kpi_shift", "ranking_drift") and "rebaseline" not in finding.advice:
+        commands.append(("If it is the new normal:", f"plantrank rebaseline --kpi {shlex.quote(kpi)}"))
+    return commands
 
 
 def player_name(result: Result, player: str) -> str:
@@ -110,18 +145,10 @@ def player_name(result: Result, player: str) -> str:
     return label_of(result, player) + (f" ({len(tags)} tags)" if len(tags) > 1 else "")
 
 
+def place_name(result: Result, place: Place) -> str:
+    return f"{place.label} (linked)" if place.players[1:] else player_name(result, place.players[0])
+
+
 def score_detail(measure: str, score: Score, earlier: Score | None) -> str:
     value, low, high = (amount(measure, end) for end in (score.value, score.low, score.high))
     return f"{value}, likely {low} to {high}" + (f"; was {amount(measure, earlier.value)}" if earlier else "")
-
-
-def health_remarks(result: Result, tag: str) -> str:
-    health = result.tags[tag]
-    remarks = ["The KPI"] if tag == result.target else []
-    if health.kind in _TAG_KINDS:
-        remarks.append(_TAG_KINDS[health.kind])
-    if health.samples is not None:
-        remarks.append(
-            count(health.samples, "sample") + (f", {health.bad_samples:,} bad" if health.bad_samples else "")
-        )
-    return " ".join(map(sentence, [*remarks, *health.notes]))

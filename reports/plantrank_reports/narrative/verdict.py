@@ -5,6 +5,7 @@ from enum import Enum
 from typing import get_args
 
 from plantrank_reports.formats import count, percent, sentence
+from plantrank_reports.narrative.performance import performance_headline
 from plantrank_reports.result import Finding, FindingKind, Result
 
 _LEAST_JUDGED = 0.5  # of a window's rows; with fewer, silence about the KPI means little
@@ -18,13 +19,17 @@ class Standing(Enum):
     NO_DATA = "No data", "caution"
     OUT_OF_DATE = "Out of date", "caution"
     NOT_RUN = "No result yet", "caution"
+    OFF_LIMITS = "Outside its limits", "caution"
+    WORSE = "Worse than usual", "caution"
+    HIGHER = "Higher than usual", "caution"
+    LOWER = "Lower than usual", "caution"
     WEAK = "No ranking", "caution"
     UNFAMILIAR = "New conditions", "caution"
     UNSETTLED = "Ranking unsettled", "caution"
     ACKNOWLEDGED = "Acknowledged", "quiet"
     NO_BASELINE = "No baseline", "quiet"
     WAS_WELL = "No findings", "quiet"
-    ALIKE = "No findings", "good"
+    BETTER = "Better than usual", "good"
     WELL = "All is well", "good"
 
     def __init__(self, label: str, tone: str) -> None:
@@ -32,7 +37,7 @@ class Standing(Enum):
         self.tone = tone
 
 
-NOT_JUDGED = (Standing.NO_DATA, Standing.WEAK, Standing.UNFAMILIAR, Standing.NO_BASELINE)
+OF_THE_LEVEL = (Standing.OFF_LIMITS, Standing.WORSE, Standing.HIGHER, Standing.LOWER, Standing.BETTER)
 
 
 @dataclass(frozen=True)
@@ -56,7 +61,7 @@ class Trouble:
 
 
 def finding_order(finding: Finding) -> tuple[int, ...]:
-    """Instruments come first, since a bad reading can be behind the other two kinds."""
+    """What happened to the KPI comes ahead of any sensor."""
     kind = get_args(FindingKind).index(finding.kind)
     return finding.state == "resolved", finding.acknowledged, kind, finding.state != "new"
 
@@ -85,27 +90,56 @@ def verdict(standing: Standing, words: str, within: tuple[int, ...] = ()) -> Ver
     return Verdict(standing, words, (list(Standing).index(standing), *within))
 
 
+def level_standing(result: Result) -> Standing | None:
+    """How the KPI did in the latest step, if that was not as usual."""
+    if result.performance is None or result.compared:
+        return None
+    return Standing.OFF_LIMITS if result.performance.hours_outside else usual_standing(result)
+
+
+def usual_standing(result: Result) -> Standing | None:
+    """The same, with the limits left aside."""
+    if (did := result.performance) is None:
+        return None
+    if did.judgement:
+        return Standing.BETTER if did.judgement == "better" else Standing.WORSE
+    return {"higher": Standing.HIGHER, "lower": Standing.LOWER}.get(did.standing or "usual")
+
+
+def why_not_judged(result: Result) -> tuple[Standing, str] | None:
+    """What keeps the ranking from being compared with the baseline's."""
+    weak = "The tags explain too little of" if result.drivers is None else "No tag surely moves"
+    return {
+        "no_data": (Standing.NO_DATA, "There is too little data to judge this period."),
+        "weak_model": (Standing.WEAK, f"{weak} this KPI, so none is ranked."),
+        "no_baseline": (
+            Standing.NO_BASELINE,
+            "There is no baseline to tell whether the ranking has changed.",
+        ),
+    }.get(result.ranking_status)
+
+
 def _without_findings(result: Result) -> tuple[Standing, str]:
     judged = result.baseline.judged if result.baseline else None
     lasting = [found for found in result.findings if found.state != "resolved"]
-    if result.ranking_status == "no_data":
-        return Standing.NO_DATA, "There is too little data to judge this period."
-    if result.ranking_status == "weak_model":
-        return Standing.WEAK, "The tags explain too little of this KPI to be ranked."
+    level, not_judged = level_standing(result), why_not_judged(result)
+    is_known = any(found.kind in ("kpi_change", "kpi_shift") for found in lasting)
+    if level and not is_known and result.ranking_status != "no_data":
+        return level, performance_headline(result)
+    if not_judged and not (lasting and result.ranking_status == "no_baseline"):
+        return not_judged
     if lasting:
         return (
             Standing.ACKNOWLEDGED,
             f"Nothing new; {count(len(lasting), 'acknowledged finding')} still open.",
         )
-    if result.ranking_status == "no_baseline":
-        return Standing.NO_BASELINE, "There is no baseline to tell whether the ranking has changed."
     if judged is not None and judged < _LEAST_JUDGED:
         return Standing.UNFAMILIAR, (
-            f"The plant ran in conditions that the baseline has not seen for {percent(1 - judged)} "
-            "of this period, so a shift in the KPI could go unnoticed."
+            f"The plant ran in conditions that the {'first period' if result.compared else 'baseline'} has "
+            f"not seen for {percent(1 - judged)} of this period, so a shift in the KPI could go unnoticed."
         )
     if result.ranking_status == "drift":
         return Standing.UNSETTLED, "The ranking differs from the baseline's, but no finding is open."
-    if result.difference:
-        return Standing.ALIKE, "As far as the data can tell, the tags move the KPI alike in both periods."
+    if result.compared:
+        return Standing.WAS_WELL, "No tag's effect surely differs between the two periods."
     return Standing.WELL, "Nothing has changed from the baseline by enough to matter."

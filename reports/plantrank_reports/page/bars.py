@@ -1,8 +1,10 @@
 """Rankings, drifts and repeated runs as rows of bars and boxes."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
 
-from plantrank_reports.formats import count, listing, percent
+from plantrank_reports.formats import listing, numbers, percent, signed
 from plantrank_reports.narrative import sentences
 from plantrank_reports.narrative.ranking import (
     SHARE_MEASURES,
@@ -13,9 +15,10 @@ from plantrank_reports.narrative.ranking import (
     places,
     tags_of,
 )
+from plantrank_reports.narrative.timing import delay_words
 from plantrank_reports.page.axes import Axis, number_axis
 from plantrank_reports.page.charts import Bar, Box, bar_axis, notched_box
-from plantrank_reports.result import Finding, Result, Score
+from plantrank_reports.result import Estimate, Move, Result, Score
 
 MOST_ROWS = 12
 
@@ -26,33 +29,26 @@ class Ranking:
     axis: Axis
     bars: list[Bar]
     rest: list[Place]  # too far down for a bar
-    compared: bool
+    unplaced: bool
     tied: bool
     linked: bool
 
 
 def ranking_of(result: Result, measure: str, before: Result | None = None) -> Ranking:
-    """The leading players against the baseline, or against `before`. Linked ones follow the best of them."""
+    """The leading players against the baseline, or against `before`. A linked set lists its members."""
     earlier = _earlier_scores(result, measure, before)
     everyone = places(result, measure)
     led_before = {player for player, score in earlier.items() if score.rank <= 3}
-    shown = [place for i, place in enumerate(everyone) if i < MOST_ROWS or place.player in led_before]
-    blocks: dict[int | str, list[Place]] = {}
-    for place in shown:
-        blocks.setdefault(place.player if place.cluster is None else place.cluster, []).append(place)
-    bars = []
-    for block in blocks.values():
-        if len(block) > 1:
-            bars.append(_linked_heading(measure, block))
-        bars += [_bar(result, measure, place, earlier.get(place.player), len(block) > 1) for place in block]
+    shown = [place for i, place in enumerate(everyone) if i < MOST_ROWS or led_before & set(place.players)]
+    bars = [bar for place in shown for bar in _bars(result, measure, place, earlier)]
     return Ranking(
         words=sentences.measure_words(result, measure),
         axis=bar_axis(bars, shares=measure in SHARE_MEASURES),
         bars=bars,
         rest=[place for place in everyone if place not in shown],
-        compared=bool(earlier),
         tied=any(place.tied for place in shown),
-        linked=len(blocks) < len(shown),
+        linked=any(place.players[1:] for place in shown),
+        unplaced=result.drivers is not None and any(place.position is None for place in shown),
     )
 
 
@@ -63,32 +59,59 @@ def _earlier_scores(result: Result, measure: str, before: Result | None) -> dict
     return result.baseline.scores if result.baseline and result.baseline.measure == measure else {}
 
 
-def _linked_heading(measure: str, block: list[Place]) -> Bar:
-    together = f", {percent(sum(place.score.value for place in block))} together"
-    return Bar(count(len(block), "linked tag") + together * (measure in SHARE_MEASURES), "")
+def _bars(result: Result, measure: str, place: Place, earlier: dict[str, Score]) -> list[Bar]:
+    members = [_bar(result, measure, player, earlier.get(player)) for player in place.players[:MOST_ROWS]]
+    if len(members) == 1:
+        return [replace(members[0], mark=place.mark)]
+    was = [earlier[player].value for player in place.players if player in earlier]
+    whole = Bar(
+        f"{len(place.players)} linked tags",
+        place.amount,
+        place.score.value,
+        earlier=sum(was) if was else None,
+        mark=place.mark,
+    )
+    return [whole, *(replace(member, nested=True) for member in members)]
 
 
-def _bar(result: Result, measure: str, place: Place, earlier: Score | None, nested: bool) -> Bar:
-    score, tags = place.score, tags_of(result, place.player)
-    notes = [listing(tags, 6)] if tags != [place.label] else []
-    if place.player in result.tags and (role := result.tags[place.player].role):
+def _bar(result: Result, measure: str, player: str, earlier: Score | None) -> Bar:
+    score, tags = result.measures[measure][player], tags_of(result, player)
+    full_label = result.players[player].label if player in result.players else player
+    notes = [listing(tags, 6)] if tags != [full_label] else []
+    if player in result.tags and (role := result.tags[player].role):
         notes.append(role)
-    if measure == "boruta" and (test := result.boruta.get(place.player)):
+    if measure == "boruta" and (test := result.boruta.get(player)):
         notes.append(f"{test.verdict}: won {test.hits} of {test.trials}")
+    notes += filter(None, [delay_words(result, tags[0]) if len(tags) == 1 else None])
     return Bar(
-        label=place.label,
-        text=place.amount,
+        label=label_of(result, player),
+        text=amount(measure, score.value),
         value=score.value,
         interval=(score.low, score.high) if score.low < score.high else None,
         earlier=earlier.value if earlier else None,
-        mark=place.mark,
         note=" · ".join(notes),
-        nested=nested,
         detail=sentences.score_detail(measure, score, earlier),
     )
 
 
-def drift_bars(result: Result, finding: Finding) -> tuple[Axis, list[Bar]]:
+def state_bars(result: Result, own: Mapping[str, Estimate]) -> tuple[Axis, list[Bar]]:
+    """One tag's effect in each state."""
+    shown = partial(sentences.kpi_amount, result)
+    written = numbers([shown(effect.value) for effect in own.values()], digits=2)
+    bars = [
+        Bar(
+            state,
+            signed(text),
+            shown(effect.value),
+            interval=(shown(effect.low), shown(effect.high)),
+            detail=sentences.estimate_words(result, effect),
+        )
+        for (state, effect), text in zip(own.items(), written, strict=True)
+    ]
+    return bar_axis(bars, shares=False), bars
+
+
+def drift_bars(result: Result, moves: Sequence[Move]) -> tuple[Axis, list[Bar]]:
     bars = [
         Bar(
             label=label_of(result, move.player),
@@ -98,7 +121,7 @@ def drift_bars(result: Result, finding: Finding) -> tuple[Axis, list[Bar]]:
             note=f"was {percent(move.old_share)}"
             + (f", rank {move.old_rank} → {move.new_rank}" if move.old_rank != move.new_rank else ""),
         )
-        for move in finding.moves[:MOST_ROWS]
+        for move in moves[:MOST_ROWS]
     ]
     return bar_axis(bars, shares=True), bars
 

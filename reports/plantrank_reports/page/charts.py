@@ -14,6 +14,8 @@ class Line:
     label: str
     style: str  # a CSS class
     points: Sequence[Point]  # None breaks the line
+    axis: Axis | None = None  # a vertical scale of its own, on the right
+    joined: bool = True  # otherwise only its points are drawn
 
 
 @dataclass(frozen=True)
@@ -24,6 +26,17 @@ class Band:
 
 
 @dataclass(frozen=True)
+class Ribbon:
+    """The area between two lines."""
+
+    label: str
+    style: str
+    x: Sequence[float]
+    low: Sequence[float]
+    high: Sequence[float]
+
+
+@dataclass(frozen=True)
 class LineChart:
     title: str
     description: str  # for a reader who cannot see it
@@ -31,6 +44,7 @@ class LineChart:
     y: Axis
     lines: Sequence[Line]
     bands: Sequence[Band] = ()
+    ribbon: Ribbon | None = None
     marks: dict[float, str] = field(default_factory=dict)
     x_title: str = ""
     named: bool = False  # even a single line needs the legend
@@ -39,14 +53,25 @@ class LineChart:
     def visible_bands(self) -> list[Band]:
         return [band for band in self.bands if self.area(band)]
 
+    @property
+    def right(self) -> Axis | None:
+        return next((line.axis for line in self.lines if line.axis), None)
+
     def path(self, line: Line) -> str:
         steps, drawing = [], False
         for x, y in line.points:
             if y is not None:
-                spot = f"{self.x.at(x):g} {100 - self.y.at(y):.1f}"
+                spot = self._spot(x, y, line.axis)
                 steps.append(f"L{spot}" if drawing else f"M{spot}h0")  # h0 shows a lone point as a dot
-            drawing = y is not None
+            drawing = line.joined and y is not None
         return "".join(steps)
+
+    def outline(self, ribbon: Ribbon) -> str:
+        edges = [*zip(ribbon.x, ribbon.high, strict=True), *[*zip(ribbon.x, ribbon.low, strict=True)][::-1]]
+        return f"M{'L'.join(self._spot(x, y) for x, y in edges)}z"
+
+    def _spot(self, x: float, y: float, axis: Axis | None = None) -> str:
+        return f"{self.x.at(x):g} {100 - (axis or self.y).at(y):.1f}"
 
     def area(self, band: Band) -> str:
         edges = sorted({(round(self.x.at(start), 1), round(self.x.at(end), 1)) for start, end in band.spans})
@@ -59,11 +84,11 @@ def heights(lines: Iterable[Line]) -> list[float]:
 
 @dataclass(frozen=True)
 class Bar:
-    """A row of a bar chart. Without a value it is a heading for the `nested` rows below it."""
+    """A row of a bar chart. One that is `nested` is a part of the row above."""
 
     label: str
     text: str
-    value: float | None = None
+    value: float
     interval: tuple[float, float] | None = None
     earlier: float | None = None
     mark: str = ""

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from plantrank_reports.formats import number, percent
 from plantrank_reports.narrative import sentences
-from plantrank_reports.narrative.ranking import label_of, models_disagree, ordered_measures, places
+from plantrank_reports.narrative.ranking import best_first, label_of, models_disagree, ordered_measures
 from plantrank_reports.page.bars import MOST_ROWS
 from plantrank_reports.result import Collinearity, Result
 
@@ -59,16 +59,14 @@ def rank_grid(result: Result) -> Grid | None:
     chosen = sorted(best, key=best.__getitem__)[:MOST_ROWS]
     rows = [
         (
-            place.label,
+            label_of(result, player),
             [
-                Cell(str(scores[place.player].rank), 0.6 / scores[place.player].rank)
-                if place.player in scores
-                else Cell("")
+                Cell(str(scores[player].rank), 0.6 / scores[player].rank) if player in scores else Cell("")
                 for scores in by_measure
             ],
         )
-        for place in places(result, measures[0])
-        if place.player in chosen
+        for player in best_first(result, measures[0])
+        if player in chosen
     ]
     return Grid(
         [sentences.measure_words(result, name).name for name in measures], rows, len(best) - len(rows)
@@ -86,18 +84,18 @@ def fusion_grid(result: Result) -> Grid | None:
     if fusion is None or not fusion.vectors or "fused" not in result.ranked_measures:
         return None
     vectors = [_shares(vector) for vector in fusion.vectors.values()]
-    everyone = places(result, "fused")
-    peak = {place.player: max(vector.get(place.player, 0.0) for vector in vectors) for place in everyone}
+    everyone = best_first(result, "fused")
+    peak = {player: max(vector.get(player, 0.0) for vector in vectors) for player in everyone}
     chosen = sorted(peak, key=peak.__getitem__, reverse=True)[:MOST_ROWS]
-    shown = [place for place in everyone if place.player in chosen]
+    shown = [player for player in everyone if player in chosen]
     if models_disagree(result):
-        shown.sort(key=lambda place: place.label.casefold())
+        shown.sort(key=lambda player: label_of(result, player).casefold())
     hottest = max(peak.values(), default=0.0) or 1.0
     rows = []
-    for place in shown:
-        shares = [vector.get(place.player, 0.0) for vector in vectors]
+    for player in shown:
+        shares = [vector.get(player, 0.0) for vector in vectors]
         cells = [Cell(f"{100 * share:.0f}", share / hottest) for share in shares]
-        rows.append((place.label, [*cells, _percent_cell(fusion.player_agreement.get(place.player))]))
+        rows.append((label_of(result, player), [*cells, _percent_cell(fusion.player_agreement.get(player))]))
     skills = [_percent_cell(fusion.skill.get(name.split("/")[0])) for name in fusion.vectors]
     weights = [_percent_cell(fusion.weights.get(name, 0.0)) for name in fusion.vectors]
     footer = (("Model explains", [*skills, Cell("")]), ("Weight given", [*weights, Cell("")]))
@@ -116,7 +114,7 @@ def _percent_cell(share: float | None) -> Cell:
 def correlation_grid(result: Result) -> Grid | None:
     """The tags that the others reproduce best, with linked ones side by side."""
     linked = result.collinearity
-    if linked is None or len(linked.tags) < 2:
+    if linked is None or len(linked.tags) < 2 or not result.ranked_measures:
         return None
     inflation = {tag: math.inf if vif is None else vif for tag, vif in linked.vif.items()}
     chosen = sorted(linked.tags, key=lambda tag: -inflation.get(tag, 0.0))[:_MOST_CORRELATED]
@@ -139,7 +137,7 @@ def _correlation_cell(linked: Collinearity, tag: str, other: str) -> Cell:
 
 
 def inflation_words(result: Result) -> dict[str, str]:
-    vifs = result.collinearity.vif if result.collinearity else {}
+    vifs = result.collinearity.vif if result.collinearity and result.ranked_measures else {}
     return {
         tag: "∞" if vif is None else f"{vif:.1f}" if vif < 100 else number(vif) for tag, vif in vifs.items()
     }

@@ -1,0 +1,51 @@
+"""How late a tag acts, which tags only follow the KPI, and which are in a control loop with it."""
+
+from plantrank_reports.formats import durations, listing, rough
+from plantrank_reports.narrative.ranking import label_of, labels_of, tags_of
+from plantrank_reports.narrative.sentences import rows_words
+from plantrank_reports.result import Result
+
+_LEAST_DELAY = 0.75  # rows; a shorter one is "at once" as far as the rows can tell
+
+
+def delay_words(result: Result, tag: str) -> str | None:
+    """Such as "acts about 2 h later (1.5 to 2.5 h)"."""
+    timing = result.timing.get(tag)
+    if timing is None or timing.delay < _LEAST_DELAY:
+        return None
+    delay = rows_words(result, timing.delay)
+    if timing.configured:
+        return f"acts {delay} later, as configured"
+    in_rows = [timing.delay, timing.low, timing.high]
+    if result.interval_seconds:
+        (_, low, high), unit = durations([rows * result.interval_seconds for rows in in_rows])
+    else:
+        (_, low, high), unit = [rough(rows) for rows in in_rows], "rows"
+    return f"acts about {delay} later" + (f" ({low} to {high} {unit})" if low != high else "")
+
+
+def timing_remarks(result: Result) -> list[str]:
+    kpi = label_of(result, result.target)
+    ranked = {tag for scores in result.measures.values() for one in scores for tag in tags_of(result, one)}
+    followers = [tag for tag, timing in result.timing.items() if timing.follows]
+    said = []
+    if apart := [_follower(result, tag) for tag in followers if tag not in ranked]:
+        follow, it = ("follows", "it is") if len(apart) == 1 else ("follow", "they are")
+        said.append(f"{listing(apart, 6)} only {follow} {kpi}, so {it} not ranked.")
+    if kept := [tag for tag in followers if tag in ranked and result.ranked_measures]:
+        seem = "seems" if len(kept) == 1 else "seem"
+        said.append(f"Though ranked, {labels_of(result, kept)} only {seem} to follow {kpi}.")
+    if loops := [tag for tag, timing in result.timing.items() if timing.loop]:
+        verbs = "leads and follows" if len(loops) == 1 else "lead and follow"
+        said.append(
+            f"{labels_of(result, loops)} both {verbs} {kpi}, as in a control loop, "
+            "where an effect can show with the wrong sign."
+        )
+    return said
+
+
+def _follower(result: Result, tag: str) -> str:
+    behind = -result.timing[tag].delay
+    return label_of(result, tag) + (
+        f" ({rows_words(result, behind)} behind)" if behind >= _LEAST_DELAY else ""
+    )
