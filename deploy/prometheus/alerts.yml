@@ -6,14 +6,24 @@ groups:
   # For whoever owns the KPI. plantrank has already tested these findings, so they fire at once.
   - name: plantrank-process
     rules:
+      # Where the KPI has `better`, an improvement is no finding. A broken limit is.
+      - alert: PlantrankKpiChange
+        expr: last_over_time(plantrank_open_findings{kind="kpi_change"}[15m]) > 0
+        labels: {severity: warning, audience: process}
+        annotations:
+          summary: "{{ $labels.kpi }}: it has left its usual range or its limits"
+          description: >-
+            The latest report opens with how far, since when, and which tags account for it. Check those
+            tags first. To silence it, run `plantrank acknowledge` with the id in the report.
+
       - alert: PlantrankRankingDrift
         expr: last_over_time(plantrank_open_findings{kind="ranking_drift"}[15m]) > 0
         labels: {severity: warning, audience: process}
         annotations:
           summary: "{{ $labels.kpi }}: what drives it has changed"
           description: >-
-            Open the latest report to see which tags gained or lost weight, and check what changed around
-            them. If the change is meant to stay, run `plantrank rebaseline`. To silence it, run
+            Open the latest report to see which tag's effect changed, and check what changed around
+            it. If the change is meant to stay, run `plantrank rebaseline`. To silence it, run
             `plantrank acknowledge` with the id in the report.
 
       - alert: PlantrankKpiShift
@@ -41,10 +51,10 @@ groups:
         for: 3d
         labels: {severity: info, audience: process}
         annotations:
-          summary: "{{ $labels.kpi }}: its tags have explained too little to rank for three days"
+          summary: "{{ $labels.kpi }}: it has had no ranking for three days"
           description: >-
-            There is no ranking to watch for drift. Read the reason in the latest report, then add the tags
-            that are missing, or try a longer window or interval.
+            No tag surely moves it, so a change in it cannot be explained. The latest report says why, and
+            gives any setting that would help.
 
   # For whoever runs the service.
   - name: plantrank-service

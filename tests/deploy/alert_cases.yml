@@ -26,6 +26,22 @@ tests:
           - {labels: '{alertname="PlantrankKpiShift", kpi="nox"}', value: 1}
           - {labels: '{alertname="PlantrankInstrumentFault", kpi="fuel"}', value: 1}
 
+  - name: a change in the KPI fires, with no ranking too; a day outside the usual range does not
+    interval: 5m
+    input_series:
+      - {series: 'plantrank_build_info{instance="a"}', values: 1x9}
+      - {series: 'plantrank_open_findings{kpi="nox", kind="kpi_change"}', values: 0 1 1 0}
+      - {series: 'plantrank_ranking_status{kpi="nox", status="weak_model"}', values: 1x9}
+      - {series: 'plantrank_open_findings{kpi="fuel", kind="kpi_change"}', values: 0x9}
+      - {series: 'plantrank_kpi_mean{kpi="fuel"}', values: 9x9}
+      - {series: 'plantrank_kpi_bound{kpi="fuel", range="usual", side="low"}', values: 10x9}
+    promql_expr_test:
+      - *nothing
+      - <<: *nothing
+        eval_time: 5m
+        exp_samples: [{labels: '{alertname="PlantrankKpiChange", kpi="nox"}', value: 1}]
+      - {<<: *nothing, eval_time: 15m}
+
   - name: a model must stay weak for three days
     interval: 5m
     input_series:

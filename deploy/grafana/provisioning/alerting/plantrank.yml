@@ -6,6 +6,33 @@ groups:
   folder: plantrank
   interval: 1m
   rules:
+  - uid: PlantrankKpiChange
+    title: PlantrankKpiChange
+    condition: B
+    data:
+    - refId: A
+      datasourceUid: plantrank-prometheus
+      relativeTimeRange: {from: 600, to: 0}
+      model: {refId: A, expr: '(last_over_time(plantrank_open_findings{kind="kpi_change"}[15m]) > 0) * 0 + 1', instant: true,
+        range: false}
+    - refId: B
+      datasourceUid: __expr__
+      relativeTimeRange: {from: 600, to: 0}
+      model:
+        refId: B
+        type: threshold
+        expression: A
+        conditions:
+        - evaluator:
+            type: gt
+            params: [0]
+    for: 0s
+    noDataState: OK
+    execErrState: Error
+    labels: {severity: warning, audience: process}
+    annotations: {summary: '{{ $labels.kpi }}: it has left its usual range or its limits', description: 'The latest
+        report opens with how far, since when, and which tags account for it. Check those tags first. To silence
+        it, run `plantrank acknowledge` with the id in the report.'}
   - uid: PlantrankRankingDrift
     title: PlantrankRankingDrift
     condition: B
@@ -31,8 +58,8 @@ groups:
     execErrState: Error
     labels: {severity: warning, audience: process}
     annotations: {summary: '{{ $labels.kpi }}: what drives it has changed', description: 'Open the latest report
-        to see which tags gained or lost weight, and check what changed around them. If the change is meant to stay,
-        run `plantrank rebaseline`. To silence it, run `plantrank acknowledge` with the id in the report.'}
+        to see which tag''s effect changed, and check what changed around it. If the change is meant to stay, run
+        `plantrank rebaseline`. To silence it, run `plantrank acknowledge` with the id in the report.'}
   - uid: PlantrankKpiShift
     title: PlantrankKpiShift
     condition: B
@@ -111,9 +138,9 @@ groups:
     noDataState: OK
     execErrState: Error
     labels: {severity: info, audience: process}
-    annotations: {summary: '{{ $labels.kpi }}: its tags have explained too little to rank for three days', description: 'There
-        is no ranking to watch for drift. Read the reason in the latest report, then add the tags that are missing,
-        or try a longer window or interval.'}
+    annotations: {summary: '{{ $labels.kpi }}: it has had no ranking for three days', description: 'No tag surely
+        moves it, so a change in it cannot be explained. The latest report says why, and gives any setting that
+        would help.'}
 - orgId: 1
   name: plantrank-service
   folder: plantrank
