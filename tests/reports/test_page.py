@@ -9,7 +9,7 @@ from plantrank_reports.index import IndexEntry, ReportLink, render_index
 from plantrank_reports.page.grids import fusion_grid, rank_grid
 from plantrank_reports.page.report import render_comparison, render_report
 from plantrank_reports.page.timeline import shares_timeline
-from plantrank_reports.result import Period, Result, Trace
+from plantrank_reports.result import Period, Result, Suspect, Trace
 from tests.support import report_cases
 from tests.support.markup import Page
 from tests.support.results import DAY, END, HOSTILE_NAMES, KINDS, make_finding, make_history, make_result
@@ -50,6 +50,17 @@ def test_a_leading_tag_has_its_evidence():
     assert "The same direction in 11 of 12 earlier windows." in page.text
     assert "Air temperature (°C), moved 2 h later" in page.text
     assert {"line scatter", "band likely", "line overlay"} <= set(page.attributes("class"))
+
+
+def test_a_curve_is_not_called_a_tags_own_where_the_data_cannot_tell():
+    effect = make_result().effects["TT301"].model_copy(update={"own": None})
+    assert "Other tags held equal" not in page_of(make_result(effects={"TT301": effect})).text
+
+
+def test_a_ranking_that_rests_on_one_tag_says_so_above_the_leaders():
+    suspect = Suspect(kind="consequence", tags=["TT301"], message="Without it, the other tags explain 4%.")
+    text = page_of(make_result(suspects=[suspect])).text
+    assert text.index(suspect.message) < text.index("What moves with")
 
 
 def test_events_and_what_the_baseline_leaves_out_are_listed():

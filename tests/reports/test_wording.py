@@ -105,8 +105,8 @@ def test_trust_levels(r2, n_values, level, said):
     ("changes", "said"),
     [
         (
-            {"suspects": [Suspect(kind="consequence", tags=["TT410"], r2_without=0.04, message="")]},
-            "explain 4%",
+            {"suspects": [Suspect(kind="consequence", tags=["TT410"], message="")]},
+            "may be a result",
         ),
         ({"settings": {"preset": "paper"}}, "picked at random"),
         ({"fusion": report_cases.disagreeing()[0].fusion}, "models disagree"),

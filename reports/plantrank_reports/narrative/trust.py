@@ -60,11 +60,8 @@ def _evidence(result: Result, n_values: int) -> str | None:
 def _doubts(result: Result) -> list[str]:
     """What keeps even a well-fitting model from high trust."""
     doubts = [DISAGREEMENT] if models_disagree(result) else []
-    for suspect in result.suspects:
-        if suspect.kind == "consequence":
-            rest = suspect.r2_without
-            remains = "" if rest is None else f"; the other tags explain {_explained(rest)}"
-            doubts.append(f"{labels_of(result, suspect.tags)} may be a result of the KPI{remains}.")
+    if tags := [tag for suspect in result.suspects if suspect.kind == "consequence" for tag in suspect.tags]:
+        doubts.append(f"{labels_of(result, tags)} may be a result of the KPI.")
     if result.settings.get("preset") == "paper" and result.start is not None:
         doubts.append("Those rows were picked at random, which flatters a model of a time series.")
     return doubts

@@ -61,12 +61,14 @@ def _curve(result: Result, effect: Effect, y: Axis, description: str) -> LineCha
     x = number_axis([*xs, *_bulk([x for x, _ in effect.points])])
     rows = kpi_points(result, [x for x, _ in effect.points], [y for _, y in effect.points])
     inside = [(a, b) for a, b in rows if b is not None and x.low <= a <= x.high and y.low <= b <= y.high]
-    name = "Mean" if effect.together else "Other tags held equal"
-    lines = [
-        Line("Rows", "scatter", inside, joined=False),
-        Line("Mean", "mean", [] if effect.together else kpi_points(result, xs, effect.observed)),
-        Line(name, "line1", kpi_points(result, xs, effect.y)),
-    ]
+    lines = [Line("Rows", "scatter", inside, joined=False)]
+    if not effect.observed:
+        lines.append(Line("In the model", "line1", kpi_points(result, xs, effect.y)))
+    else:
+        lines.append(Line("Mean", "mean" if effect.own else "line1", kpi_points(result, xs, effect.observed)))
+        lines.append(
+            Line("Other tags held equal", "line1", kpi_points(result, xs, effect.y if effect.own else []))
+        )
     low, high = ([sentences.kpi_level(result, one) for one in edge] for edge in (effect.y_low, effect.y_high))
     earlier = f", {sentences.rows_words(result, effect.shifted)} earlier" if effect.shifted else ""
     return LineChart(
@@ -75,7 +77,7 @@ def _curve(result: Result, effect: Effect, y: Axis, description: str) -> LineCha
         x,
         y,
         [line for line in lines if line.points],
-        ribbon=Ribbon("Likely range (95%)", "likely", xs, low, high) if low else None,
+        ribbon=Ribbon("Likely range (95%)", "likely", xs, low, high) if low and effect.own else None,
         x_title=tag_title(result, effect.tag) + earlier,
     )
 
