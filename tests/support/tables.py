@@ -132,3 +132,8 @@ def stopped_plant(rng, n_rows, stop, noise=0.0):
     }
     tags |= {f"temperature{n}": 20 + warmth * (400 + 8 * wander(rng, n_rows)) for n in range(3)}
     return tags | {f"ambient{n}": 15 + 3 * wander(rng, n_rows) for n in range(3)}
+
+
+def short_stops(rng, n_rows):
+    """Three hours, about every four days."""
+    return np.convolve(rng.random(n_rows) < 1 / (4 * DAY), np.ones(12))[:n_rows] > 0

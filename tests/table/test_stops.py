@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from plantrank.table.frames import table_from_frame
-from plantrank.table.prepare import prepare
-from tests.support.tables import DAY, healthy_tags, stopped_plant, timed, wander
+from plantrank.table.prepare import Habits, prepare
+from tests.support.tables import DAY, healthy_tags, short_stops, stopped_plant, timed, wander
 
 N_ROWS = 30 * DAY
 STOP = np.arange(20 * DAY, 23 * DAY)
@@ -75,6 +75,30 @@ def test_analysers_that_fail_together_are_no_stop(rng, failed):
     found = prepare(table_from_frame(timed(tags), "kpi"))
     assert found.table.running.all()
     assert [fault.tag for fault in found.faults] == failed
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("cools", [True, False])
+def test_short_stops_every_few_days_stay_stops_as_the_baseline_grows(seed, cools):
+    rng = np.random.default_rng(seed)
+    stopped = short_stops(rng, 120 * DAY)
+    tags = stopped_plant(rng, len(stopped), stopped)
+    table = table_from_frame(timed({name: tags[name] for name in tags if cools or "temp" not in name}), "kpi")
+    for days in range(35, 120, 12):
+        found = prepare(table.part(slice(days * DAY)))
+        assert found.faults == ()
+        assert not found.table.running[stopped[: days * DAY]][:-4].any()
+        assert found.table.running.mean() > 0.9
+
+
+def test_given_habits_decide_between_stops_and_idling(rng):
+    nights = np.arange(N_ROWS) % DAY < 30
+    nightly, once = (
+        table_from_frame(timed(stopped_plant(rng, N_ROWS, one)), "kpi") for one in (nights, STOP)
+    )
+    assert (prepare(nightly, Habits(stops_routinely=True)).table.running == ~nights).all()
+    idling = prepare(once, prepare(nightly).habits)
+    assert (idling.table.running.all(), idling.faults) == (True, ())
 
 
 def test_a_configured_filter_has_the_last_word(rng):

@@ -1,10 +1,6 @@
-"""Instrument checks: stretches in which a tag froze, vanished, went bad or left its range.
+"""Instrument checks: which of a tag's long rests are faults, and in which it was only switched off."""
 
-A stretch is a fault once it has lasted much longer than any earlier healthy one of its kind. Only running
-rows count, and only earlier rows teach, so a verdict stands as the table grows.
-"""
-
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from datetime import timedelta
 from typing import Literal
@@ -12,26 +8,19 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from plantrank.table.arrays import Flags, Floats, Integers, stretches
-from plantrank.table.spans import FOREVER
+from plantrank.table.arrays import Flags, Integers, rows_since, stretches
+from plantrank.table.dropouts import find_dropouts
+from plantrank.table.rests import Rest, RestFinder, UsualRests, shortest_fault
+from plantrank.table.signals import ABOUT_ZERO, Signals
 from plantrank.table.table import Table
+from plantrank.table.witnesses import Witnesses
 
 Problem = Literal["frozen", "vanished", "bad", "out_of_range"]
+_Verdict = Literal["healthy", "off", "failed", "unsure"]
 
-SHORTEST_FAULT = timedelta(hours=3)
-FEWEST_ROWS = 6
-FEWEST_UNTIMED_ROWS = 30  # they may be seconds apart
-BEYOND_HABIT = 4  # times the longest earlier healthy stretch
-LEARNING_TIME = timedelta(days=2)
-LEARNING_VALUES = 50
-WEEK = timedelta(days=7)
-NIGHT = timedelta(hours=6)  # a tag that has rested this long may also rest for a weekend
-LONG_WEEKEND = timedelta(days=3)
-
-_JUMP = 4  # times a tag's usual step
-_STEP_ROWS = 4  # a jump may take a few: rows average both sides of it, and failing sensors flicker
-_ZERO_OFFSET = 0.02  # of its range: how far below zero a flow meter may read
-_FAMILIAR_EVERY = 200  # rows: a tag that stands at one value this often has a coarse scale
+_CLEAR = 0.5  # of a witness's support: it bears out under 1% of drops to zero planted on real tags
+_RESPONSE = 2.5  # of the KPI: passed by 76% of planted switch-offs and 6% of drops; 2 by 86% and 20%
+_FLAT = 3 / 4  # of a rest's rows repeat the one before: a live meter at zero flickers more
 
 
 @dataclass(frozen=True)
@@ -40,161 +29,160 @@ class InstrumentFault:
     problem: Problem
     rows: slice  # positions in the table
     ongoing: bool
+    value: float | None = None  # at which it froze
+    certain: bool = True  # otherwise the process may have been steady, or switched off
+    at_zero: bool = False
+    dropout: bool = False  # one of a KPI's scattered zeros
 
 
 @dataclass(frozen=True)
-class _Stretches:
-    """One tag's stretches of one kind, in time order."""
-
-    first: Integers  # positions among the running rows
-    stop: Integers
-    length: Integers
-    floor: Floats  # the shortest that could be a fault
-    excused: Flags  # healthy at any length, unless the tag has just failed
-    gentle: Flags  # reached as a healthy tag would reach it
-
-    def faulty(self, among: Flags, table: Table) -> Iterator[int]:
-        """A tag that has failed is on probation for a week: what it does then teaches nothing.
-
-        A gentle stretch does not prolong that, or one mistake would condemn a tag that often saturates.
-        """
-        night, weekend, week = map(table.rows_in, (NIGHT, LONG_WEEKEND, WEEK))
-        chosen = np.flatnonzero(among)
-        length = self.length[chosen]
-        long_enough = length >= self.floor[chosen]
-        habit, taught_to, probation_end = 0, 0, -1
-        for position in np.flatnonzero(long_enough).tolist():
-            if length[position] <= habit:
-                continue
-            stretch = chosen[position]
-            on_probation = self.first[stretch] < probation_end
-            if not on_probation:
-                habit, taught_to = length[taught_to:position].max(initial=habit), position
-            limit = max(BEYOND_HABIT * habit, weekend if habit >= night else 0)
-            if length[position] >= limit and (on_probation or not self.excused[stretch]):
-                if not (on_probation and self.gentle[stretch]):
-                    probation_end = self.stop[stretch] + week
-                taught_to = max(position + 1, int(np.searchsorted(self.first[chosen], probation_end)))
-                yield stretch
+class SwitchedOff:
+    tag: str
+    rows: slice
 
 
-def find_faults(table: Table) -> list[InstrumentFault]:
-    """In order of their first rows."""
-    running = np.flatnonzero(table.running)
-    faults: list[InstrumentFault] = []
-    for tag, facts in table.tags.items():
-        known = table.frame[tag].notna().to_numpy()[running]
-        faults += _missing(table, tag, running, known)
-        if facts.check_frozen and facts.kind not in ("state", "lab"):
-            faults += _frozen(table, tag, running, known)
-    return sorted(faults, key=lambda fault: fault.rows.start)
+class InstrumentChecks:
+    """Only the `working` rows are judged, and only they teach."""
 
+    def __init__(
+        self, table: Table, signals: Signals, working: Flags, known: Mapping[str, UsualRests]
+    ) -> None:
+        self._table, self._all, self._signals = table, signals, signals.where(working)
+        self._places = np.flatnonzero(working)
+        self.habits: dict[str, UsualRests] = {}
+        self._judged: set[str] = set()
+        # By tag and the working row after a frozen value: its verdict, and where it ended in the table.
+        self._jumps: dict[tuple[int, int], tuple[_Verdict, int]] = {}
+        self.faults: list[InstrumentFault] = []
+        self.switched_off: list[SwitchedOff] = []
 
-def _shortest_fault(table: Table) -> int:
-    return max(FEWEST_ROWS, table.rows_in(SHORTEST_FAULT)) if table.interval else FEWEST_UNTIMED_ROWS
+        rests = list(self._rests(known))
+        self._trusted = self._signals.values.copy()
+        self._onsets = np.array([rest.rows.start for _, rest in rests if rest.kind != "gap"])
+        for tag, rest in rests:
+            self._trusted[tag, rest.rows] = np.nan
+        self._measuring = np.array([self._measures(name) for name in signals.names])
+        for tag, rest in rests:
+            (self._judge_gap if rest.kind == "gap" else self._judge_still)(tag, rest)
+        self._find_dropouts()
+        self.faults.sort(key=lambda fault: fault.rows.start)
 
+    def _rests(self, known: Mapping[str, UsualRests]) -> Iterator[tuple[int, Rest]]:
+        finder = RestFinder(self._table)
+        for tag, name in enumerate(self._signals.names):
+            values, habit = self._signals.values[tag], known.get(name, {})
+            rests, self.habits[name] = finder.gaps(values, habit)
+            if self._may_freeze(name):
+                stills, learnt = finder.stills(values, self._signals.at_zero[tag], habit)
+                rests, self.habits[name] = rests + stills, self.habits[name] | learnt
+                if finder.judges(habit, learnt):
+                    self._judged.add(name)
+            yield from ((tag, rest) for rest in rests)
 
-def _floors(table: Table, age: Integers, n_seen: Integers, likely: Flags) -> Floats:
-    """The shortest fault for stretches that begin `age` rows and `n_seen` values into a tag's life.
+    def _may_freeze(self, name: str) -> bool:
+        facts = self._table.tags[name]
+        return facts.check_frozen and facts.kind not in ("state", "lab")
 
-    Those that are `likely` in a healthy tag must outlast a long weekend.
-    """
-    floors = np.maximum(np.where(likely, table.rows_in(LONG_WEEKEND), 0.0), _shortest_fault(table))
-    floors[(age < table.rows_in(LEARNING_TIME)) | (n_seen < LEARNING_VALUES)] = np.inf
-    return floors
+    def _measures(self, name: str) -> bool:
+        return name in self._judged or self._table.tags[name].kind == "lab"
 
-
-def _missing(table: Table, tag: str, running: Integers, known: Flags) -> Iterator[InstrumentFault]:
-    starts, stops = stretches(~known)
-    starts, stops = starts[starts > 0], stops[starts > 0]  # dead from the start: no fault, and no habit
-    if not len(starts):
-        return
-    # The sample that ended the last hold may lie in the row before.
-    bounds = np.ravel([running[starts - 1], running[stops - 1] + 1], "F")
-    bad, outside = (_sums(counts, tag, bounds) for counts in (table.bad_counts, table.out_of_range_counts))
-    age = running[starts] - running[np.argmax(known)]
-    first_weekend = (bad == 0) & (age < table.rows_in(WEEK))
-    floors = _floors(table, age, np.cumsum(known, dtype=np.int64)[starts], first_weekend)
-    never = np.zeros(len(starts), dtype=bool)
-    gaps = _Stretches(starts, stops, stops - starts, floors, excused=never, gentle=never)
-    judged = np.ones(len(starts), dtype=bool)
-    if table.tags[tag].inputs:  # with all of its inputs there, a formula lacks only its denominator
-        judged = (outside > 0) | (2 * _sums(table.sample_counts, tag, bounds) < gaps.length)
-    for gap in gaps.faulty(judged, table):
-        problem: Problem = (
-            "out_of_range" if 2 * outside[gap] > bad[gap] else "bad" if bad[gap] else "vanished"
+    def _judge_gap(self, tag: int, rest: Rest) -> None:
+        table, name, rows = self._table, self._signals.names[tag], self._in_table(tag, rest.rows)
+        since = slice(max(rows.start - 1, 0), rows.stop)  # the sample that ended the last hold may lie there
+        bad, outside, samples = (
+            _total(counts, name, since)
+            for counts in (table.bad_counts, table.out_of_range_counts, table.sample_counts)
         )
-        yield _fault(tag, problem, running, starts[gap], stops[gap])
+        if table.tags[name].inputs and not outside and 2 * samples >= rest.rows.stop - rest.rows.start:
+            return  # with all of its inputs there, a formula lacks only its denominator
+        problem: Problem = "out_of_range" if 2 * outside > bad else "bad" if bad else "vanished"
+        self.faults.append(InstrumentFault(name, problem, rows, rest.rows.stop == len(self._places)))
+
+    def _judge_still(self, tag: int, rest: Rest) -> None:
+        name, values, rows = (
+            self._signals.names[tag],
+            self._signals.values[tag],
+            self._in_table(tag, rest.rows),
+        )
+        readings = values[rest.rows][~np.isnan(values[rest.rows])]
+        value = float(np.sort(readings)[len(readings) // 2])
+        witnesses = Witnesses(
+            self._table, self._trusted, self._places, self._measuring, tag, rest.rows, value
+        )
+        if (tag, rest.rows.start) in self._jumps:  # a failed tag stays so until it moves again
+            verdict, first = self._jumps[tag, rest.rows.start]
+            rows = slice(first, rows.stop)
+        elif rest.kind == "zero":
+            verdict = self._at_zero(witnesses, flat=bool(np.mean(np.diff(readings) == 0) >= _FLAT))
+        elif value in (np.nanmin(values), np.nanmax(values)) and self._saturated(witnesses):
+            verdict = "healthy"
+        else:
+            verdict = "failed" if rest.restless or witnesses.support() <= -_CLEAR else "unsure"
+        if verdict == "off":
+            self.switched_off.append(SwitchedOff(name, rows))
+        elif verdict != "healthy":
+            self._jumps |= {(tag, rest.rows.stop + mixed): (verdict, rows.stop) for mixed in (0, 1)}
+            after = values[rest.rows.stop :]  # a few empty rows at the end are no recovery
+            ongoing = len(after) < shortest_fault(self._table) and bool(np.isnan(after).all())
+            certain, at_zero = verdict == "failed", rest.kind == "zero"
+            self.faults.append(InstrumentFault(name, "frozen", rows, ongoing, value, certain, at_zero))
+
+    def _at_zero(self, witnesses: Witnesses, flat: bool) -> _Verdict:
+        """Off if the KPI or a linked tag responds, failed if that carries on, and else it may be either."""
+        if not flat:  # the meter is alive
+            return "healthy" if witnesses.comes_near() else "off"
+        tag, kpi, support = witnesses.tag, self._signals.kpi, witnesses.support()
+        if witnesses.switched_with() or (tag != kpi and witnesses.kpi_response(kpi) >= _RESPONSE):
+            return "off"
+        if support <= -_CLEAR:
+            return "unsure" if tag == kpi else "failed"  # nothing downstream can speak for the KPI
+        values = self._signals.values[tag]
+        floor = min(-np.nanmin(values), np.nanmax(values)) <= ABOUT_ZERO * np.nanmax(np.abs(values))
+        if floor and self._saturated(witnesses):
+            return "healthy"
+        return "off" if support >= _CLEAR else "unsure"
+
+    def _saturated(self, witnesses: Witnesses) -> bool:
+        """The tag often comes near this limit, and is not one of many that came to rest at once."""
+        n_together = int(np.count_nonzero(np.abs(self._onsets - witnesses.rows.start) <= 1))
+        seen_arriving = witnesses.rows.start > 0
+        return seen_arriving and not are_many(n_together, len(self._judged)) and witnesses.comes_near()
+
+    def _find_dropouts(self) -> None:
+        table, name = self._table, self._table.target
+        kpi = self._trusted[self._signals.kpi]
+        if not (self._may_freeze(name) and np.any(kpi == 0)):
+            return
+        others = [tag != name and tag not in table.tags[name].inputs for tag in self._signals.names]
+        zeros = find_dropouts(kpi, self._trusted[others], table.rows_in(timedelta(days=28)))
+        for first, stop in zip(*stretches(zeros), strict=True):
+            rows = slice(int(self._places[first]), int(self._places[stop - 1]) + 1)
+            self.faults.append(
+                InstrumentFault(
+                    name,
+                    "frozen",
+                    rows,
+                    bool(stop == len(zeros)),
+                    0.0,
+                    certain=False,
+                    at_zero=True,
+                    dropout=True,
+                )
+            )
+
+    def _in_table(self, tag: int, rows: slice) -> slice:
+        """It begins where the tag last changed, even in a stop, so that every KPI sees the same beginning."""
+        start, values = int(self._places[rows.start]), self._all.values[tag]
+        stopped = values[self._places[rows.start - 1] + 1 if rows.start else 0 : start]
+        same: Flags = np.isnan(stopped) if np.isnan(values[start]) else stopped == values[start]
+        n_same: Integers = rows_since(~same)
+        return slice(start - int(n_same[-1:].sum()), int(self._places[rows.stop - 1]) + 1)
 
 
-def _sums(counts: pd.DataFrame | None, tag: str, bounds: Integers) -> Integers:
-    if counts is None:
-        return np.zeros(len(bounds) // 2, dtype=np.int64)
-    return np.add.reduceat(np.append(counts[tag].to_numpy(), 0), bounds)[::2]
+def are_many(n_failed: int, n_tags: int) -> bool:
+    """Enough to have a cause in common. Three may be one measurement, made with redundant sensors."""
+    return n_failed >= max(4, n_tags / 4)
 
 
-def _frozen(table: Table, tag: str, running: Integers, known: Flags) -> Iterator[InstrumentFault]:
-    positions = np.flatnonzero(known)
-    values = table.frame[tag].to_numpy()[running[positions]]
-    starts, lasts = stretches(values[1:] == values[:-1])
-    lengths = lasts + 1 - starts
-    if lengths[starts > 0].max(initial=0) < _shortest_fault(table):
-        return
-    born = lasts[0] if starts[0] == 0 else 0  # still from the start: no fault, and no habit
-    age = starts - born  # in rows with a value: a gap teaches nothing
-    n_changes = starts - (np.cumsum(lengths - 1) - (lengths - 1))
-    at_limit = _at_limit(values, starts)
-    likely = np.where(at_limit, age < table.rows_in(WEEK), _familiar(values, starts))
-    floors = _floors(table, age, n_changes, likely)
-    smooth = _reached_smoothly(values, starts)
-    saturated = _saturated(table, smooth, starts, lengths, at_limit)
-    stills = _Stretches(
-        positions[starts], positions[lasts] + 1, lengths, floors, saturated, at_limit & smooth
-    )
-    # Resting at a limit, as at night, says nothing of how long the tag may stand anywhere else.
-    for alike in (at_limit, ~at_limit):
-        for still in stills.faulty(alike & (starts > 0), table):
-            stop = stills.stop[still]
-            if stop > positions[-1] and len(running) - stop < _shortest_fault(table):
-                stop = len(running)  # a few empty rows at the end are no recovery
-            yield _fault(tag, "frozen", running, stills.first[still], stop)
-
-
-def _at_limit(values: Floats, starts: Integers) -> Flags:
-    """Whether each of these values is the highest or lowest so far, or the zero of a tag with one sign."""
-    level = values[starts]
-    low, high = np.minimum.accumulate(values)[starts], np.maximum.accumulate(values)[starts]
-    one_signed = np.minimum(-low, high) <= _ZERO_OFFSET * (high - low)
-    return (level == low) | (level == high) | ((level == 0) & one_signed)
-
-
-def _familiar(values: Floats, starts: Integers) -> Flags:
-    """Whether the tag has often stood at each of these values before."""
-    levels = pd.Series(values[starts])
-    return levels.groupby(levels).cumcount().to_numpy() >= np.maximum(starts / _FAMILIAR_EVERY, 5)
-
-
-def _saturated(table: Table, smooth: Flags, starts: Integers, lengths: Integers, at_limit: Flags) -> Flags:
-    """Which stretches are the process resting at a limit.
-
-    A flickering sensor can seem to arrive smoothly, so the first long rest must follow a week with no jump.
-    """
-    latest_jump = np.maximum.accumulate(np.where(at_limit & ~smooth, starts, -FOREVER))
-    calm = at_limit & (starts - latest_jump > table.rows_in(WEEK))
-    return at_limit & smooth & np.logical_or.accumulate(calm & (lengths >= _shortest_fault(table)))
-
-
-def _reached_smoothly(values: Floats, starts: Integers) -> Flags:
-    """A process runs into a limit by its usual steps; a failing sensor jumps there."""
-    padded = np.append(np.full(_STEP_ROWS, values[0]), values)
-    steps = np.max([np.abs(values - padded[lag : lag + len(values)]) for lag in range(_STEP_ROWS)], axis=0)
-    moved = steps > 0
-    # The geometric mean, which a few spikes hardly raise.
-    logs = np.cumsum(np.log(steps, out=np.zeros(len(steps)), where=moved))
-    usual = np.exp(logs[starts] / np.maximum(np.cumsum(moved)[starts], 1))
-    return steps[starts] <= _JUMP * usual
-
-
-def _fault(tag: str, problem: Problem, running: Integers, start: int, stop: int) -> InstrumentFault:
-    rows = slice(int(running[start]), int(running[stop - 1]) + 1)
-    return InstrumentFault(tag, problem, rows, ongoing=bool(stop == len(running)))
+def _total(counts: pd.DataFrame | None, tag: str, rows: slice) -> int:
+    return 0 if counts is None else int(counts[tag].to_numpy()[rows].sum())

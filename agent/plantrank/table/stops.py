@@ -1,122 +1,91 @@
-"""Finds plain whole-plant stops, for a KPI that has no running filter.
-
-In a stop, many flows are at about zero together and the KPI does not carry on as usual. A plant that does
-this every few days is idling, and instruments that drop to zero while nothing else reacts have failed.
-"""
+"""Finds where the whole plant stood still, for a KPI that has no running filter."""
 
 from dataclasses import dataclass
 from datetime import timedelta
-from functools import cached_property
 
 import numpy as np
 
-from plantrank.table.arrays import Flags, Floats, rows_since, spanned, stretches, working_level
+from plantrank.table.arrays import Flags, Floats, rows_since, spanned, stretches
+from plantrank.table.signals import Signals, quantiles
 from plantrank.table.table import Table
 
 SHORTEST_STOP = timedelta(hours=1)
-ABOUT_ZERO = 0.05  # of a tag's working level
-SHARE_AT_ZERO = 1 / 4  # of the tags that move; two are enough when the KPI is at zero too
-IDLING_PERIOD = timedelta(days=4)  # a plant that stops more often than this is idling
-IDLING_SPELLS = 4
+_MANY = 1 / 4  # of the tags: a stop leaves temperatures, levels and the weather above zero
 
-_SIGNED_ZERO = 0.01  # for a tag that passes through zero as it works
-_MOSTLY_OFF = 1 / 4  # a tag at zero in more of the KPI's working rows than this tells nothing of stops
-_SURVEY_ROWS = 2000
+_MOSTLY_OFF = 1 / 4  # of the KPI's working rows: the water network's duty pumps are off for 25 to 50%
+_SETPOINT = 1 / 50  # of the rows: a tag that changes in fewer has no say
+_FAR = 7  # times the way from the median to a quartile: five standard deviations, unstretched by start-ups
+# Nightly idling takes a third of the time, and three hours in four days a thirtieth: both are far from this.
+_IDLING_SHARE = 1 / 10
+_FORTNIGHT = timedelta(days=14)  # the wastewater analysers' run of outages was over in 12 days
 
 
 @dataclass(frozen=True)
-class _Tag:
-    values: Floats
+class Standstills:
+    sure: list[slice]
+    doubtful: list[slice]  # instruments that fail together look the same
+    kpi_at_zero: Flags
 
-    @cached_property
-    def at_zero(self) -> Flags:
-        """A tag that falls silent at zero is still there."""
-        survey = _survey(self.values)
-        level = working_level(survey)
-        signed = min(np.mean(survey > level / 5), np.mean(survey < -level / 5)) > 0.05
-        latest = self.values
-        if (missing := np.isnan(latest)).any():
-            latest = latest[np.maximum(np.arange(len(latest)) - rows_since(~missing), 0)]
-        return np.abs(latest) <= level * (_SIGNED_ZERO if signed else ABOUT_ZERO)
+    def are_idling(self, table: Table) -> bool:
+        """The plant or its KPI comes to rest on most days, and for a tenth of the time."""
+        n_rows, day = len(table.frame), table.rows_in(timedelta(days=1))
+        resting = self.kpi_at_zero | spanned(n_rows, self.sure + self.doubtful)
+        days = {rows.start // day for rows in _spells(resting, table)}
+        return len(days) > max(3, n_rows / day / 2) and bool(resting.mean() >= _IDLING_SHARE)
 
-    def usual_range(self, working: Flags) -> tuple[float, float]:
-        """About five standard deviations each way, from the quartiles, which start-ups do not stretch."""
-        survey = _survey(self.values[working])
-        if not len(survey):
-            return -np.inf, np.inf
-        low, middle, high = np.quantile(survey, [0.25, 0.5, 0.75])
-        return middle - 7 * (middle - low), middle + 7 * (high - middle)
+    def are_routine(self, table: Table) -> bool:
+        """They come at least every other week, and have done so for a fortnight."""
+        starts, fortnight = [rows.start for rows in self.sure + self.doubtful], table.rows_in(_FORTNIGHT)
+        return len(starts) >= max(3, len(table.frame) / fortnight) and max(starts) - min(starts) >= fortnight
 
 
-def find_stops(table: Table) -> Flags:
-    """The rows in which the plant stood still."""
-    n_rows = len(table.frame)
-    tags = {
-        name: _Tag(table.frame[name].to_numpy())
-        for name, facts in table.tags.items()
-        if facts.kind in ("number", "counter") and _moves(table.frame[name].to_numpy())
-    }
-    kpi = tags.pop(table.target, None)
-    kpi_at_zero = kpi.at_zero if kpi else np.zeros(n_rows, dtype=bool)
-    flows = [tag for tag in tags.values() if _mostly_on(tag, ~kpi_at_zero)]
-    if not flows:
-        return np.zeros(n_rows, dtype=bool)
-    n_at_zero = np.sum([flow.at_zero for flow in flows], axis=0)
-    low = (n_at_zero >= min(2, len(flows))) & (kpi_at_zero | (n_at_zero >= SHARE_AT_ZERO * len(flows)))
-    down = low & _not_carrying_on(kpi, working=~low) if kpi else low
+def find_standstills(table: Table, signals: Signals) -> Standstills:
+    """A quarter of the tags are at zero, or two and the KPI, and the KPI does not carry on as usual."""
+    values, kpi, n_rows = signals.values, signals.kpi, len(table.frame)
+    moving = np.count_nonzero(np.abs(np.diff(values)) > 0, axis=1) > _SETPOINT * n_rows
+    moving &= [table.tags[name].kind in ("number", "counter") for name in signals.names]
+    at_zero = _held_through_gaps(signals) & moving[:, None]
+    working = ~at_zero[kpi]
+    flows = moving & (np.count_nonzero(at_zero & working, axis=1) <= _MOSTLY_OFF * working.sum())
+    flows[kpi] = False
+    n_at_zero, n_flows = at_zero[flows].sum(axis=0), int(flows.sum())
+    down = (n_at_zero >= (2 if n_flows > 1 else 1)) & (at_zero[kpi] | (n_at_zero >= _MANY * n_flows))
+    if not down.any():
+        return Standstills([], [], at_zero[kpi])
+    low, middle, high = quantiles(values[:, ~down], 0.25, 0.5, 0.75)
+    low, high = middle - _FAR * (middle - low), middle + _FAR * (high - middle)
+    if moving[kpi]:
+        usual = (values[kpi] >= low[kpi]) & (values[kpi] <= high[kpi])
+        down &= at_zero[kpi] | ~usual | (np.diff(values[kpi], prepend=np.nan) == 0)
+    found = Standstills([], [], at_zero[kpi])
+    for rows in _spells(down, table):
+        late = slice((rows.start + rows.stop - 1) // 2, rows.stop)  # by then the plant has had time to cool
+        doubtful = _may_be_instruments(values[flows, late], at_zero[flows, late], low[flows])
+        (found.doubtful if doubtful else found.sure).append(rows)
+    return found
+
+
+def _held_through_gaps(signals: Signals) -> Flags:
+    """A tag that falls silent at zero is still there."""
+    at_zero, missing = signals.at_zero.copy(), np.isnan(signals.values)
+    for tag in np.flatnonzero(missing.any(axis=1) & at_zero.any(axis=1)):
+        at_zero[tag] = at_zero[tag, np.maximum(np.arange(missing.shape[1]) - rows_since(~missing[tag]), 0)]
+    return at_zero
+
+
+def _spells(flags: Flags, table: Table) -> list[slice]:
+    """The stretches that are long enough for a stop, joined where less than that lies between them."""
     shortest = max(2, table.rows_in(SHORTEST_STOP))
-    any_at_zero = np.any([tag.at_zero for tag in tags.values()], axis=0)
-    n_spells = len(_spells(down | (kpi_at_zero & any_at_zero), shortest))
-    if n_spells >= max(IDLING_SPELLS, n_rows / table.rows_in(IDLING_PERIOD)):
-        return np.zeros(n_rows, dtype=bool)
-    spells = _spells(down, shortest)
-    lowest = [flow.usual_range(~low)[0] for flow in flows] if spells else []
-    return spanned(n_rows, [rows for rows in spells if not _only_instruments(flows, lowest, rows)])
-
-
-def _survey(values: Floats) -> Floats:
-    """Enough of the known values for a quantile, spread evenly."""
-    known = values[~np.isnan(values)]
-    return known[np.linspace(0, len(known) - 1, min(len(known), _SURVEY_ROWS)).astype(np.int64)]
-
-
-def _moves(values: Floats) -> bool:
-    """Dead tags and setpoints have no say."""
-    return bool(np.count_nonzero(np.abs(np.diff(values)) > 0) > len(values) / 50)
-
-
-def _mostly_on(tag: _Tag, working: Flags) -> bool:
-    return bool(np.count_nonzero(tag.at_zero & working) <= _MOSTLY_OFF * np.count_nonzero(working))
-
-
-def _not_carrying_on(kpi: _Tag, working: Flags) -> Flags:
-    """The KPI is at zero, missing, far from its usual values, or standing still."""
-    low, high = kpi.usual_range(working)
-    still = np.diff(kpi.values, prepend=np.nan) == 0
-    return kpi.at_zero | still | ~((kpi.values >= low) & (kpi.values <= high))
-
-
-def _spells(flags: Flags, shortest: int) -> list[slice]:
-    """The stretches of at least `shortest` rows, joined where less than that lies between them."""
     starts, stops = stretches(flags)
     starts, stops = starts[stops - starts >= shortest], stops[stops - starts >= shortest]
     apart = starts[1:] - stops[:-1] >= shortest
     return list(map(slice, [*starts[:1], *starts[1:][apart]], [*stops[:-1][apart], *stops[-1:]]))
 
 
-def _only_instruments(tags: list[_Tag], lowest: list[float], spell: slice) -> bool:
-    """Whether some tags read a flat zero while as many others carry on, and not one cools down or empties."""
-    late = slice((spell.start + spell.stop) // 2, spell.stop)
-    n_flat = n_noisy = n_carrying_on = 0
-    for tag, low in zip(tags, lowest, strict=True):
-        values = tag.values[late][~np.isnan(tag.values[late])]
-        if not len(values):
-            continue
-        if tag.at_zero[late].mean() > 0.5:
-            flat = int(np.count_nonzero(np.diff(values))) <= len(values) / 4
-            n_flat, n_noisy = n_flat + flat, n_noisy + (not flat)
-        elif np.median(values) >= low:
-            n_carrying_on += 1
-        else:
-            return False
-    return n_flat > n_noisy and n_carrying_on >= n_flat
+def _may_be_instruments(values: Floats, at_zero: Flags, low: Floats) -> bool:
+    """The zeros are flat, a third of the tags carry on, and none of those cools down or empties."""
+    zeros = at_zero.mean(axis=1) > 0.5
+    steps = np.diff(values[zeros])[at_zero[zeros, 1:] & at_zero[zeros, :-1]]
+    flat = 4 * np.count_nonzero(np.abs(steps) > 0) <= len(steps)
+    (middle,) = quantiles(values[~zeros], 0.5)
+    return bool(flat and 3 * np.sum(middle >= low[~zeros]) >= len(zeros) and not np.any(middle < low[~zeros]))
