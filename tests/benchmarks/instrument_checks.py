@@ -28,8 +28,10 @@ def real(_, names):
     for name in names or (*LONG, "water_attacked", "petrobras"):
         table = table_of_record(name)
         length = len(table.frame) * table.interval
-        found = raised(table, WINDOW if length > 2 * WINDOW else 3 * ONE_DAY)
+        window = WINDOW if length > 2 * WINDOW else 3 * ONE_DAY
+        found = raised(table, window)
         print(f"{name}: {len(found)} in {length / YEAR:.2f} years, {len(found) / (length / YEAR):.1f} a year")
+        print(f"  if only the KPI matters: {len(raised(table, window, matters=())) if found else 0}")
         for finding in found:
             print(f"  {finding.raised:%Y-%m-%d} {finding.headline} {finding.detail.split('. Th')[0]}")
 

@@ -94,6 +94,14 @@ def test_zeros_are_a_certain_failure_only_if_a_linked_tag_carries_on(twin, certa
     assert [(fault.tag, fault.rows, fault.certain) for fault in found.faults] == [("flow", DAYS, certain)]
 
 
+def test_a_rest_at_a_familiar_floor_that_is_not_zero_is_no_certain_failure():
+    flow = live(1)
+    flow[DAYS] = 20
+    assert [fault.certain for fault in prepared({"kpi": live(), "flow": flow}).faults] == [True]
+    flow[: 19 * DAY : 50] = 20
+    assert [fault.certain for fault in prepared({"kpi": live(), "flow": flow}).faults] == [False]
+
+
 def test_a_frozen_tag_that_falls_to_zero_is_still_failed_whatever_the_kpi_does():
     flow = switched_off()
     flow[19 * DAY : 20 * DAY] = 48

@@ -55,6 +55,13 @@ def test_a_stop_in_which_every_tag_reads_zero(rng, mean):
     assert stopped_rows(tags) == STOP.tolist()
 
 
+def test_a_stop_in_which_nothing_cools_and_a_few_analysers_go_on(rng):
+    tags = {name: 50 + 5 * wander(rng, N_ROWS) for name in ("kpi", *"abcdefghij")}
+    for name in ("kpi", *"abcdef"):
+        tags[name][STOP] = 0
+    assert stopped_rows(tags) == STOP.tolist()
+
+
 def test_a_stop_among_many_tags_that_go_on(rng):
     tags = stopped_plant(rng, N_ROWS, STOP) | healthy_tags(rng, N_ROWS, 0.95)
     assert stopped_rows(tags) == STOP.tolist()

@@ -117,7 +117,8 @@ class InstrumentChecks:
         elif value in (np.nanmin(values), np.nanmax(values)) and self._saturated(witnesses):
             verdict = "healthy"
         else:
-            verdict = "failed" if rest.restless or witnesses.support() <= -_CLEAR else "unsure"
+            never_rests = rest.restless and not witnesses.has_parked_here()
+            verdict = "failed" if never_rests or witnesses.support() <= -_CLEAR else "unsure"
         if verdict == "off":
             self.switched_off.append(SwitchedOff(name, rows))
         elif verdict != "healthy":

@@ -17,6 +17,7 @@ _SETPOINT = 1 / 50  # of the rows: a tag that changes in fewer has no say
 _FAR = 7  # times the way from the median to a quartile: five standard deviations, unstretched by start-ups
 # Nightly idling takes a third of the time, and three hours in four days a thirtieth: both are far from this.
 _IDLING_SHARE = 1 / 10
+_ENOUGH_CARRY_ON = 8  # more than a weather station has; nine or ten outlive the wastewater analysers
 _FORTNIGHT = timedelta(days=14)  # the wastewater analysers' run of outages was over in 12 days
 
 
@@ -83,9 +84,10 @@ def _spells(flags: Flags, table: Table) -> list[slice]:
 
 
 def _may_be_instruments(values: Floats, at_zero: Flags, low: Floats) -> bool:
-    """The zeros are flat, a third of the tags carry on, and none of those cools down or empties."""
+    """The zeros are flat, as many tags or eight carry on, and none of those cools down or empties."""
     zeros = at_zero.mean(axis=1) > 0.5
     steps = np.diff(values[zeros])[at_zero[zeros, 1:] & at_zero[zeros, :-1]]
     flat = 4 * np.count_nonzero(np.abs(steps) > 0) <= len(steps)
     (middle,) = quantiles(values[~zeros], 0.5)
-    return bool(flat and 3 * np.sum(middle >= low[~zeros]) >= len(zeros) and not np.any(middle < low[~zeros]))
+    enough = np.sum(middle >= low[~zeros]) >= min(zeros.sum(), _ENOUGH_CARRY_ON)
+    return bool(flat and enough and not np.any(middle < low[~zeros]))

@@ -61,6 +61,15 @@ class Witnesses:
         nearest, furthest = np.multiply(_NEAR, np.quantile(away, 0.99) if len(away) else 0)
         return int(np.count_nonzero((away > nearest) & (away <= furthest))) > _OFTEN * len(away)
 
+    def has_parked_here(self) -> bool:
+        """Whether the reading is at an end of the tag's range, and the tag has been there at other times."""
+        usual = self.values[self.tag, self._reference]
+        if not len(usual):
+            return False
+        margin = _NEAR[0] * np.ptp(usual)
+        at_an_end = not usual.min() + margin < self.reading < usual.max() - margin
+        return at_an_end and bool(np.mean(np.abs(usual - self.reading) <= margin) > _OFTEN)
+
     def switched_with(self) -> bool:
         """Whether a state, switch or setpoint changed as the rest began, and stayed so."""
         before = self.values[:, max(self.rows.start - 2, 0)]
