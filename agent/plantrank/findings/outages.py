@@ -102,9 +102,10 @@ def alerts(
         certain = any(fault.certain for fault in episode.faults)
         plain = any(fault.certain and not fault.at_zero for fault in episode.faults)
         lasted = episode.n_rows * row_time(table)
-        going_on = episode.faults[-1].ongoing and not familiar and (plain or lasted >= patience)
+        going_on = episode.faults[-1].ongoing and not familiar
         costly = lasted >= min(_REAL_PART * window, _ALWAYS_REAL)
-        costly |= sum(fault.dropout for fault in episode.faults) >= _FEWEST_DROPOUTS
-        if (certain or widespread or episode.tag in needed) and (going_on or costly):
+        scattered = sum(fault.dropout for fault in episode.faults) >= _FEWEST_DROPOUTS
+        counts = scattered or ((going_on or costly) and (plain or lasted >= patience))
+        if counts and (certain or widespread or episode.tag in needed):
             return True
     return False
