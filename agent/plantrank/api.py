@@ -24,6 +24,8 @@ def analyze(
     random_state: int = 0,
     *,
     groups: Mapping[str, Sequence[Hashable]] | None = None,
+    by: Hashable | None = None,
+    longest_delay: str | None = None,
     repeats: int = 1,
     budget: int | None = None,
     fusion: str | Callable[..., Any] = "weighted",
@@ -45,6 +47,8 @@ def analyze(
             name: tags if isinstance(tags, str) else list(map(tag_name, tags))
             for name, tags in (groups or {}).items()
         },
+        "by": None if by is None else tag_name(by),
+        "longest_delay": longest_delay,
         "repeats": repeats,
         "budget": budget,
         "fusion": "weighted" if callable(fusion) else fusion,

@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from plantrank.findings.departure import Estimate, departure, onset, threshold
+from plantrank.findings.slopes import slope_blocks, within_blocks
 from scipy.stats import kendalltau
 from sklearn.metrics import ndcg_score
 
 from plantrank.analysis.shares import kendall_tau, ndcg
-from plantrank.findings.departure import Estimate, departure, onset, threshold
-from plantrank.findings.slopes import slope_blocks, within_blocks
 
 seeds = st.integers(0, 2**32 - 1)
 

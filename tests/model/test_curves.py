@@ -2,12 +2,12 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from plantrank.model.kpi_model import fit_kpi_model
 
 import plantrank
 from plantrank.demo.furnace import wandering
 from plantrank.model.curves import CurveFits
 from plantrank.model.folds import block_of_rows, blocked_folds
-from plantrank.model.kpi_model import fit_kpi_model
 
 
 def table(seed, n_rows=700):

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from plantrank.model.links import link_strengths, linked_sets
+from plantrank.model.links import correlations, link_strengths, linked_sets
 from plantrank.model.problem import Floats, Indices, Problem
 from plantrank_reports.result import Collinearity
 
@@ -19,7 +19,7 @@ def measure_collinearity(problem: Problem) -> Collinearity:
     frame = frame.loc[:, frame.max() > frame.min()]
     frame = frame / frame.abs().max()  # squares of huge readings would overflow
     tags = [str(tag) for tag in frame.columns]
-    correlation = frame.corr(min_periods=_MIN_SHARED_ROWS).to_numpy().clip(-1, 1)
+    correlation = correlations(frame.to_numpy(), _MIN_SHARED_ROWS)
     columns, complete = _complete_part(frame.to_numpy())
     vif, condition_index = _inflation(complete) if len(columns) else ([], None)
     return Collinearity(

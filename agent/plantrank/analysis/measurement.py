@@ -1,6 +1,8 @@
 """Measures one window. It needs nothing but its job, so it can run anywhere and be cached."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from datetime import time
 from functools import cached_property
 from hashlib import sha256
 from importlib.metadata import version
@@ -12,36 +14,61 @@ from pydantic import BaseModel
 from threadpoolctl import threadpool_limits
 
 from plantrank.analysis.collinearity import measure_collinearity
-from plantrank.analysis.effects import effect_curves
-from plantrank.analysis.measures import FusionExtras, Measurer, scores
-from plantrank.analysis.players import RESPONSES, Players, Response, choose_players
-from plantrank.analysis.shares import Shares
+from plantrank.analysis.diagnosis import diagnose, independent_values
+from plantrank.analysis.effects import effects_of
+from plantrank.analysis.measures import FusionExtras
+from plantrank.analysis.players import KpiRows, kpi_rows, longest_delay
+from plantrank.analysis.ranking import Ranker
+from plantrank.analysis.splits import find_splits
 from plantrank.analysis.suspects import find_suspects
+from plantrank.analysis.traces import running_values, trace_of
 from plantrank.config.method import MethodSettings
+from plantrank.model.problem import is_state, make_problem
+from plantrank.model.structure import Structure, learn_structure
 from plantrank.table.rows import Unusable, why_unusable
 from plantrank.table.table import Table
 from plantrank_reports.result import (
-    SHAPLEY_MEASURES,
     WEAK_R2,
     BorutaVerdict,
     Collinearity,
+    Diagnosis,
     Effect,
     FusionDetail,
     Halves,
+    Period,
     Score,
+    Split,
     Suspect,
+    Timing,
 )
 
 VERSION = version("plantrank")
+_LEADERS = 6
+_LEADING_SHARE = 0.02
+_LEAD_IN = 3  # longest delays: a lag that has run this long has forgotten how it began
 
 
 @dataclass(frozen=True)
 class Job:
     table: Table
     settings: MethodSettings
-    response: Response = "plain"
+    first: int = 0  # the window's first row; those before it supply the tags' past
+    prior: Structure | None = None  # the baseline's
     shares_only: bool = False  # a baseline window needs nothing else
+    shifts: Mapping[str, time] = field(default_factory=dict)
+    zone: str = "UTC"
     extras: FusionExtras = field(default_factory=FusionExtras)
+
+    @classmethod
+    def of(cls, history: Table, span: Period, settings: MethodSettings, **others: Any) -> "Job":
+        """For the window `span` of a longer table."""
+        first, stop = history.frame.index.searchsorted([span.start, span.end]).tolist()
+        lead_in = min(first, _LEAD_IN * longest_delay(history, settings, stop - first))
+        return cls(history.part(slice(first - lead_in, stop)), settings, lead_in, **others)
+
+    @cached_property
+    def window(self) -> Table:
+        return self.table.part(slice(self.first, None))
 
     @cached_property
     def digest(self) -> str:
@@ -49,22 +76,30 @@ class Job:
         table = self.table
         facts = {tag: replace(one, hold=None, regular=False, notes=()) for tag, one in table.tags.items()}
         method = {name: getattr(self.settings, name) for name in MethodSettings.model_fields}
-        described = (method, self.response, self.shares_only, table.target, list(table.frame), facts)
-        digest = sha256(repr(described).encode())
+        asked = (method, self.first, self.prior, self.shares_only, self.shifts, self.zone)
+        digest = sha256(repr((asked, table.target, list(table.frame), facts)).encode())
         digest.update(pd.util.hash_pandas_object(table.frame).to_numpy().tobytes() + table.running.tobytes())
         return digest.hexdigest()
 
 
 class Measurement(BaseModel):
-    rows: int
+    """From `rows` on, its fields are a result's."""
+
     unusable: Unusable | None = None
+    state: str | None = None
     players: dict[str, list[str]] = {}
     left_out: dict[str, str] = {}
-    shares: dict[str, Shares] = {}  # always "asvim"; "fused" where it was asked for
-    better_response: Response | None = None  # where this one is weak: the first that is not
+    shares: dict[str, Score] = {}  # ASVIM, even where it was not asked for
 
+    rows: int
+    independent_values: int | None = None
     r2: float | None = None
     explained: float | None = None
+    moving_mean_rows: int | None = None
+    delays: bool = False
+    timing: dict[str, Timing] = {}
+    drivers: list[str] | None = None
+    linked: list[list[str]] = []
     measures: dict[str, dict[str, Score]] = {}
     measure_r2: dict[str, float] = {}
     halves: dict[str, Halves] = {}
@@ -73,97 +108,118 @@ class Measurement(BaseModel):
     fusion: FusionDetail | None = None
     collinearity: Collinearity | None = None
     effects: dict[str, Effect] = {}
+    splits: dict[str, Split] = {}
     suspects: list[Suspect] = []
+    diagnoses: list[Diagnosis] = []
 
-    def trusted_shares(self, measure: str) -> Shares | None:
-        shares = self.shares.get(measure)
-        return shares if shares and shares.r2 >= WEAK_R2 else None
+    @property
+    def has_ranking(self) -> bool:
+        """Under the papers' preset no tag is tested, so there R² decides."""
+        if self.drivers is None:
+            return max([self.r2 or 0.0, *self.measure_r2.values()]) >= WEAK_R2
+        return bool(self.drivers)
 
 
 def measure(job: Job, n_jobs: int) -> Measurement:
-    players = choose_players(job.table, job.settings.groups, job.response)
-    found: dict[str, Any] = {
-        "rows": len(players.target),
-        "players": players.tags,
-        "left_out": players.left_out,
-    }
-    if unusable := why_unusable(job.table, players.target, players.tags):
-        return Measurement(unusable=unusable, **found)
+    rows = kpi_rows(job.table, job.settings, job.first, stride=job.prior.stride if job.prior else None)
+    if unusable := why_unusable(job.window, rows.rows.values, rows.players):
+        return Measurement(unusable=unusable, **_rows_and_players(rows))
     with threadpool_limits(1):  # sums in another order would give other last digits
-        measurer = Measurer(players.problem(), job.settings, n_jobs, job.extras)
-        runs: dict[str, list[Any]] = {
-            name: measurer.repeated(name) for name in dict.fromkeys(("asvim", *job.settings.measures))
-        }
-        found["shares"] = _shares(runs, list(players.tags))
-        if not job.shares_only:
-            found |= _ranking(job, runs, list(players.tags))
-            found |= _insight(job, players, measurer, found)
-    return Measurement(**found)
-
-
-def _shares(runs: dict[str, list[Any]], players: list[str]) -> dict[str, Shares]:
-    shares = {}
-    for name, blocks in (("asvim", "within_blocks"), ("fused", "blocks")):
-        if name in runs:
-            by_player = scores(name, runs[name], players)
-            values = np.array([by_player[player].value for player in players])
-            r2 = float(np.median([run.r2 for run in runs[name]]))
-            shares[name] = Shares.of(players, values, getattr(runs[name][0], blocks), r2)
-    return shares
-
-
-def _ranking(job: Job, runs: dict[str, list[Any]], players: list[str]) -> dict[str, Any]:
-    asked = {name: runs[name] for name in job.settings.measures}
-    shapley = next(runs[name] for name in SHAPLEY_MEASURES if name in runs)
-    alone, unique = (
-        np.median([getattr(run, half) for run in runs["asvim"]], axis=0) for half in ("alone", "unique")
-    )
-    found: dict[str, Any] = {
-        "r2": np.median([run.r2 for run in shapley]),
-        "explained": np.median([run.explained for run in shapley]),
-        "measures": {name: scores(name, repeats, players) for name, repeats in asked.items()},
-        "measure_r2": {name: np.median([run.r2 for run in repeats]) for name, repeats in asked.items()},
-        "halves": {
-            player: Halves(alone=alone[idx], unique=unique[idx]) for idx, player in enumerate(players)
-        },
-    }
-    if job.settings.repeats > 1:
-        found["runs"] = {
-            name: {player: [run.values[idx] for run in repeats] for idx, player in enumerate(players)}
-            for name, repeats in asked.items()
-        }
-    if "fused" in runs:
-        found["fusion"] = runs["fused"][0].detail
-    if "boruta" in runs:
-        boruta = runs["boruta"][0]
-        found["boruta"] = {
-            player: BorutaVerdict(verdict=boruta.verdicts[idx], hits=boruta.hits[idx], trials=boruta.trials)
-            for idx, player in enumerate(players)
-        }
-    return found
-
-
-def _insight(job: Job, players: Players, measurer: Measurer, found: dict[str, Any]) -> dict[str, Any]:
-    """What helps to read the ranking: links between tags, suspects, effects, or a better response."""
-    plain = players if job.response == "plain" else choose_players(job.table, {}, "plain")
-    insight: dict[str, Any] = {
-        "collinearity": measure_collinearity(measurer.problem if plain is players else plain.problem()),
-        "suspects": find_suspects(job.table, players, found["halves"], measurer),
-    }
-    trusted = [shares for shares in found["shares"].values() if shares.r2 >= WEAK_R2]
-    if trusted and job.response != "change":
-        insight["effects"] = effect_curves(job.table, players, trusted[0])
-    if found["r2"] < WEAK_R2 and job.settings.preset == "plant":
-        others = (response for response in RESPONSES if response != job.response)
-        insight["better_response"] = next(
-            (other for other in others if _works(job, other, measurer.n_jobs)), None
+        window_rows = len(job.window.frame) // rows.rows.stride
+        structure, fitted = learn_structure(rows.signals, window_rows, rows.day_rows(window_rows), job.prior)
+        rows = rows.without(
+            dict.fromkeys(structure.followers, "it only moves after the KPI, so it is a result of it")
         )
-    return insight
+        found: dict[str, Any] = _rows_and_players(rows) | {"timing": _timing(rows, structure)}
+        if unusable := why_unusable(job.window, rows.rows.values, rows.players):
+            return Measurement(unusable=unusable, **found)
+        ranker = Ranker(rows, structure, fitted.model, job.settings, n_jobs, job.extras)
+        measured = Measurement(**found, **ranker.rank())
+        if job.shares_only:
+            return measured
+        independent = independent_values(rows.signals.y, rows.signals.y - fitted.held_out, ranker.moving_mean)
+        return measured.model_copy(update=_insight(job, ranker, measured, independent))
 
 
-def _works(job: Job, response: Response, n_jobs: int) -> bool:
-    players = choose_players(job.table, job.settings.groups, response)
-    if why_unusable(job.table, players.target, players.tags):
-        return False
-    everyone = np.ones((1, len(players.tags)), dtype=bool)
-    return bool(Measurer(players.problem(), job.settings, n_jobs).r2_of(everyone)[0] >= WEAK_R2)
+def _rows_and_players(rows: KpiRows) -> dict[str, Any]:
+    return {
+        "rows": int(rows.known.sum()),
+        "state": rows.state,
+        "players": rows.players,
+        "left_out": rows.left_out,
+    }
+
+
+def _timing(rows: KpiRows, structure: Structure) -> dict[str, Timing]:
+    """In the table's rows."""
+    stride, timing = rows.rows.stride, {}
+    acting = {
+        *structure.sure,
+        *(tag for tags in structure.linked if set(tags) & set(structure.sure) for tag in tags),
+    }
+    for tag in (tag for tags in rows.players.values() for tag in tags):
+        lag, configured = structure.lag_of(tag), rows.table.tags[tag].delay
+        if configured is not None and rows.table.interval:
+            delay = configured / rows.table.interval
+            timing[tag] = Timing(delay=delay, low=delay, high=delay, dead_time=round(delay), configured=True)
+        elif lag and tag in acting and rows.signals.longest_delay:
+            delay, low, high = (stride * value for value in (lag.delay, lag.low, lag.high))
+            timing[tag] = Timing(delay=delay, low=low, high=high, dead_time=stride * lag.dead_time)
+        if tag in timing and tag in structure.loops:
+            timing[tag] = timing[tag].model_copy(update={"loop": True})
+    for tag, after in structure.followers.items():
+        low, delay, high = (-stride * (after + off) for off in (0.5, 0, -0.5))
+        timing[tag] = Timing(delay=delay, low=low, high=high, dead_time=int(delay), follows=True)
+    return timing
+
+
+def _insight(job: Job, ranker: Ranker, measured: Measurement, independent: int) -> dict[str, Any]:
+    """What helps to read the ranking, or to get one."""
+    rows, structure = ranker.rows, ranker.structure
+    plain = {tag: rows.rows.columns_of[tag] for tags in rows.players.values() for tag in tags}
+    linked = [list(dict.fromkeys(map(rows.player_of, tags))) for tags in structure.linked]
+    order = list(rows.players)
+    leaders = [
+        player
+        for player, score in measured.shares.items()
+        if measured.has_ranking and player in (measured.drivers or order) and score.value >= _LEADING_SHARE
+    ]
+    effects = effects_of(rows, structure, ranker.model, leaders[:_LEADERS])
+    splits = find_splits(ranker, effects, _shift_of_rows(job))
+    differs_by = {player: name for name, split in splits.items() for player in split.differing}
+    return {
+        "independent_values": independent,
+        "moving_mean_rows": ranker.moving_mean and ranker.moving_mean * rows.rows.stride,
+        "delays": bool(structure.echoes),
+        "linked": [sorted(players, key=order.index) for players in linked if len(players) > 1],
+        "collinearity": measure_collinearity(
+            make_problem(rows.rows.frame[rows.known], rows.rows.values, plain)
+        ),
+        "suspects": find_suspects(ranker, measured.halves, measured.r2 or 0.0)
+        if measured.has_ranking
+        else [],
+        "effects": {
+            player: effect.model_copy(
+                update={"differs_by": differs_by.get(player), "trace": _trace(job, effect)}
+            )
+            for player, effect in effects.items()
+        },
+        "splits": splits,
+        "diagnoses": [] if measured.has_ranking else diagnose(rows, independent),
+    }
+
+
+def _trace(job: Job, effect: Effect) -> Any:
+    if is_state(job.table.frame[effect.tag]):
+        return None
+    values = pd.Series(running_values(job.table, effect.tag)).shift(effect.shifted).to_numpy()[job.first :]
+    return trace_of(job.window, effect.tag, np.where(job.window.running, values, np.nan))
+
+
+def _shift_of_rows(job: Job) -> pd.Series | None:
+    if not (job.shifts and job.table.interval):
+        return None
+    names, local = sorted(job.shifts, key=job.shifts.__getitem__), job.table.frame.index.tz_convert(job.zone)
+    begins = [job.shifts[name].hour * 60 + job.shifts[name].minute for name in names]
+    codes = (np.searchsorted(begins, local.hour * 60 + local.minute, side="right") - 1) % len(names)
+    return pd.Series(pd.Categorical.from_codes(codes, names), job.table.frame.index)

@@ -2,17 +2,19 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
+from importlib import import_module
 from typing import Any
 
 import numpy as np
 
 from plantrank.analysis.shares import ranks
-from plantrank.config.method import Measure, MethodSettings
+from plantrank.config.method import MethodSettings
 from plantrank.importance.shapley.measure import held_out_r2, measure_shapley, measure_svim
 from plantrank.model.folds import Split, blocked_folds, random_split
 from plantrank.model.forest import ForestSettings
 from plantrank.model.problem import Flags, Floats, Importance, Problem
-from plantrank_reports.result import SHAPLEY_MEASURES, Score
+from plantrank_reports.result import Score
 
 # Five folds of 50 trees rank as five of 100 do, in half the time. The paper grows 100 on its one split.
 FORESTS = {"plant": ForestSettings(n_estimators=50, curves=True), "paper": ForestSettings()}
@@ -34,63 +36,85 @@ class Measurer:
     n_jobs: int
     extras: FusionExtras = field(default_factory=FusionExtras)
 
-    def repeated(self, measure: Measure) -> list[Importance]:
+    def repeated(self, measure: str) -> list[Importance]:
         return [
-            self._once(measure, self.settings.random_state + repeat)
+            MEASURES[measure].run(self, self.settings.random_state + repeat)
             for repeat in range(self.settings.repeats)
         ]
 
     def r2_of(self, coalitions: Flags) -> Floats:
         seed, forest = self.settings.random_state, FORESTS[self.settings.preset]
-        return held_out_r2(
-            self.problem, coalitions, self._splits(seed), forest, seed=seed, n_jobs=self.n_jobs
-        )
+        return held_out_r2(self.problem, coalitions, self.splits(seed), forest, seed=seed, n_jobs=self.n_jobs)
 
-    def _splits(self, seed: int) -> list[Split]:
+    def splits(self, seed: int) -> list[Split]:
         n_rows = len(self.problem.y)
         return random_split(n_rows, seed) if self.settings.preset == "paper" else blocked_folds(n_rows)
 
-    def _once(self, measure: Measure, seed: int) -> Importance:
-        problem, settings = self.problem, self.settings
-        run: dict[str, Any] = {"seed": seed, "n_jobs": self.n_jobs}
-        refits = (self._splits(seed), FORESTS[settings.preset])
-        if measure == "asvim":
-            return measure_shapley(problem, "approximate", *refits, shrink=settings.preset == "plant", **run)
-        if measure == "svim":
-            return measure_svim(
-                problem, *refits, shrink=settings.preset == "plant", budget=settings.budget, **run
-            )
-        if measure == "fused":
-            # The other measures import scikit-learn and shap, which takes seconds.
-            from plantrank.importance.fusion.measure import measure_fused
 
-            return measure_fused(
-                problem,
-                preset=settings.preset,
-                strategy=self.extras.strategy or settings.fusion,
-                rows=settings.fusion_rows,
-                models=self.extras.models,
-                methods=self.extras.methods,
-                **run,
-            )
-        from plantrank.importance.trees.boruta import measure_boruta
-        from plantrank.importance.trees.ivim import measure_ivim
-        from plantrank.importance.trees.pvim import measure_pvim
-
-        by_name = {"pvim": measure_pvim, "ivim": measure_ivim, "boruta": measure_boruta}
-        return by_name[measure](problem, settings.preset, **run)
+def _shapley_options(measurer: Measurer, seed: int) -> dict[str, Any]:
+    preset = measurer.settings.preset
+    refits = {"splits": measurer.splits(seed), "settings": FORESTS[preset], "shrink": preset == "plant"}
+    return refits | {"seed": seed, "n_jobs": measurer.n_jobs}
 
 
-def scores(measure: str, runs: Sequence[Importance], players: Sequence[str]) -> dict[str, Score]:
-    """Medians over the repeats, best first."""
-    values, low, high = (
-        np.median([getattr(run, part) for run in runs], axis=0) for part in ("values", "low", "high")
+def _asvim(measurer: Measurer, seed: int) -> Importance:
+    return measure_shapley(measurer.problem, "approximate", **_shapley_options(measurer, seed))
+
+
+def _svim(measurer: Measurer, seed: int) -> Importance:
+    return measure_svim(measurer.problem, budget=measurer.settings.budget, **_shapley_options(measurer, seed))
+
+
+def _fused(measurer: Measurer, seed: int) -> Importance:
+    from plantrank.importance.fusion.measure import measure_fused  # slow to import, as the tree measures are
+
+    settings, extras = measurer.settings, measurer.extras
+    return measure_fused(
+        measurer.problem,
+        preset=settings.preset,
+        strategy=extras.strategy or settings.fusion,
+        rows=settings.fusion_rows,
+        models=extras.models,
+        methods=extras.methods,
+        seed=seed,
+        n_jobs=measurer.n_jobs,
     )
-    if len(runs) > 1 and measure in (*SHAPLEY_MEASURES, "fused") and np.abs(values).sum():
+
+
+def _of_trees(name: str, measurer: Measurer, seed: int) -> Importance:
+    run = getattr(import_module(f"plantrank.importance.trees.{name}"), f"measure_{name}")
+    return run(measurer.problem, measurer.settings.preset, seed=seed, n_jobs=measurer.n_jobs)
+
+
+@dataclass(frozen=True)
+class _Method:
+    run: Callable[[Measurer, int], Importance]
+    tests_everyone: bool = (
+        False  # otherwise it shares out a whole, among the players that show signs of acting
+    )
+
+
+MEASURES: dict[str, _Method] = {
+    "asvim": _Method(_asvim),
+    "svim": _Method(_svim),
+    "fused": _Method(_fused),
+    **{name: _Method(partial(_of_trees, name), tests_everyone=True) for name in ("pvim", "ivim", "boruta")},
+}
+
+
+def scores(
+    measure: str, runs: Sequence[Importance], players: Sequence[str], everyone: Sequence[str]
+) -> dict[str, Score]:
+    """Medians over the repeats, best first. Those who did not play get zero."""
+    values, low, high = np.zeros((3, len(everyone)))
+    played = [everyone.index(player) for player in players]
+    for column, part in ((values, "values"), (low, "low"), (high, "high")) if runs else ():
+        column[played] = np.median([getattr(run, part) for run in runs], axis=0)
+    if len(runs) > 1 and not MEASURES[measure].tests_everyone and np.abs(values).sum():
         # Medians do not add up as each run does: spread the difference so that shares still do.
         missing = np.median([run.values.sum() for run in runs]) - values.sum()
         values = values + missing * np.abs(values) / np.abs(values).sum()
-    return ranked_scores(players, values, low, high)
+    return ranked_scores(everyone, values, low, high)
 
 
 def ranked_scores(players: Sequence[str], values: Floats, low: Floats, high: Floats) -> dict[str, Score]:

@@ -22,6 +22,9 @@ app = typer.Typer()
 ReportOption = Annotated[
     Path | None, typer.Option(help="Also write the HTML report here.", metavar="OUT.html")
 ]
+ExcludeOption = Annotated[
+    list[str] | None, typer.Option(help="A tag or a pattern; may be repeated.", metavar="TAG")
+]
 _DEMO_DAYS = 6
 
 
@@ -56,9 +59,7 @@ def demo(folder: Annotated[Path, typer.Argument(metavar="[DIR]")] = Path("plantr
 def analyze(
     files: Annotated[list[Path], typer.Argument(help="Files, folders or patterns.", metavar="FILE...")],
     target: Annotated[str, typer.Option(help="The KPI's tag, or a formula: 'Power / Feed'.", metavar="TAG")],
-    exclude: Annotated[
-        list[str] | None, typer.Option(help="A tag or a pattern; may be repeated.", metavar="TAG")
-    ] = None,
+    exclude: ExcludeOption = None,
     measures: Annotated[
         str, typer.Option(help="Of asvim, svim, pvim, ivim, boruta, fused.", metavar="A,B")
     ] = "asvim,fused",
@@ -67,6 +68,12 @@ def analyze(
     ] = "plant",
     group: Annotated[
         list[str] | None, typer.Option(help="Tags to rank as one; may be repeated.", metavar="NAME=A,B")
+    ] = None,
+    by: Annotated[
+        str | None, typer.Option(help="Also give each state of this tag apart.", metavar="TAG")
+    ] = None,
+    longest_delay: Annotated[
+        str | None, typer.Option(help="By default a twentieth of the period.", metavar="DURATION")
     ] = None,
     fusion: Annotated[
         str, typer.Option(help="How the fused measure combines its vectors.", metavar="STRATEGY")
@@ -92,6 +99,8 @@ def analyze(
         "measures": _split(measures.lower()),
         "preset": preset,
         "groups": dict(map(_parse_group, group or ())),
+        "by": by,
+        "longest_delay": longest_delay,
         "fusion": fusion,
         "fusion_rows": fusion_rows,
         "repeats": repeats,
@@ -134,29 +143,49 @@ def _without(table: Table, entries: list[str]) -> Table:
 
 
 @app.command()
+@takes_file_options
 def compare(
     before: Annotated[tuple[str, str], typer.Option(help="The first period.", metavar="FROM TO")],
     after: Annotated[tuple[str, str], typer.Option(help="The second period.", metavar="FROM TO")],
+    files: Annotated[
+        list[Path] | None, typer.Argument(help="Files to read, in place of a config.", metavar="[FILE...]")
+    ] = None,
     config_path: ConfigOption = DEFAULT_CONFIG,
     kpi: KpiOption = None,
+    target: Annotated[
+        str | None, typer.Option(help="With files: the KPI's tag, or a formula.", metavar="TAG")
+    ] = None,
+    exclude: ExcludeOption = None,
+    interval: IntervalOption = None,
+    timezone: ZoneOption = "UTC",
     report: ReportOption = None,
     json: JsonOption = False,
+    *,
+    file_keys: dict[str, Any],
 ) -> None:
     """Explain the difference between two periods: in the KPI's level, and in what moves it."""
     from plantrank.config.plant import load_config
     from plantrank.store.state import place_compile_cache
-
-    config = load_config(config_path)
-    name, periods = config.kpi_name(kpi), [tuple(map(config.clock.utc, period)) for period in (before, after)]
-    if any(start >= end for start, end in periods):
-        raise UsageError("each period is FROM and then a later TO, such as --before 2018-01-01 2018-02-01")
-    _check_writable(report)
-    place_compile_cache(config)
-    from plantrank.runs import comparison
-    from plantrank_reports.page import render_comparison
     from plantrank_reports.result import Period
 
-    results = comparison.compare(config, name, *(Period(start=start, end=end) for start, end in periods))
+    if bool(files) != bool(target) or (not files and (exclude or interval or file_keys)):
+        raise UsageError("give either a config, or files with --target and the options for files")
+    config = None if files else load_config(config_path)
+    clock = config.clock if config else clock_for(timezone)
+    first, second = (Period(start=clock.utc(start), end=clock.utc(end)) for start, end in (before, after))
+    if first.start >= first.end or second.start >= second.end:
+        raise UsageError("each period is FROM and then a later TO, such as --before 2018-01-01 2018-02-01")
+    _check_writable(report)
+    if config:
+        place_compile_cache(config)
+    from plantrank.runs import comparison
+    from plantrank_reports.page import render_comparison
+
+    if config:
+        results = comparison.compare(config, config.kpi_name(kpi), first, second)
+    else:
+        table = _without(read_table(files or [], target, clock, interval, file_keys), exclude or [])
+        results = comparison.compare_in_table(table, clock, first, second)
     _show(results if json else results[1:], json=json)
     if report:
         _write_report(report, render_comparison(*results), quietly=json)

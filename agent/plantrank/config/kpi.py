@@ -7,7 +7,7 @@ from pydantic import BeforeValidator, Field, FiniteFloat, model_validator
 
 from plantrank.config.clock import parse_time
 from plantrank.config.delivery import KpiDelivery, as_list
-from plantrank.config.method import MethodSettings
+from plantrank.config.method import Measure, MethodSettings
 from plantrank.config.tags import RunningCondition
 from plantrank_connectors.durations import PositiveDuration, parse_duration
 from plantrank_connectors.settings import Settings
@@ -78,3 +78,8 @@ class KpiSettings(MethodSettings, KpiDelivery):
         if self.drift_on == "fused" and "fused" not in self.measures:
             raise ValueError('drift_on = "fused" needs "fused" among the measures')
         return self
+
+    @property
+    def ranked_by(self) -> Measure:
+        """The measure by which a window's ranking is set beside the baseline's."""
+        return "fused" if self.drift_on == "fused" else "asvim"

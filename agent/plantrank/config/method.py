@@ -1,6 +1,6 @@
 """Settings of how importances are measured."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import Field, field_validator
 
@@ -48,3 +48,9 @@ class MethodSettings(Settings):
                         f"{tag!r} is in both {group_of[tag]!r} and {group!r}; a tag can be in one group"
                     )
         return groups
+
+    def only(self, measure: Measure) -> "MethodSettings":
+        """For one run of one measure, and nothing else of a KPI's settings."""
+        kept: dict[str, Any] = {name: getattr(self, name) for name in MethodSettings.model_fields}
+        kept |= {"measures": (measure,), "repeats": 1, "by": None}
+        return MethodSettings.model_construct(**kept)

@@ -1,31 +1,33 @@
-"""Which period counts as normal, cut into windows that do not overlap."""
+"""Which period counts as normal."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from pydantic import BaseModel
 
+from plantrank.analysis.days import day_length
 from plantrank.config.clock import Clock
 from plantrank.config.kpi import KpiSettings
-from plantrank.findings.departure import MIN_HISTORY
+from plantrank.table.spans import as_time, micros, union, without
 from plantrank_reports.result import Period
 
-_YEAR = timedelta(days=366)
-_MOST_WINDOWS = 27
+# All in days, as `day_length` has them.
+FIRST_DAYS = 28  # the shortest baseline
+_WAITING_DAYS = 14  # a day joins the baseline only when it is too old to raise a finding
+_YOUNG_DAYS, _YOUNG_STEP, _STEP = 84, 14, 28  # the baseline grows in steps, since each means a new model
+_YEAR = timedelta(days=364)
 _MOST_ROWS = 200_000
 
 
 class BaselineMemory(BaseModel):
-    anchor: datetime  # the start of the first window analysed; the baseline's windows line up with it
+    anchor: datetime  # the start of the first window analysed; the baseline's steps line up with it
     rebaselined: datetime | None = None  # the end of the window that was accepted as normal
     overrides: str | None = None  # the configured baseline that this acceptance replaced
     troubles: list[Period] = []  # while a shift or a drift was open
 
-    def with_trouble(self, span: Period) -> "BaselineMemory":
-        earlier = [trouble for trouble in self.troubles if trouble.end < span.start]
-        start = min([span.start, *(trouble.start for trouble in self.troubles[len(earlier) :])])
-        return self.model_copy(update={"troubles": [*earlier, Period(start=start, end=span.end)]})
+
+def merged(periods: list[Period]) -> list[Period]:
+    return _periods(union(map(_span, periods)))
 
 
 @dataclass(frozen=True)
@@ -33,73 +35,74 @@ class BaselineCalendar:
     settings: KpiSettings
     clock: Clock
 
-    def windows(self, memory: BaselineMemory, first_sample: datetime, before: datetime) -> tuple[Period, ...]:
-        """Oldest first, and all over by `before`. The first may be cut short by the start of the data."""
-        period = self._configured(memory)
-        if period:
-            start, end = max(period.start, first_sample), min(period.end, before)
-            last = period.end if period.end <= before else self._last_edge(period.start, before)
-            spans = [span for span in self._back_from(last, start) if span.end <= end]
+    def periods(
+        self, memory: BaselineMemory, first_sample: datetime, end: datetime, judged: datetime
+    ) -> list[Period]:
+        """For the window that ends at `end`, oldest first. Earlier runs have looked as far as `judged`."""
+        start, fixed = max(self.earliest(memory), first_sample), self.configured(memory)
+        latest = min(end - _WAITING_DAYS * self.day, max(judged - _WAITING_DAYS * self.day, memory.anchor))
+        young = latest - start < _YOUNG_DAYS * self.day
+        step = (_YOUNG_STEP if young else _STEP) * self.day
+        edge = self._last_edge(memory.anchor, latest, step)
+        if fixed:
+            edge = fixed.end if fixed.end < end else min(edge, fixed.end)
         else:
-            start = max(self.earliest(memory), first_sample)
-            full = self._last_edge(memory.anchor, start + self._length)
-            last = min(self._last_edge(memory.anchor, before), max(full, memory.anchor))
-            spans = [span for span in self._back_from(last, start) if not _touches(span, memory.troubles)]
-        return tuple(_thinned(spans[::-1], self._most_windows))
+            edge = min(edge, max(self._last_edge(memory.anchor, start + self._length, step), memory.anchor))
+            # A first baseline cannot wait for its days to age.
+            first_edge = start + FIRST_DAYS * self.day
+            edge = first_edge if edge < first_edge < end else edge
+        left_out = [*self.left_out, *([] if fixed else memory.troubles)]
+        return _periods(without([(micros(start), micros(edge))], map(_span, left_out)))
 
     def earliest(self, memory: BaselineMemory) -> datetime:
-        period = self._configured(memory)
-        if period:
-            return period.start
-        count = 0 if memory.rebaselined else self._length // self.settings.window
-        return self.clock.shift(memory.anchor, self.settings.window, -count)
+        if fixed := self.configured(memory):
+            return fixed.start
+        return memory.anchor if memory.rebaselined else memory.anchor - self._length
+
+    def configured(self, memory: BaselineMemory) -> Period | None:
+        given = self.settings.baseline
+        if (
+            given.start is None
+            or given.end is None
+            or (memory.rebaselined and memory.overrides == self.configured_key)
+        ):
+            return None
+        return Period(start=self.clock.utc(given.start), end=self.clock.utc(given.end))
 
     @property
     def configured_key(self) -> str | None:
-        return (
-            self.settings.baseline.model_dump_json(include={"start", "end"})
-            if self.settings.baseline.start
-            else None
-        )
+        given = self.settings.baseline
+        return given.model_dump_json(include={"start", "end"}) if given.start else None
+
+    @property
+    def left_out(self) -> list[Period]:
+        return [
+            Period(start=self.clock.utc(start), end=self.clock.utc(end))
+            for start, end in self.settings.baseline.left_out
+        ]
+
+    @property
+    def day(self) -> timedelta:
+        return day_length(self.settings.window, self.settings.interval)
 
     @property
     def _length(self) -> timedelta:
         """A year; less where that is very many rows, and more where it holds too few windows."""
-        return max(min(_YEAR, _MOST_ROWS * self.settings.interval), (MIN_HISTORY + 1) * self.settings.window)
+        interval, window = self.settings.interval, self.settings.window
+        return (
+            max(min(max(_YEAR, 2 * window), _MOST_ROWS * interval), FIRST_DAYS * self.day)
+            // interval
+            * interval
+        )
 
-    @property
-    def _most_windows(self) -> int:
-        rows = self.settings.window / self.settings.interval
-        return max(MIN_HISTORY + 1, min(_MOST_WINDOWS, int(_MOST_ROWS / rows)))
-
-    def _configured(self, memory: BaselineMemory) -> Period | None:
-        period = self.settings.baseline
-        overridden = memory.rebaselined and memory.overrides == self.configured_key
-        if period.start is None or period.end is None or overridden:
-            return None
-        return Period(start=self.clock.utc(period.start), end=self.clock.utc(period.end))
-
-    def _last_edge(self, anchor: datetime, limit: datetime) -> datetime:
-        """The latest whole number of windows from `anchor` that is not after `limit`."""
-        count = (limit - anchor) // self.settings.window + 1
-        while (edge := self.clock.shift(anchor, self.settings.window, count)) > limit:
-            count -= 1
-        return edge
-
-    def _back_from(self, end: datetime, floor: datetime) -> Iterator[Period]:
-        while end > floor:
-            start = self.clock.shift(end, self.settings.window, -1)
-            yield Period(start=max(start, floor), end=end)
-            end = start
+    @staticmethod
+    def _last_edge(anchor: datetime, limit: datetime, step: timedelta) -> datetime:
+        return anchor + (limit - anchor) // step * step
 
 
-def _touches(span: Period, troubles: list[Period]) -> bool:
-    return any(trouble.start < span.end and span.start < trouble.end for trouble in troubles)
+def _span(period: Period) -> tuple[int, int]:
+    return micros(period.start), micros(period.end)
 
 
-def _thinned(spans: list[Period], most: int) -> list[Period]:
-    """At most `most`, evenly spread. A longer list keeps its earlier picks as far as it can."""
-    every = 1
-    while len(spans) > most * every:
-        every *= 2
-    return spans[::every]
+def _periods(spans: list[tuple[int, int]]) -> list[Period]:
+    return [Period(start=as_time(start), end=as_time(end)) for start, end in spans]

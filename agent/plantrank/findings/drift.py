@@ -1,123 +1,132 @@
-"""Ranking drift: a player's share moved by enough to matter, and not by chance.
+"""Ranking drift: a tag's effect on the KPI surely changed, by enough to matter.
 
-Chance is ruled out by `departure`, on the player's effect, movement or share. A share also moves when
-others do, so a player is named for a cause of its own wherever one can be found.
+A tag that only varies more or less than it did is named when that is large, lasts and came suddenly.
 """
 
-from collections.abc import Collection, Sequence
-from dataclasses import astuple, dataclass
-from datetime import timedelta
-from typing import Literal
+from collections.abc import Sequence
+from datetime import datetime
 
 import numpy as np
 
-from plantrank.analysis.shares import Shares, ranks, usual_shares
-from plantrank.findings.causes import EffectChange, changed_effects, changed_movement
-from plantrank.findings.departure import HOLD, MIN_HISTORY, Estimate, departure, onset, threshold
-from plantrank.findings.reference import Reference, Stretch
+from plantrank.findings.case import Case
+from plantrank.findings.effect_scan import Change, size_of
+from plantrank.findings.life import Tracked, fading, resolved, updated
+from plantrank.findings.movement import varying_tags
+from plantrank.findings.moves import effect_moves, matters
 from plantrank_reports.result import Move
 
-MATTERS = 0.05  # of the KPI's variation
-# Of the false alerts. With the shift's they come to under a third, since slow tags fatten the tails.
-_EFFECT_BUDGET, _SHARE_BUDGET = 0.12, 0.01
-_MOVEMENT_Z = 3.0
-_FLOOR = 0.02  # keeps the square root from magnifying noise around zero
+_BUDGET = 0.25  # of the false alerts
+_SAME_CAUSE = 7  # days: a change that begins this near another finding's beginning has the same cause
+_HOLD_DAYS = 7
+_HOLD = 0.5  # of the size at which it was raised
+_CLEAR = 3.0  # standard errors: a change of this size would show
+_BESIDE_A_SHIFT = (
+    0.3  # of the KPI's standard deviation: a smaller change is part of a shift that began with it
+)
 
 
-@dataclass(frozen=True)
-class Mover:
-    move: Move
-    strength: float  # its weakest condition, as a multiple of what raises a finding
-    began: float  # as a fraction of the window's rows
+def follow(case: Case, known: list[Tracked], others: list[Tracked]) -> list[Tracked]:
+    if not (case.reference and case.is_current):
+        return [updated(tracked) for tracked in known]
+    followed = [_follow_one(case, tracked) for tracked in known]
+    open_changes = case.changes(followed)
+    n_tests = 3 * len(case.reference.slopes) * (1 if case.once else 2)  # the spans overlap
+    spans = case.spans([] if open_changes else case.troubles if not _shifts(others) else [])
+    found = case.scan.find(spans, case.bar(_BUDGET, n_tests), open_changes) if spans else []
+    found = [
+        one for one in found if matters(case.scan.reading, one) and not _is_part_of_a_shift(case, one, others)
+    ]
+    if found:
+        return _with_changes(case, followed, found, open_changes)
+    if all(one.finding.state == "resolved" for one in followed) and (varying := varying_tags(case)):
+        followed.append(_new(case, [move for move, _ in varying], varying[0][1], []))
+    return followed
 
 
-@dataclass(frozen=True)
-class DriftTest:
-    history: Sequence[Shares]  # the baseline's windows
-    usual: Sequence[Shares]  # whose mean is the old ranking: those windows, or the baseline measured whole
-    reference: Reference
-    span: timedelta
-    alerts_per_year: float
-
-    def movers(
-        self, now: Shares, stretch: Stretch, *, faulty: Collection[str], upset: bool, named: Collection[str]
-    ) -> dict[str, Mover]:
-        """Every player that can be tested, with the strength of the case that it drifted.
-
-        `upset` says that something else changed, which moves all shares: then a cause is required.
-        `named` are the players of open findings.
-        """
-        players = now.players
-        old, new = usual_shares(self.usual, players)[0], np.array(now.values)
-        old_ranks, new_ranks = ranks(old), ranks(new)
-        history = Estimate.stack([_steadied(window, players) for window in self.history])
-        share = departure(_steadied(now, players), history)
-        share_z = threshold(_SHARE_BUDGET * self.alerts_per_year, self.span, len(players))
-        effect_z = threshold(_EFFECT_BUDGET * self.alerts_per_year, self.span, len(players))
-        effects = changed_effects(self.reference, stretch.judged_rows(), HOLD * effect_z, named)
-        movement = changed_movement(self.reference, stretch)
-
-        movers = {}
-        for idx, player in enumerate(players):
-            if player in faulty or np.isnan(old[idx]) or len(self._windows_with(player)) < MIN_HISTORY:
-                continue
-            size, way = abs(new[idx] - old[idx]) / MATTERS, np.sign(new[idx] - old[idx])
-            by_effect = min(size, _effect_strength(effects.get(player), way, effect_z))
-            # Where the tag's movement surely changed, its share need only lean the same way.
-            leans, moves = way * share.z[idx] / share_z, way * movement.get(player, 0)
-            by_share = min(size, max(leans, min(leans / HOLD, moves / share_z)))
-            move = Move(
-                player=player,
-                cause=_cause(by_effect, moves),
-                old_share=old[idx],
-                new_share=new[idx],
-                old_rank=old_ranks[idx],
-                new_rank=new_ranks[idx],
-            )
-            by_slope = move.cause == "effect"
-            began = stretch.fraction_at(effects[player].first_row) if by_slope else self._onset(now, player)
-            movers[player] = Mover(move, float(max(by_effect, by_share)), began)
-        return _without_bystanders(movers, upset or self._players_changed(now))
-
-    def _windows_with(self, player: str) -> list[Shares]:
-        return [window for window in self.history if player in window.players]
-
-    def _players_changed(self, now: Shares) -> bool:
-        """A player that matters is on one side only: a tag was added, removed or left out."""
-        everyone = list(dict.fromkeys(player for window in (now, *self.history) for player in window.players))
-        old, new = usual_shares(self.history, everyone)[0], now.values_for(everyone)
-        seen = np.isfinite([window.values_for(everyone) for window in self.history]).mean(axis=0)
-        return bool(((np.isnan(new) & (old >= MATTERS)) | ((seen < 0.5) & (new >= MATTERS))).any())
-
-    def _onset(self, now: Shares, player: str) -> float:
-        normal = np.mean([window.blocks_of(player).mean() for window in self._windows_with(player)])
-        return onset(now.blocks_of(player), float(normal)) / len(now.blocks)
+def _shifts(others: Sequence[Tracked]) -> list[Tracked]:
+    return [one for one in others if one.finding.kind == "kpi_shift" and one.finding.state != "resolved"]
 
 
-def _steadied(shares: Shares, players: Sequence[str]) -> Estimate:
-    """On a square-root scale, where large and small shares are about equally noisy."""
-    plain = Estimate.of(np.array(shares.blocks))
-    root = np.sqrt(np.maximum(plain.mean, 0) + _FLOOR)
-    return Estimate(*(shares.pick(part, players) for part in astuple(plain.rescaled(root, 0.5 / root))))
+def _began(case: Case, change: Change) -> datetime:
+    return case.scan.reading.rows.times[change.first_row].to_pydatetime()
 
 
-def _cause(effect_strength: float, movement_z: float) -> Literal["effect", "movement", "unclear"]:
-    if effect_strength >= HOLD:
-        return "effect"
-    return "movement" if movement_z >= _MOVEMENT_Z else "unclear"
+def _is_part_of_a_shift(case: Case, change: Change, others: Sequence[Tracked]) -> bool:
+    """While the KPI runs at another level, the baseline's curves are a little off too."""
+    size = size_of(change, case.scan.reading.rows.known)[0]
+    return bool(_shifts(others)) and size < _BESIDE_A_SHIFT * case.reading.response.kpi_spread
 
 
-def _effect_strength(change: EffectChange | None, way: float, least_z: float) -> float:
-    return min(change.z / least_z, way * change.share_change / MATTERS) if change else 0.0
+def _with_changes(
+    case: Case, followed: list[Tracked], found: list[Change], open_changes: list[Change]
+) -> list[Tracked]:
+    began = min(_began(case, change) for change in found)
+    for idx, tracked in enumerate(followed):
+        start = tracked.finding.began or began
+        if (
+            tracked.finding.state != "resolved"
+            and tracked.lags
+            and began - start <= _SAME_CAUSE * case.reading.days.length
+        ):
+            own = [change for change in open_changes if change.lag in tracked.lags]
+            followed[idx] = _restated(case, tracked, own + found)
+            return followed
+    return [*followed, _new(case, effect_moves(case.scan.reading, found), began, found)]
 
 
-def _without_bystanders(movers: dict[str, Mover], upset: bool) -> dict[str, Mover]:
-    """A player with no cause of its own can keep a finding open. It raises one only if no other could."""
-    if not upset and not any(m.strength >= HOLD and m.move.cause != "unclear" for m in movers.values()):
-        return movers
-    return {
-        player: Mover(mover.move, min(mover.strength, HOLD), mover.began)
-        if mover.move.cause == "unclear"
-        else mover
-        for player, mover in movers.items()
-    }
+def _new(case: Case, moves: list[Move], began: datetime, changes: list[Change]) -> Tracked:
+    words = case.with_state().wording.drift(moves, began)
+    tracked = case.moment.new(
+        "ranking_drift", [move.player for move in moves], words, moves=moves, began=began
+    )
+    return tracked.model_copy(update={"lags": [one.lag for one in changes], "size": _size(case, changes)})
+
+
+def _size(case: Case, changes: Sequence[Change]) -> float:
+    return max((size_of(one, case.scan.reading.rows.known)[0] for one in changes), default=0.0)
+
+
+def _restated(case: Case, tracked: Tracked, changes: list[Change]) -> Tracked:
+    moves = effect_moves(case.scan.reading, changes)
+    words = case.with_state().wording.drift(moves, tracked.finding.began)
+    finding = updated(tracked, words, moves=moves, tags=[move.player for move in moves]).finding
+    return Tracked(finding=finding, lags=[one.lag for one in changes], size=_size(case, changes))
+
+
+def _follow_one(case: Case, tracked: Tracked) -> Tracked:
+    rows = case.reading.rows
+    players = [one for one in tracked.finding.tags if one in rows.table.tags or one in rows.groups]
+    if not players:
+        return resolved(tracked, "It is no longer among this KPI's tags.")
+    if tracked.is_harmless:
+        return _follow_movement(case, tracked)
+    if not tracked.lags:  # version 0.1 kept none
+        lags = [lag for lag in case.scan.watched if rows.player_of(lag.column.tag) in players]
+        tracked = tracked.model_copy(update={"lags": lags})
+    changes = case.changes([tracked])
+    if not changes:
+        return updated(tracked)
+    size = tracked.size or _size(case, changes)
+    for n_days in (_HOLD_DAYS, 4 * _HOLD_DAYS):
+        first = case.scan.first_row(n_days)
+        lately = case.scan.measure([(one.lag, max(first, one.first_row)) for one in changes])
+        sizes, errors = np.array([size_of(one, case.scan.reading.rows.known) for one in lately]).T
+        if ((sizes >= _HOLD * size) & (sizes >= 2 * errors)).any():
+            lasting = any(matters(case.scan.reading, one) for one in changes)
+            if lasting:
+                return _restated(case, tracked, changes)
+            break
+        if (size >= _CLEAR * errors).any():
+            break
+    if not case.scan.can_judge(case.scan.first_row(1)):
+        return updated(tracked)
+    return fading(
+        tracked, case.moment, _HOLD_DAYS // 2 * case.reading.days.length, "Its effect is back to what it was."
+    )
+
+
+def _follow_movement(case: Case, tracked: Tracked) -> Tracked:
+    """Nothing is wrong with the model, so after four weeks it is simply how the plant is run."""
+    if case.reading.days.since(tracked.finding.raised or case.since) > 14:
+        return resolved(tracked, "It is now taken as the usual way of running.")
+    return updated(tracked)

@@ -130,7 +130,7 @@ def _site_id(outage: list[Episode], table: Table, zone: str, elsewhere: Sequence
             if other.fault and episode.tag in other.tags and _overlaps(span, other.fault.spans):
                 return other.id
     first = min(outage, key=lambda episode: episode.tag)
-    delay = timedelta(0) if first.tag == table.target else table.tags[first.tag].delay
+    delay = timedelta(0) if first.tag == table.target else table.tags[first.tag].delay or timedelta(0)
     # The first faulty row starts when the row in which the tag failed ends, which may be at midnight.
     day = (table.period(first.rows).start - delay - MICROSECOND).astimezone(ZoneInfo(zone)).date()
     return sha256(f"instrument\n{first.tag}\n{day}".encode()).hexdigest()[:8]

@@ -1,26 +1,18 @@
-"""The life of a KPI shift or a drift: new once, then open, then resolved.
+"""The life of a finding: new once, then open, then resolved.
 
-Successive windows overlap, so a signal hovers around any threshold for days. A finding is therefore
-raised at strength 1, lasts while the strength stays above `HOLD`, and is resolved only when it has
-stayed below that for half a window of running time.
+A signal hovers around any threshold for days, so a finding lasts on far less evidence than it took to raise
+it, and is resolved only when even that has been missing for some days of running.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import timedelta
 from hashlib import sha256
 
-import pandas as pd
 from pydantic import BaseModel
 
-from plantrank.findings.departure import HOLD
-from plantrank.findings.drift import Mover
-from plantrank.findings.shift import ShiftSignal
 from plantrank.findings.wording import Wording, Words
+from plantrank.model.signals import Lag
 from plantrank_reports.result import Finding, FindingKind, Period
-
-_QUIET = 0.5  # of a window
-_SAME_CAUSE = 2  # windows: a player that drifts this soon after a finding joins it
 
 
 class Tracked(BaseModel):
@@ -29,6 +21,14 @@ class Tracked(BaseModel):
     finding: Finding
     quiet: timedelta = timedelta(0)
     spans: dict[str, Period] = {}  # of an instrument finding: each tag's latest fault
+    lags: list[Lag] = []  # of a drift: the columns whose effect changed
+    size: float = 0.0  # in the KPI's unit
+    silent: bool = False  # good news: it is followed like a finding, and alerts nobody
+
+    @property
+    def is_harmless(self) -> bool:
+        """A tag that only varies more or less leaves the baseline's model true."""
+        return bool(self.finding.moves) and all(move.cause == "movement" for move in self.finding.moves)
 
 
 @dataclass(frozen=True)
@@ -61,99 +61,7 @@ def resolved(tracked: Tracked, why: str) -> Tracked:
     return updated(tracked, Words(tracked.finding.headline, why, ""), state="resolved")
 
 
-def _fading(tracked: Tracked, moment: Moment, why: str) -> Tracked:
-    quiet = tracked.quiet + moment.ran_for
-    if moment.ran_for and quiet >= _QUIET * (moment.window.end - moment.window.start):
-        return resolved(tracked, why)
-    return Tracked(finding=updated(tracked).finding, quiet=quiet)
-
-
-def _time_at(times: pd.Index, fraction: float) -> datetime:
-    return times[min(len(times) - 1, round(fraction * len(times)))].to_pydatetime()
-
-
-def follow_shift(
-    known: list[Tracked], signal: ShiftSignal | None, times: pd.Index, moment: Moment
-) -> list[Tracked]:
-    """`signal` is None where the window could not be judged, which resolves nothing."""
-    if signal is None:
-        return [updated(tracked) for tracked in known]
-    followed, continues = [], False
-    for tracked in known:
-        before, began = tracked.finding.shift, tracked.finding.began
-        way = 1 if before and before.actual > before.expected else -1
-        if way * signal.strength >= HOLD:
-            words = moment.wording.shift(signal.shift, began)
-            followed.append(Tracked(finding=updated(tracked, words, shift=signal.shift).finding))
-            continues = True
-        elif way * signal.strength <= -1:
-            followed.append(resolved(tracked, "It has since moved the other way."))
-        else:
-            followed.append(_fading(tracked, moment, "It is back to what the baseline predicts."))
-    if abs(signal.strength) >= 1 and not continues:
-        began = _time_at(times, signal.began)
-        words = moment.wording.shift(signal.shift, began)
-        followed.append(
-            moment.new("kpi_shift", [moment.wording.target], words, shift=signal.shift, began=began)
-        )
-    return followed
-
-
-def follow_drift(
-    known: list[Tracked],
-    movers: dict[str, Mover] | None,
-    times: pd.Index,
-    moment: Moment,
-    watched: Callable[[str], bool],
-) -> list[Tracked]:
-    """`movers` is None where the window could not be judged, and lacks the players that could not be."""
-    if movers is None:
-        return [updated(tracked) for tracked in known]
-    named = {player for tracked in known for player in tracked.finding.tags}
-    fresh = [mover for player, mover in movers.items() if mover.strength >= 1 and player not in named]
-    followed = []
-    for tracked in known:
-        age = moment.window.end - (tracked.finding.raised or moment.window.end)
-        joins = age <= _SAME_CAUSE * (moment.window.end - moment.window.start)
-        followed.append(_follow_one_drift(tracked, movers, fresh if joins else [], moment, watched))
-        fresh = [] if joins else fresh
-    if fresh:
-        fresh.sort(key=lambda mover: -mover.strength)
-        moves, began = [mover.move for mover in fresh], _time_at(times, fresh[0].began)
-        words = moment.wording.drift(moves, began)
-        followed.append(
-            moment.new("ranking_drift", [move.player for move in moves], words, moves=moves, began=began)
-        )
-    return followed
-
-
-def _follow_one_drift(
-    tracked: Tracked,
-    movers: dict[str, Mover],
-    joining: list[Mover],
-    moment: Moment,
-    watched: Callable[[str], bool],
-) -> Tracked:
-    players = [player for player in tracked.finding.tags if watched(player)]
-    held = {
-        player: movers[player].move
-        for player in players
-        if player in movers and movers[player].strength >= HOLD
-    }
-    if held or joining:
-        # A player keeps the cause that raised it: on a weak day the evidence for it may not show.
-        moves = [
-            held[move.player].model_copy(update={"cause": move.cause})
-            if move.player in held and move.cause != "unclear"
-            else held.get(move.player, move)
-            for move in tracked.finding.moves
-        ] + [mover.move for mover in joining]
-        words = moment.wording.drift(moves, tracked.finding.began)
-        return Tracked(
-            finding=updated(tracked, words, moves=moves, tags=[move.player for move in moves]).finding
-        )
-    if not players:
-        return resolved(tracked, "It is no longer among this KPI's tags.")
-    if any(player not in movers for player in players):
-        return updated(tracked)
-    return _fading(tracked, moment, "The shares are back within their usual range.")
+def fading(tracked: Tracked, moment: Moment, after: timedelta, why: str) -> Tracked:
+    """A stop resolves nothing: only running time counts."""
+    quiet = tracked.model_copy(update={"quiet": tracked.quiet + moment.ran_for})
+    return resolved(quiet, why) if moment.ran_for and quiet.quiet >= after else updated(quiet)

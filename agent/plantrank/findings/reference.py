@@ -1,120 +1,179 @@
-"""What the baseline says the KPI should be, and what is left over in any stretch of rows."""
+"""What is learnt from the baseline. It is data, and is kept until the baseline changes."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+from datetime import datetime, timedelta
+from typing import Any
 
 import numpy as np
-import pandas as pd
+from threadpoolctl import threadpool_limits
 
-from plantrank.findings.departure import Estimate
-from plantrank.findings.slopes import Directions, FastModel, movement_blocks, slope_blocks
-from plantrank.model.encoding import as_numbers, numeric_columns
-from plantrank.model.kpi_model import KpiModel, fit_kpi_model
-from plantrank.model.problem import Flags, Floats
-from plantrank.table.arrays import only_rises
+from plantrank.analysis.account import Summary, summarise
+from plantrank.analysis.days import Wander
+from plantrank.analysis.performance import steps_of, usual_range
+from plantrank.analysis.players import KpiRows, kpi_rows
+from plantrank.analysis.reading import Reading
+from plantrank.analysis.suspects import copies_of_target
+from plantrank.config.kpi import KpiSettings
+from plantrank.findings.baseline import merged
+from plantrank.findings.leaning import SlopeHabit, same_directions, slope_habits
+from plantrank.model.problem import Flags
+from plantrank.model.response import Fitted, ResponseModel, fit_response
+from plantrank.model.stored import Stored
+from plantrank.model.structure import Structure, learn_structure
+from plantrank.table.arrays import only_rises, stretches
+from plantrank.table.rows import MIN_ROWS
+from plantrank.table.table import COUNT_FIELDS, Table
+from plantrank_reports.result import Period
 
-TIME_OF_DAY = "(time of day)"  # a player of this model alone: a daily cycle is no shift, and no tag's doing
-_HOUR_COLUMNS = (f"{TIME_OF_DAY} sine", f"{TIME_OF_DAY} cosine")
-_MARGIN = 0.1  # of a column's range in the baseline: conditions this near it still count as covered
-_INFLUENTIAL = 0.1  # of the KPI's standard deviation
-_SAMPLE_ROWS = 5000
-_STILL = 0.01  # of a column's standard deviation: less movement than this is as good as none
+_COVERED = 0.5  # of the rows, for a tag to be in the model
+_ODD = 5.0  # robust standard deviations of the daily residual
+_ODD_MATTERS = 0.3  # of the KPI's standard deviation
+_MOST_ODD = 0.3  # of the days: any more are another way of running, and not a mishap
 
 
-@dataclass(frozen=True)
-class Stretch:
-    """Rows in time order, as the baseline's model sees them."""
-
-    times: pd.Index
-    x: Floats
-    actual: Floats
-    expected: Floats
-    judged: Flags  # the baseline covers this row's conditions
+class Reference(Stored):
+    periods: list[Period]
+    left_out: list[Period]  # of its own accord
+    state: str | None  # of a categorical KPI
+    unused: dict[str, str]  # tags that the model may not use, and why
+    structure: Structure
+    model: ResponseModel
+    skill: float  # held-out R²
+    residual_spread: float  # of the rows
+    residual_wander: Wander  # of the held-out days
+    slopes: dict[str, SlopeHabit]  # by tag
+    directions: dict[
+        str, tuple[int, int]
+    ]  # by tag: in so many of so many windows, it acted as the model says
+    usual: Summary
+    usual_range: tuple[float, float] | None  # of the KPI's steps
 
     @property
-    def residual(self) -> Floats:
-        return self.actual - self.expected
-
-    def take(self, rows: slice | Flags) -> "Stretch":
-        return Stretch(
-            self.times[rows], self.x[rows], self.actual[rows], self.expected[rows], self.judged[rows]
-        )
-
-    def judged_rows(self) -> "Stretch":
-        return self.take(self.judged)
-
-    def fraction_at(self, judged_row: int) -> float:
-        """How far into all the rows this one of the judged rows lies."""
-        return float(np.flatnonzero(self.judged)[judged_row] / len(self.judged))
+    def n_days(self) -> int:
+        return self.usual.n_days
 
 
-class Reference:
-    """A model of the baseline. `windows` are positions of its rows, and do not overlap."""
-
-    def __init__(
-        self, frame: pd.DataFrame, y: Floats, players: Mapping[str, Sequence[str]], windows: Sequence[slice]
-    ) -> None:
-        frame, players = _with_hours(frame), {**players, TIME_OF_DAY: _HOUR_COLUMNS}
-        counters = [tag for tag in frame.select_dtypes("number") if only_rises(frame[tag].to_numpy(float))]
-        # Every later row of a counter would lie outside the baseline.
-        self.columns = [column for column in numeric_columns(frame, players) if column.name not in counters]
-        x = as_numbers(frame, self.columns)
-        self.model: KpiModel = fit_kpi_model(x, y)
-        self.kpi_spread = float(y.std())
-        self.players = list(dict.fromkeys(column.player for column in self.columns))
-        sample = x[np.random.default_rng(0).permutation(len(x))[:_SAMPLE_ROWS]]
-        self._influence = self.model.parts(sample).std(axis=0)
-        self._influential = self._influence >= _INFLUENTIAL * self.kpi_spread
-        self.directions = Directions(self.model, self.columns, self._influential)
-        self.usual_directions = self.directions.at(sample).mean(axis=0)
-        self.baseline = Stretch(frame.index, x, y, self.model.held_out, self._covers(x))
-        self.windows = windows
-        self.window_rows = int(np.median([rows.stop - rows.start for rows in windows] or len(x)))
-
-    def see(self, frame: pd.DataFrame, y: Floats) -> Stretch:
-        x = as_numbers(_with_hours(frame), self.columns)
-        return Stretch(frame.index, x, y, self.model.predict(x), self._covers(x))
-
-    def fast_residual(self, stretch: Stretch) -> Floats:
-        return self._fast_model.residual(stretch.x, stretch.actual)
-
-    @cached_property
-    def _fast_model(self) -> FastModel:
-        return FastModel(self.model, self.baseline.x, self.baseline.actual, self._influence)
-
-    @cached_property
-    def slope_history(self) -> Estimate:
-        """How the residual leaned on each direction in each of the baseline's windows."""
-        windows = [self.baseline.take(rows).judged_rows() for rows in self.windows]
-        return Estimate.stack(
-            [
-                Estimate.of(slope_blocks(self.directions.at(window.x), self.fast_residual(window)))
-                for window in windows
-            ]
-        )
-
-    @cached_property
-    def movement_history(self) -> Estimate:
-        return Estimate.stack([self.movement(self.baseline.take(rows)) for rows in self.windows])
-
-    def movement(self, stretch: Stretch) -> Estimate:
-        """The logarithm of how much each player varies within blocks."""
-        owns = np.array([[column.player == player for player in self.players] for column in self.columns])
-        moved = Estimate.of(movement_blocks(self.model.curves.scaled(stretch.x)) @ owns)
-        lifted = moved.mean + _STILL
-        return moved.rescaled(np.log(lifted), 1 / lifted)
-
-    def _covers(self, x: Floats) -> Flags:
-        curves = self.model.curves
-        margin = _MARGIN * (curves.high - curves.low)
-        inside = (x >= curves.low - margin) & (x <= curves.high + margin)
-        return np.asarray(inside[:, self._influential].all(axis=1))
-
-
-def _with_hours(frame: pd.DataFrame) -> pd.DataFrame:
-    angle = (frame.index.hour + frame.index.minute / 60).to_numpy() * np.pi / 12
-    return pd.concat(
-        [frame, pd.DataFrame(np.column_stack([np.sin(angle), np.cos(angle)]), frame.index, _HOUR_COLUMNS)],
-        axis=1,
+def within(table: Table, periods: Sequence[Period]) -> Table:
+    """The KPI counts only in these periods."""
+    times = table.frame.index
+    inside = np.any([(times >= one.start) & (times < one.end) for one in periods], axis=0)
+    no_counts: dict[str, Any] = dict.fromkeys(COUNT_FIELDS)  # a year of them is large, and of no use here
+    return replace(
+        table,
+        frame=table.frame.assign(**{table.target: table.frame[table.target].where(inside)}),
+        **no_counts,
     )
+
+
+def learn_reference(
+    table: Table,
+    periods: list[Period],
+    settings: KpiSettings,
+    day: timedelta,
+    dead: Collection[str] = (),
+    *,
+    cleaned: bool = True,
+) -> Reference | None:
+    """`dead` are tags that give no values at present. None where there is too little to learn from."""
+    with threadpool_limits(1):
+        rows, unused = _rows(within(table, periods), settings, dead)
+        if rows.known.sum() < MIN_ROWS or not np.ptp(rows.signals.y[rows.known]):
+            return None
+        window_rows = _window_rows(settings) // rows.rows.stride
+        structure, fitted = learn_structure(rows.signals, window_rows, rows.day_rows(window_rows))
+        reading = Reading.of(
+            rows.without(dict.fromkeys(structure.followers, "")),
+            day,
+            periods[-1].end,
+            structure,
+            fitted.model,
+        )
+        odd = _odd_days(reading, fitted) & cleaned
+        left_out = merged(
+            [reading.days.period(first, stop - 1) for first, stop in zip(*stretches(odd), strict=True)]
+        )
+        if left_out:
+            signals = replace(reading.rows.signals, y=np.where(reading.days.rows(odd), np.nan, reading.y))
+            fitted = fit_response(signals, structure.lags + structure.echoes)
+            reading = Reading.of(
+                replace(reading.rows, signals=signals), day, periods[-1].end, structure, fitted.model
+            )
+        known, residual = reading.rows.known, reading.y - fitted.held_out
+        steps = steps_of(reading, settings.step)
+        return Reference(
+            periods=periods,
+            left_out=left_out,
+            state=rows.state,
+            unused=unused | dict.fromkeys(structure.followers, "it follows the KPI"),
+            structure=structure.model_copy(update={"stride": rows.rows.stride}),
+            model=fitted.model,
+            skill=1 - residual[known].var() / reading.y[known].var(),
+            residual_spread=residual[known].std(),
+            residual_wander=Wander.of(reading.days.means(residual)),
+            slopes=slope_habits(reading, residual),
+            directions=same_directions(reading, window_rows),
+            usual=summarise(reading, known, Period(start=periods[0].start, end=periods[-1].end)),
+            usual_range=usual_range(steps.means(reading.y)),
+        )
+
+
+def read(
+    table: Table,
+    first: int,
+    settings: KpiSettings,
+    reference: Reference | None,
+    day: timedelta,
+    end: datetime,
+) -> Reading:
+    """Later rows, from `first` on, as the baseline's model sees them."""
+    if reference is None:
+        return Reading.of(kpi_rows(table, settings, first, keep_all=True), day, end)
+    structure, window_rows = reference.structure, _window_rows(settings)
+    rows = kpi_rows(
+        table,
+        settings,
+        first,
+        window_rows=window_rows,
+        state=reference.state,
+        keep_all=True,
+        stride=structure.stride,
+    )
+    return Reading.of(rows.without(reference.unused), day, end, structure, reference.model)
+
+
+def dead_tags(reading: Reading, n_days: int = 2) -> list[str]:
+    """Those that the model leans on and that have lately given no values. Its other tags would be blamed."""
+    if not (reading.model and len(reading.days)):
+        return []
+    absent = reading.missing[:, reading.days.rows(slice(-n_days, None))].mean(axis=1) > _COVERED
+    inputs = reading.model.terms.inputs
+    return sorted({inputs[idx].column.tag for idx in np.flatnonzero(absent & reading.influential)})
+
+
+def _window_rows(settings: KpiSettings) -> int:
+    return settings.window // settings.interval
+
+
+def _rows(table: Table, settings: KpiSettings, dead: Collection[str]) -> tuple[KpiRows, dict[str, str]]:
+    rows = kpi_rows(table, settings, window_rows=_window_rows(settings))
+    unused = dict.fromkeys(dead, "it has no values at present")
+    unused |= dict.fromkeys(copies_of_target(rows), "it would follow a shift, and so hide it")
+    for column, values in rows.signals.x.items():
+        if np.count_nonzero(~np.isnan(values[rows.known])) < _COVERED * rows.known.sum():
+            unused[column.tag] = "it has too few values"
+        elif only_rises(values):
+            unused[column.tag] = "every later value of a counter lies outside the baseline"
+    return rows.without(unused), unused
+
+
+def _odd_days(reading: Reading, fitted: Fitted) -> Flags:
+    """Days on which the KPI was far from what the tags predict: a mishap would dull every later test."""
+    residual = reading.days.means(reading.y - fitted.model.weights @ reading.design)
+    sizes = np.abs(residual - np.median(residual))
+    odd = sizes > max(_ODD * 1.48 * np.median(sizes), _ODD_MATTERS * fitted.model.kpi_spread)
+    if len(odd) < 14 or odd.mean() > _MOST_ODD:
+        return np.zeros_like(odd)
+    # A mishap begins and ends in the middle of a day.
+    beside = np.convolve(odd, np.ones(3), "same") > 0
+    return odd | (beside & (sizes > 2 * 1.48 * np.median(sizes)))

@@ -1,84 +1,122 @@
-"""KPI shift: the KPI departs from what a model of the baseline predicts for these conditions."""
+"""KPI shift: the KPI departs from what the baseline's model predicts for these conditions."""
 
-from dataclasses import dataclass
-from datetime import timedelta
+from datetime import datetime
 
 import numpy as np
 
-from plantrank.findings.causes import changed_effects
-from plantrank.findings.departure import MIN_HISTORY, Estimate, departure, onset, threshold
-from plantrank.findings.reference import Reference, Stretch
-from plantrank.findings.slopes import MIN_ROWS
-from plantrank.model.folds import MIN_BLOCKS
+from plantrank.analysis.days import Departure
+from plantrank.findings.case import Case
+from plantrank.findings.levels import is_still_on, onset, sudden_steps
+from plantrank.findings.life import Tracked, fading, resolved, updated
 from plantrank.model.problem import Floats
-from plantrank_reports.result import Shift
+from plantrank_reports.result import WEAK_R2, Shift
 
-_SPANS = (1 / 7, 1 / 2, 1)  # the window's last part: a large shift shows soon, and a small one in the end
-_BUDGET = 0.15  # of the false alerts
-_MATTERS_OF_ERROR, _MATTERS_OF_SPREAD = 0.3, 0.05  # of the model's typical error; of the KPI's own spread
-_EFFECT_Z = 2.0
-
-
-@dataclass(frozen=True)
-class ShiftSignal:
-    shift: Shift
-    strength: float  # signed; its weakest condition, as a multiple of what raises a finding
-    began: float  # as a fraction of the window's rows
+_BUDGET = 0.25  # of the false alerts
+_MATTERS_OF_ERROR, _MATTERS_OF_SPREAD = 0.75, 0.15  # of the model's typical error; of the KPI's own spread
+_HOLD = 0.4  # of its size
+_HOLD_DAYS = 4
+_SAME_CAUSE = 3  # days
 
 
-def find_shift(
-    reference: Reference, stretch: Stretch, span: timedelta, alerts_per_year: float
-) -> ShiftSignal | None:
-    """The surest shift that is still going on. None where too few recent rows can be judged."""
-    usual = reference.baseline.judged_rows().residual
-    strengths: list[float] = []
-    changes: list[float] = []
-    for part in _SPANS:
-        wanted = max(MIN_ROWS, round(part * max(len(stretch.judged), reference.window_rows)))
-        judged = stretch.take(slice(-wanted, None)).judged_rows()
-        n_rows = len(judged.actual)
-        if n_rows < max(MIN_ROWS, wanted / 2) or len(usual) < MIN_HISTORY * n_rows:
-            continue
-        least_z = threshold(_BUDGET * alerts_per_year, span * part, len(_SPANS))
-        strength, change = _strength(reference, judged, usual, least_z)
-        # A shift that the latest rows no longer show is over.
-        still_on = np.clip(2 * changes[0] / change, 0, 1) if changes and change else 1.0
-        strengths.append(strength * still_on)
-        changes.append(change)
-    if not strengths:
-        return None
-    judged = stretch.judged_rows()
-    first = min(onset(judged.residual, 0.0), len(judged.actual) - MIN_BLOCKS)
-    shift = Shift(
-        actual=judged.actual[first:].mean(),
-        expected=judged.expected[first:].mean(),
-        judged=stretch.judged.mean(),
+def follow(case: Case, known: list[Tracked], others: list[Tracked]) -> list[Tracked]:
+    if not (case.reference and case.is_current):
+        return [updated(tracked) for tracked in known]
+    reading = case.reading
+    residual = np.where(reading.judged, reading.residual - case.added_by(case.changes(others)), np.nan)
+    followed = [_follow_one(case, tracked, residual, others) for tracked in known]
+    # Where the tags explain little, the KPI's own level says all there is to say.
+    if case.reference.skill < WEAK_R2 or any(one.finding.state != "resolved" for one in followed):
+        return followed
+    step = _surest(case, residual, overturns=bool(known))
+    if step is None:
+        return followed
+    began = onset(
+        case,
+        residual,
+        step.days,
+        max([case.reference.periods[-1].end, *(one.end for one in case.troubles if not known)])
+        if not case.once
+        else None,
     )
-    strength = float(max(strengths, key=abs))
-    if strength * (shift.actual - shift.expected) < 0:
-        strength = 0.0
-    return ShiftSignal(shift, strength, stretch.fraction_at(first))
+    shift = _measured(case, residual, began)
+    if _has_a_finding(case, began, step.size, others) or (shift.actual - shift.expected) * step.size <= 0:
+        return followed
+    words = case.with_state().wording.shift(shift, began)
+    return [*followed, case.moment.new("kpi_shift", [case.settings.target], words, shift=shift, began=began)]
 
 
-def _strength(reference: Reference, judged: Stretch, usual: Floats, least_z: float) -> tuple[float, float]:
-    """The shift's signed strength and size. What a tag's changed effect accounts for is drift instead."""
-    n_rows = len(judged.actual)
-    history = _means(usual[len(usual) % n_rows :].reshape(-1, n_rows))
-    matters = max(_MATTERS_OF_ERROR * usual.std(), _MATTERS_OF_SPREAD * reference.kpi_spread)
-
-    def strength_of(residual: Floats) -> float:
-        test = departure(_means(residual), history)
-        return float(np.sign(test.z[0]) * min(abs(test.z[0]) / least_z, abs(test.change[0]) / matters))
-
-    plain = strength_of(judged.residual)
-    if abs(plain) >= 1:
-        drift = [change.added for change in changed_effects(reference, judged, _EFFECT_Z).values()]
-        left = strength_of(judged.residual - np.sum(drift, axis=0))
-        plain = float(np.clip(left, min(0, plain), max(0, plain)))
-    return plain, float(judged.residual.mean() - usual.mean())
+def _least(case: Case) -> float:
+    assert case.reference
+    return max(
+        _MATTERS_OF_ERROR * case.reference.residual_spread,
+        _MATTERS_OF_SPREAD * case.reference.model.kpi_spread,
+    )
 
 
-def _means(residual: Floats) -> Estimate:
-    """Of the last axis, cut into blocks."""
-    blocks = [block.mean(axis=-1) for block in np.array_split(residual, MIN_BLOCKS, axis=-1)]
-    return Estimate.of(np.stack(blocks, axis=-1)[..., None])
+def _surest(case: Case, residual: Floats, overturns: bool) -> Departure | None:
+    """Either the residual stepped away from the weeks before, or it has settled far from the baseline's."""
+    assert case.reference
+    reading, days = case.reading, case.reading.days
+    daily, spans = days.means(residual), case.spans([] if overturns else case.troubles)
+    sudden = {step.days: step.z for step in sudden_steps(daily, days.outside(case.troubles), spans)}
+    bar, found = case.bar(_BUDGET, 1 if case.once else 4), []
+    for span in spans:
+        if np.isnan(daily[-span:]).mean() > 0.5 or not (case.once or is_still_on(daily, span, 0.0)):
+            continue
+        rows = days.rows(slice(-span, None)) & reading.judged
+        size = float(residual[rows].mean())
+        # The curves themselves are less sure where the plant now runs.
+        doubt = reading.response.amount(reading.design @ rows / rows.sum() - case.reference.usual.design)[1]
+        sure_part = np.sign(size) * max(abs(size) - doubt, 0)
+        settled = case.reference.residual_wander.settled(sure_part, span).z
+        stepped = sudden.get(span, 0.0) * np.sign(size) if abs(settled) >= 1.5 else 0.0
+        if max(abs(settled), stepped) >= bar and abs(sure_part) >= _least(case):
+            found.append(Departure(span, size, max(abs(settled), stepped)))
+    return max(found, key=lambda step: step.z, default=None)
+
+
+def _has_a_finding(case: Case, began: datetime, size: float, others: list[Tracked]) -> bool:
+    """One cause raises one finding: a changed effect that began with it, or a change that no tag accounts
+    for.
+    """
+    for other in (one.finding for one in others if one.finding.state != "resolved"):
+        if other.kind == "ranking_drift" and other.began and other.moves[0].cause == "effect":
+            if (
+                began - other.began <= _SAME_CAUSE * case.reading.days.length
+                or abs(size) < case.reading.response.kpi_spread
+            ):
+                return True
+        elif other.change and not other.tags and (other.change.actual - other.change.usual) * size > 0:
+            return True
+    return False
+
+
+def _measured(case: Case, residual: Floats, since: datetime) -> Shift:
+    rows = case.rows_since(since)
+    judged = rows & ~np.isnan(residual)
+    actual = case.reading.y[judged].mean()
+    return Shift(actual=actual, expected=actual - residual[judged].mean(), judged=judged.sum() / rows.sum())
+
+
+def _follow_one(case: Case, tracked: Tracked, residual: Floats, others: list[Tracked]) -> Tracked:
+    finding, days = tracked.finding, case.reading.days
+    began = finding.began or case.since
+    for drift in (
+        one.finding for one in others if one.finding.kind == "ranking_drift" and one.finding.state == "new"
+    ):
+        if drift.began and abs(drift.began - began) <= _SAME_CAUSE * days.length:
+            return resolved(tracked, "It is now told as a changed effect, which began with it.")
+    lately = days.means(residual)[-max(1, min(_HOLD_DAYS, days.since(began))) :]
+    if finding.shift is None or np.isnan(lately).all():
+        return updated(tracked)
+    size, now = finding.shift.actual - finding.shift.expected, float(np.nanmean(lately))
+    if now * np.sign(size) >= max(_HOLD * abs(size), _least(case) / 2):
+        shift = _measured(case, residual, max(began, days.start_of(-min(28, len(days)))))
+        return Tracked(
+            finding=updated(tracked, case.with_state().wording.shift(shift, began), shift=shift).finding
+        )
+    if now * np.sign(size) <= -max(abs(size), _least(case)):
+        return resolved(tracked, "It has since moved the other way.")
+    if now * np.sign(size) >= _least(case):
+        return updated(tracked)
+    return fading(tracked, case.moment, _HOLD_DAYS * days.length, "It is back to what the baseline predicts.")

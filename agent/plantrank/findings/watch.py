@@ -1,45 +1,52 @@
-"""Follows one KPI from window to window. All that it carries over is a small `Memory`."""
+"""Sets one window against the baseline: its findings, the KPI's performance, the account and the trials."""
 
-from collections.abc import Collection
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from typing import Any
 
-from pydantic import BaseModel
+import numpy as np
 
-from plantrank.analysis.describe import with_trace
-from plantrank.analysis.measurement import Job
-from plantrank.analysis.players import Response, check_groups
+from plantrank.analysis.days import day_length
+from plantrank.analysis.performance import performance, steps_of, usual_range
+from plantrank.analysis.reading import Reading
+from plantrank.analysis.traces import with_trace
+from plantrank.analysis.trials import TrialPlanner
 from plantrank.config.clock import Clock
 from plantrank.config.kpi import KpiSettings
-from plantrank.findings.baseline import BaselineCalendar, BaselineMemory
-from plantrank.findings.instrument import follow_instruments
-from plantrank.findings.judge import Judge
-from plantrank.findings.life import Moment, Tracked, resolved
-from plantrank.findings.wording import Wording
-from plantrank.table.prepare import Prepared, prepare
+from plantrank.findings import drift, kpi_change, shift
+from plantrank.findings.case import USUAL_DAYS, Case
+from plantrank.findings.instrument import follow_instruments, window_events
+from plantrank.findings.life import Tracked
 from plantrank.table.table import Table
-from plantrank_reports.result import Period, Result
+from plantrank_reports.result import Finding, FindingKind, Period
 
-_HABIT_WINDOWS = 3  # instrument checks and stops learn from this many windows before the one judged
-_LEAST_HABIT = timedelta(days=28)
-_HABIT_ROWS = 50_000
-
-
-class Memory(BaseModel):
-    """Stored with each result, so it must open in every later release."""
-
-    baseline: BaselineMemory
-    response: Response = "plain"
-    findings: list[Tracked] = []
-    end: datetime | None = None  # of the window that left this memory
+_HISTORY_DAYS = 112  # before a window's end: they show what is usual, and the instruments' habits
+_HISTORY_ROWS = 60_000
+_MATTERS = 0.1  # of the KPI's standard deviation
 
 
-@dataclass(frozen=True)
-class Window:
-    span: Period
-    raw: Table  # the window and the time before it, before instrument checks
-    prepared: Prepared
-    job: Job
+def _instruments(case: Case, known: list[Tracked], others: list[Tracked]) -> list[Tracked]:
+    matters = None
+    if case.reference:
+        model, structure = case.reference.model, case.reference.structure
+        acting = {tag for tag, size in model.influence.items() if size >= _MATTERS * model.kpi_spread}
+        matters = acting.union(
+            case.reference.unused, *(tags for tags in structure.linked if acting & set(tags))
+        )
+    return follow_instruments(
+        known, case.prepared, max(case.since, case.moment.window.start), case.moment, matters, case.elsewhere
+    )
+
+
+# Each is given its own open findings and all the others', and gives what became of its own. One cause
+# raises one finding, so the kinds that say more of a cause come first.
+KINDS: dict[FindingKind, Callable[[Case, list[Tracked], list[Tracked]], list[Tracked]]] = {
+    "instrument": _instruments,
+    "ranking_drift": drift.follow,
+    "kpi_shift": shift.follow,
+    "kpi_change": kpi_change.follow,
+}
 
 
 def window_ending(end: datetime, settings: KpiSettings, clock: Clock) -> Period:
@@ -47,65 +54,100 @@ def window_ending(end: datetime, settings: KpiSettings, clock: Clock) -> Period:
 
 
 def habits_start(start: datetime, settings: KpiSettings, clock: Clock) -> datetime:
-    least = min(_LEAST_HABIT, _HABIT_ROWS * settings.interval)
-    return clock.shift(start, settings.window, -max(_HABIT_WINDOWS, -(-least // settings.window)))
+    """Of the rows that are read with the window which begins at `start`: whole windows before it."""
+    day = day_length(settings.window, settings.interval)
+    wanted = min(
+        max(_HISTORY_DAYS * day, timedelta(days=USUAL_DAYS)),
+        max(_HISTORY_ROWS * settings.interval, 2 * USUAL_DAYS * day),
+    )
+    return clock.shift(start, settings.window, -max(1, -(-wanted // settings.window) - 1))
 
 
-def remembered(
-    memory: Memory | None, span: Period, accepted: datetime | None, calendar: BaselineCalendar
-) -> Memory:
-    """The memory to judge `span` with. After `rebaseline`, normal begins when the last change was raised."""
-    memory = memory or Memory(baseline=BaselineMemory(anchor=span.start))
-    if accepted is None or accepted == memory.baseline.rebaselined:
-        return memory
-    changes = [tracked for tracked in memory.findings if tracked.finding.kind != "instrument"]
-    anchor = max((tracked.finding.raised or accepted for tracked in changes), default=accepted)
-    return Memory(
-        baseline=BaselineMemory(anchor=anchor, rebaselined=accepted, overrides=calendar.configured_key),
-        findings=[
-            resolved(one, "It was accepted as normal.") if one in changes else one for one in memory.findings
-        ],
-        end=memory.end,
+@dataclass(frozen=True)
+class Judgement:
+    followed: list[Tracked]
+    fields: dict[str, Any]  # of the result
+    judged: bool  # for drift
+    expected: np.ndarray | None = None  # per row of the reading
+
+
+def judge(case: Case, remembered: list[Tracked], raw: Table) -> Judgement:
+    """`raw` is the case's table before the instrument checks."""
+    closed = [one for one in remembered if one.finding.state == "resolved"]
+    followed = [one for one in remembered if one not in closed]
+    for kind, follow in KINDS.items():
+        own, others = (
+            [one for one in followed if (one.finding.kind == kind) == same] for same in (True, False)
+        )
+        followed = [*follow(case, own, others), *others]
+    window, reading = case.moment.window, case.reading
+    shown = sorted((one.finding for one in (*followed, *closed) if not one.silent), key=_weight)
+    findings = [with_trace(finding, raw.between(window.start, window.end)) for finding in shown]
+    fields = {"findings": findings, "events": window_events(case.prepared, window, findings)}
+    if not case.is_current:
+        return Judgement([*followed, *closed], fields, judged=False)
+    fields |= _morning(case, followed) | _trials(case, followed)
+    if not case.reference:
+        return Judgement([*followed, *closed], fields, judged=False)
+    n_days = reading.days.since(window.start)
+    judged = case.scan.can_judge(case.scan.first_row(n_days if case.once else min(n_days, 14)))
+    return Judgement(
+        [*followed, *closed], fields, judged, np.where(reading.judged, reading.y - reading.residual, np.nan)
     )
 
 
-def prepare_window(raw: Table, span: Period, settings: KpiSettings, response: Response) -> Window:
-    """`raw` begins at `habits_start`."""
-    check_groups(raw, settings.groups)
-    prepared = prepare(raw)
-    return Window(span, raw, prepared, Job(prepared.table.between(span.start, span.end), settings, response))
+def _weight(finding: Finding) -> int:
+    return -list(KINDS).index(finding.kind)
 
 
-def moment_of(kpi: str, window: Window, memory: Memory, clock: Clock) -> Moment:
-    table = window.prepared.table
-    ran = table.between(_looked_until(window, memory), window.span.end).running.sum()
-    ran_for = int(ran) * (table.interval or timedelta(0))
-    return Moment(kpi, window.span, ran_for, Wording(table.target, table.tags, clock.zone.key))
-
-
-def follow(
-    window: Window, judge: Judge, memory: Memory, acknowledged: Collection[str], clock: Clock
-) -> tuple[Result, Memory]:
-    """The window's result, and the memory that the next starts from."""
-    closed = [tracked for tracked in memory.findings if tracked.finding.state == "resolved"]
-    known = [tracked for tracked in memory.findings if tracked not in closed]
-    faults = [tracked for tracked in known if tracked.finding.kind == "instrument"]
-    since = max(_looked_until(window, memory), window.span.start)
-    faults = follow_instruments(faults, window.prepared, since, judge.moment)
-    result, changes = judge.verdict(known, clock)
-    lasting = [tracked for tracked in faults + changes if tracked.finding.state != "resolved"]
-    troubled = any(tracked.finding.kind != "instrument" for tracked in lasting)
-    baseline = memory.baseline.with_trouble(window.span) if troubled else memory.baseline
-    raw = window.raw.between(window.span.start, window.span.end)
-    findings = [
-        with_trace(one.finding, raw).model_copy(update={"acknowledged": one.finding.id in acknowledged})
-        for one in faults + changes + closed
+def _morning(case: Case, followed: list[Tracked]) -> dict[str, Any]:
+    """The latest step in which the plant ran, beside what was usual before it or before a change began."""
+    reading, settings = case.reading, case.settings
+    steps = steps_of(reading, max(settings.step, settings.interval))
+    period = case.moment.window if case.once else steps.period(-1, -1)
+    lasting = [
+        one.finding
+        for one in followed
+        if one.finding.state != "resolved" and (one.finding.change or one.finding.shift)
     ]
-    return (
-        result.model_copy(update={"findings": findings}),
-        Memory(baseline=baseline, response=judge.job.response, findings=lasting, end=window.span.end),
+    recent = [one.began for one in lasting if one.began and reading.days.since(one.began) <= USUAL_DAYS]
+    before = min([period.start, *recent])
+    usual = case.usual(before)
+    if case.once:
+        margin = usual.kpi_wander.margin(len(reading.days), usual.n_days) if usual else 0.0
+        bounds = (usual.mean - margin, usual.mean + margin) if usual else None
+    elif case.fixed:
+        bounds = case.reference.usual_range if case.reference else None
+    else:
+        bounds = usual_range(
+            steps.means(reading.y)[_mostly_in(steps, reading, case.usual_days(before), before)]
+        )
+    since = None if case.once else next((one.began for one in lasting if one.change), None)
+    return {
+        "performance": performance(reading, settings, period, steps, usual, bounds, since),
+        "difference": usual and case.account(usual, period.start, case.changes(followed)),
+    }
+
+
+def _mostly_in(steps: Any, reading: Reading, usual_days: np.ndarray, before: datetime) -> np.ndarray:
+    """The usual steps. Where four weeks hold too few, all earlier ones."""
+    inside = steps.means(reading.days.rows(usual_days) * 1.0) > 0.5
+    return inside if inside.sum() >= 10 else np.arange(len(steps)) < len(steps) - steps.since(before)
+
+
+def _trials(case: Case, followed: list[Tracked]) -> dict[str, Any]:
+    if not (case.reference and case.settings.better) or case.once:
+        return {}
+    reading = case.reading
+    drifting = [lag.column.tag for one in followed if one.finding.state != "resolved" for lag in one.lags]
+    sign, zone = 1 if case.settings.better == "higher" else -1, case.moment.wording.zone
+    planner = TrialPlanner(
+        reading,
+        reading.days.rows(slice(-1, None)),
+        sign,
+        case.reference.directions,
+        drifting,
+        case.moment.kpi,
+        zone,
     )
-
-
-def _looked_until(window: Window, memory: Memory) -> datetime:
-    return min(memory.end or window.span.start, window.span.end)
+    return dict(zip(("trials", "no_trial"), planner.plan(), strict=True))

@@ -9,7 +9,13 @@ from plantrank.table.table import TagFacts
 from plantrank_reports.formats import listing, moment, number, numbers, percent, with_unit
 from plantrank_reports.result import Move, Shift
 
-_MOST_NAMES = 3
+_HOW = {
+    "new": "now moves with {}",
+    "lost": "no longer moves with {}",
+    "reversed": "now moves the other way with {}",
+    "stronger": "now moves more with {}",
+    "weaker": "now moves less with {}",
+}
 
 
 @dataclass(frozen=True)
@@ -52,48 +58,65 @@ class Wording:
             )
         advice = (
             "Check whether its instrument was recalibrated, or something changed that no tag measures: "
-            "equipment, tuning or raw material."
+            "equipment, tuning or raw material. If it is here to stay, accept it with plantrank rebaseline."
         )
-        return Words(headline, detail + self._since(began), advice)
+        return Words(headline, detail + self.since(began), advice)
 
     def drift(self, moves: Sequence[Move], began: datetime | None) -> Words:
         kpi = self.label(self.target)
-        more, less = (
-            [self.label(move.player) for move in moves if (move.new_share > move.old_share) == rising]
-            for rising in (True, False)
-        )
-        if len(moves) > _MOST_NAMES:
-            headline = f"What moves {kpi} has changed for {len(moves)} tags."
-        elif more and less:
-            headline = f"{kpi} now moves more with {listing(more)}, and less with {listing(less)}."
+        if len(moves) > 2:
+            headline = (
+                f"What moves {kpi} has changed for {listing([self.label(one.player) for one in moves], 3)}."
+            )
         else:
-            headline = f"{kpi} now moves {'more' if more else 'less'} with {listing(more or less)}."
-        detail = " ".join(self._move(move) for move in moves) + self._since(began)
+            headline = f"{kpi} {', and '.join(map(self._what_changed, moves))}."
+        detail = " ".join(map(self._move, moves)) + self.since(began)
         return Words(headline, detail, self._drift_advice(moves[0]))
 
+    def _what_changed(self, move: Move) -> str:
+        how = move.effect.how if move.effect else "stronger" if move.new_share > move.old_share else "weaker"
+        return _HOW[how].format(self.label(move.player))
+
     def _move(self, move: Move) -> str:
-        rising = move.new_share > move.old_share
-        cause = {
-            "effect": f": the same change in it now has a {'larger' if rising else 'smaller'} effect",
-            "movement": f": it varies {'more' if rising else 'less'} than it used to",
-            "unclear": "",
-        }[move.cause]
+        name, effect = self.label(move.player), move.effect
+        old, new = percent(max(move.old_share, 0)), percent(max(move.new_share, 0))
+        if effect is None:
+            varies = f": it varies {'more' if move.new_share > move.old_share else 'less'} than it used to"
+            return f"{name} went from {old} of the variation to {new}{varies * (move.cause == 'movement')}."
+        if isinstance(effect.low_x, str) or isinstance(effect.high_x, str):
+            step = f"{effect.low_x} to {effect.high_x}"
+        else:
+            step = with_unit(
+                " to ".join(numbers([effect.low_x, effect.high_x], 7)), self.tags[effect.tag].unit
+            )
+        scale, unit = (100, "points") if self.state else (1, self.tags[self.target].unit)
+        amounts = [
+            scale * value
+            for value in (effect.before, effect.after.value, effect.after.low, effect.after.high)
+        ]
+        before, after, low, high = (text.replace("-", "−") for text in numbers(amounts, 2))
+        before, after = (
+            f"+{text}" if amount > 0 and text.strip("0.") else text
+            for text, amount in ((before, amounts[0]), (after, amounts[1]))
+        )
         return (
-            f"{self.label(move.player)} went from {percent(max(move.old_share, 0))} of the variation "
-            f"(rank {move.old_rank}) to {percent(max(move.new_share, 0))} (rank {move.new_rank}){cause}."
+            f"Taking {self.label(effect.tag)} from {step} used to change {self.label(self.target)} by "
+            f"{with_unit(before, 'points' if unit == '%' else unit)}, and now "
+            f"changes it by {after} ({low} to {high})."
         )
 
     def _drift_advice(self, move: Move) -> str:
         name, facts = self.label(move.player), self.tags.get(move.player)
-        if move.cause == "effect":
-            return f"Check what changed in how {name} acts: material, equipment, tuning or its scaling."
-        if move.cause == "unclear":
-            return f"Check for a change that no tag measures, or in how {name} acts together with other tags."
+        if move.cause != "movement":
+            return (
+                f"Check what changed in how {name} acts: material, equipment, tuning or its scaling. "
+                "If it is here to stay, accept it with plantrank rebaseline."
+            )
         if facts and facts.role == "disturbance":
             return f"Check the source of {name}: it is outside the operators' control."
         return f"Check whether {name} is being operated or controlled differently."
 
-    def _since(self, began: datetime | None) -> str:
+    def since(self, began: datetime | None) -> str:
         return f" It began about {moment(began, self.zone)}." if began else ""
 
     def label(self, name: str) -> str:

@@ -5,7 +5,6 @@ past the edge of the training rows, where a forest goes flat.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -13,11 +12,11 @@ from numpy.typing import NDArray
 
 from plantrank.model.folds import Split, block_of_rows
 from plantrank.model.problem import Flags, Floats, Indices
+from plantrank.model.stored import Array, Stored
 
-# Over one window any two slow series correlate by chance, so there the curves learn mostly from what
-# moves within blocks. Over a baseline's many windows, slow differences count in full.
-SLOW_WEIGHT = 0.1
-
+# Over one window any two slow series correlate by chance, so the curves learn mostly from what moves
+# within blocks.
+_SLOW_WEIGHT = 0.1
 _PENALTIES = (1e-5, 1e-3, 1e-2, 1e-1, 1.0)  # on a curve's bends, per row
 _MOST_BENDS = 6
 _MOST_TERMS = 1000
@@ -25,26 +24,29 @@ _CHUNK_ROWS = 512
 _REACH = 0.25  # of a column's range: how far past it a curve goes on straight
 
 
-@dataclass(frozen=True)
-class Curves:
+class Curves(Stored):
     """The terms of a broken line per column. A missing value counts as the column's median."""
 
-    low: Floats
-    high: Floats
-    median: Floats
-    scale: Floats
-    bends: Floats  # (columns, bends), in scaled units
+    low: Array
+    high: Array
+    median: Array
+    scale: Array
+    bends: Array  # (columns, bends), in scaled units
 
     @classmethod
-    def spanning(cls, x: Floats) -> "Curves":
-        n_bends = int(np.clip(_MOST_TERMS // max(1, x.shape[1]) - 1, 0, _MOST_BENDS))
-        sample = x[:: max(1, len(x) // 20_000)]
-        sample = np.where(np.isnan(sample).all(axis=0), 0.0, sample)
-        levels = [0.0005, 0.9995, 0.5, *np.linspace(0, 1, n_bends + 2)[1:-1]]
-        low, high, median, *bends = np.nanquantile(sample, levels, axis=0).reshape(len(levels), -1)
-        spread = np.nanstd(np.clip(sample, low, high), axis=0)
+    def spanning(cls, x: Floats, bend_levels: Sequence[float] | None = None) -> "Curves":
+        """The lines bend at these quantiles, or at as many even ones as the number of columns allows."""
+        if bend_levels is None:
+            n_bends = int(np.clip(_MOST_TERMS // max(1, x.shape[1]) - 1, 0, _MOST_BENDS))
+            bend_levels = np.linspace(0, 1, n_bends + 2)[1:-1].tolist()
+        sample = np.sort(x[:: max(1, len(x) // 20_000)], axis=0)
+        n_known = np.count_nonzero(~np.isnan(sample), axis=0)
+        places = np.outer([0.0005, 0.9995, 0.5, *bend_levels], np.maximum(n_known - 1, 0))
+        low, high, median, *bends = np.nan_to_num(np.take_along_axis(sample, places.round().astype(int), 0))
+        spread = np.ma.masked_invalid(np.clip(sample, low, high)).std(axis=0).filled(0)
         scale = np.where(high > low, spread, 1.0)
-        return cls(low, high, median, scale, ((np.reshape(bends, (n_bends, x.shape[1])) - median) / scale).T)
+        scaled_bends = (np.reshape(bends, (len(bend_levels), x.shape[1])) - median) / scale
+        return cls(low=low, high=high, median=median, scale=scale, bends=scaled_bends.T)
 
     @property
     def n_terms(self) -> int:
@@ -66,12 +68,6 @@ class Curves:
     def apply(self, x: Floats, weights: Floats) -> Floats:
         return np.concatenate([self.design(chunk) @ weights for chunk in _chunks(x)])
 
-    def parts(self, x: Floats, weights: Floats) -> Floats:
-        """(rows, columns): what each column's curve adds."""
-        shape = (1 + self.bends.shape[1], x.shape[1])
-        weighted = (self.design(chunk)[:, 1:] * weights[1:] for chunk in _chunks(x))
-        return np.concatenate([terms.reshape(len(terms), *shape).sum(axis=1) for terms in weighted])
-
 
 def _chunks(rows: NDArray[Any]) -> list[NDArray[Any]]:
     """So that the terms of one chunk stay in the processor's cache."""
@@ -84,29 +80,20 @@ class CurveFits:
     The penalty is the one with which all columns together predict the test rows best.
     """
 
-    def __init__(self, x: Floats, outputs: Floats, splits: Sequence[Split], slow_weight: float) -> None:
+    def __init__(self, x: Floats, outputs: Floats, splits: Sequence[Split]) -> None:
         self.curves = Curves.spanning(x)
         self._x, self._level = x, outputs.mean(axis=0)
         self._tests = [test for _, test in splits]
         y, rows = outputs - self._level, np.arange(len(x))
         products, by_block = self._sums(y, rows)
-        self._all = self._equations(products, by_block, slow_weight)
         outside = (self._sums(y, np.setdiff1d(rows, train)) for train, _ in splits)
-        self._trains = [
-            self._equations(products - part[0], by_block - part[1], slow_weight) for part in outside
-        ]
+        self._trains = [self._equations(products - part[0], by_block - part[1]) for part in outside]
         errors = np.zeros(len(_PENALTIES))
         for (gram, moment), test in zip(self._trains, self._tests, strict=True):
             weights = np.hstack([np.linalg.solve(self._ridge(gram, size), moment) for size in _PENALTIES])
             predicted = self.curves.apply(x[test], weights).reshape(len(test), len(_PENALTIES), -1)
             errors += ((predicted - y[test, None]) ** 2).sum(axis=(0, 2))
         self._penalty = _PENALTIES[int(np.argmin(errors))]
-
-    def weights_on_all_rows(self) -> Floats:
-        """(terms, outputs)"""
-        weights = np.linalg.solve(self._ridge(self._all[0], self._penalty), self._all[1])
-        weights[0] += self._level
-        return weights.astype(np.float64)
 
     def held_out(self, subsets: Flags) -> Floats:
         """`subsets` is (subsets, columns). Gives (subsets, test rows in the order of the splits, outputs)."""
@@ -131,10 +118,10 @@ class CurveFits:
             by_block[block[starts]] += np.add.reduceat(both, starts)
         return products, by_block
 
-    def _equations(self, products: Floats, by_block: Floats, slow_weight: float) -> tuple[Floats, Floats]:
-        """The normal equations, in which differences between blocks count only `slow_weight`."""
+    def _equations(self, products: Floats, by_block: Floats) -> tuple[Floats, Floats]:
+        """The normal equations, in which differences between blocks count only `_SLOW_WEIGHT`."""
         counts, n_terms = np.maximum(by_block[:, :1], 1), self.curves.n_terms
-        weighted = products - (1 - slow_weight) * by_block.T @ (by_block / counts)
+        weighted = products - (1 - _SLOW_WEIGHT) * by_block.T @ (by_block / counts)
         return weighted[:n_terms, :n_terms], weighted[:n_terms, n_terms:]
 
     def _ridge(self, gram: Floats, size: float) -> Floats:

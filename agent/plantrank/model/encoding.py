@@ -1,7 +1,7 @@
 """Tags as plain numbers, for models that take no categories: a state becomes a column per state."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -11,19 +11,20 @@ from plantrank.model.problem import Floats, is_state
 MOST_STATES = 12  # rarer ones share the all-zero code
 
 
-@dataclass(frozen=True)
-class Column:
-    player: str
-    name: str  # in the frame
+class Column(NamedTuple):
+    tag: str
+    name: str  # in the frame: an angle has two
     state: str | None = None
 
 
-def numeric_columns(frame: pd.DataFrame, players: Mapping[str, Sequence[str]]) -> list[Column]:
-    columns = []
-    for player, names in players.items():
+def numeric_columns(frame: pd.DataFrame, names_of: Mapping[str, Sequence[str]]) -> dict[Column, Floats]:
+    """`names_of` gives each tag's columns of the frame."""
+    columns = {}
+    for tag, names in names_of.items():
         for name in names:
-            states = common_states(frame[name])[:MOST_STATES] if is_state(frame[name]) else [None]
-            columns += [Column(player, name, state) for state in states]
+            values = frame[name]
+            for state in common_states(values)[:MOST_STATES] if is_state(values) else [None]:
+                columns[Column(tag, name, state)] = as_number(values, state)
     return columns
 
 
@@ -37,15 +38,6 @@ def common_states(column: pd.Series) -> list[str]:
     """The states that occur, the most frequent first."""
     counts = column.value_counts()
     return [name for _, name in sorted((-count, str(state)) for state, count in counts.items() if count)]
-
-
-def as_numbers(frame: pd.DataFrame, columns: Sequence[Column]) -> Floats:
-    """(rows, columns), with NaN wherever the frame has no such value."""
-    x = np.full((len(frame), len(columns)), np.nan)
-    for column_idx, column in enumerate(columns):
-        if column.name in frame:
-            x[:, column_idx] = as_number(frame[column.name], column.state)
-    return x
 
 
 def as_number(column: pd.Series, state: str | None) -> Floats:

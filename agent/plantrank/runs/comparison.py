@@ -1,37 +1,40 @@
 """Explains the difference between two periods: in the KPI's level, and in what moves it."""
 
+from collections.abc import Mapping
 from dataclasses import replace
-from datetime import timedelta
-from itertools import pairwise
+from datetime import time, timedelta
 
-import numpy as np
-import pandas as pd
+from joblib import cpu_count
 
+from plantrank.analysis.account import summarise
 from plantrank.analysis.describe import describe
+from plantrank.analysis.effects import estimate
 from plantrank.analysis.measurement import Job
-from plantrank.analysis.players import check_groups
+from plantrank.analysis.players import check_tags
+from plantrank.analysis.reading import Reading
 from plantrank.config.clock import Clock
 from plantrank.config.kpi import KpiSettings
 from plantrank.config.plant import Config
 from plantrank.errors import DataError
-from plantrank.findings.departure import MIN_HISTORY
-from plantrank.findings.judge import Judge, drift_measure, masked_shares
+from plantrank.findings.case import Case
 from plantrank.findings.life import Moment
-from plantrank.findings.normal import Expectation, Normal
-from plantrank.findings.reference import TIME_OF_DAY
-from plantrank.findings.watch import habits_start
+from plantrank.findings.passing import passing_shift
+from plantrank.findings.reference import dead_tags, learn_reference, read
+from plantrank.findings.verdict import Judged
+from plantrank.findings.watch import Judgement, habits_start, judge
 from plantrank.findings.wording import Wording
 from plantrank.ingest.plant_data import PlantData
-from plantrank.runs.executor import open_executor
+from plantrank.runs.executor import LocalExecutor, open_executor
 from plantrank.runs.measuring import Measuring
-from plantrank.runs.standalone import faults_within
+from plantrank.runs.standalone import check_analysis_size
 from plantrank.table.prepare import prepare
 from plantrank.table.table import Table
-from plantrank_reports.result import Difference, Period, Result
+from plantrank_reports.formats import count
+from plantrank_reports.result import Period, Result
 
-_MOST_PARTS = 12
-_ONE_LOOK = timedelta(days=36_500)  # a comparison is made once, not again every day
-_FALSE_ALERTS = 0.1  # per comparison
+_FEWEST_VALUES = 3  # in each period
+_DAY = timedelta(days=1)
+_PARTS = 14  # of a first period that is shorter than a week
 
 
 def compare(config: Config, kpi: str, before: Period, after: Period) -> tuple[Result, Result]:
@@ -43,7 +46,23 @@ def compare(config: Config, kpi: str, before: Period, after: Period) -> tuple[Re
         data.sync(kpi, start, period.end)
         tables.append(data.table(kpi, start, period.end))
     with open_executor(config) as executor:
-        return compare_periods(kpi, settings, config.clock, (before, after), tables, Measuring(executor))
+        return compare_periods(
+            kpi, settings, config.clock, (before, after), tables, Measuring(executor), config.shifts
+        )
+
+
+def compare_in_table(table: Table, clock: Clock, before: Period, after: Period) -> tuple[Result, Result]:
+    """With no config."""
+    if table.interval is None:
+        raise DataError("compare needs times, and no column holds any; if one does, give --time-column")
+    for period in (before, after):
+        check_analysis_size(table.between(period.start, period.end))
+    settings = KpiSettings(target=table.target).model_copy(update={"interval": table.interval})
+    first = table.frame.index[0]
+    tables = [table.between(first, max(first, period.end)) for period in (before, after)]
+    return compare_periods(
+        table.target, settings, clock, (before, after), tables, Measuring(LocalExecutor(cpu_count()))
+    )
 
 
 def compare_periods(
@@ -53,65 +72,70 @@ def compare_periods(
     periods: tuple[Period, Period],
     tables: list[Table],
     measuring: Measuring,
+    shifts: Mapping[str, time] | None = None,
 ) -> tuple[Result, Result]:
     """The second result has the first as its baseline. Each table may begin before its period."""
-    check_groups(tables[0], settings.groups)
-    (before, after), (earlier, later) = periods, map(prepare, tables)
-    first_job, first = measuring.best(Job(earlier.table.between(before.start, before.end), settings))
-    job = replace(first_job, table=later.table.between(after.start, after.end))
-    second = measuring.all([job])[0]
-    for name, measurement in (("first", first), ("second", second)):
-        if measurement.unusable:
-            raise DataError(f"the {name} period cannot be compared: {measurement.unusable.message}")
-
-    normal = Normal(first_job.table, _parts(first_job.table, before, after), settings)
-    measure = drift_measure(settings, second)
-    history = measuring.trusted_shares(normal.jobs(job.response, measure), measure) if measure else []
-    usual = [whole] if measure and (whole := first.trusted_shares(measure)) else history
-    moment = Moment(kpi, after, timedelta(0), Wording(settings.target, job.table.tags, clock.zone.key))
-    judge = Judge(
-        job,
-        second,
-        normal,
-        history,
-        usual,
-        settings,
-        moment,
-        masked_shares(later, job.table),
-        _ONE_LOOK,
-        _FALSE_ALERTS,
+    check_tags(tables[0], settings, bool(shifts))
+    before, after = periods
+    lengths = [period.end - period.start for period in periods]
+    day = _DAY if lengths[0] >= 7 * _DAY else lengths[0] / _PARTS
+    day = settings.interval * max(1, round(day / settings.interval))
+    settings = settings.model_copy(update={"window": max(min(lengths), day), "step": day})
+    earlier = prepare(tables[0])
+    later = prepare(tables[1], earlier.habits)
+    first_job, job = (
+        Job.of(prepared.table, period, settings, shifts=shifts or {}, zone=clock.zone.key)
+        for prepared, period in zip((earlier, later), periods, strict=True)
     )
-    result, changes = judge.verdict([], clock)
-    findings = faults_within(later, tables[1], after, clock)
-    findings += [tracked.finding.model_copy(update={"raised": None}) for tracked in changes]
-    expectation = normal.expect(job.table, job.response)
-    result = result.model_copy(
-        update={"findings": findings, "difference": expectation and _difference(expectation)}
+    for name, one in (("first", first_job), ("second", job)):
+        _require_values(name, read(one.table, one.first, settings, None, day, after.end))
+
+    reference = whole = learn_reference(first_job.table, [before], settings, day, cleaned=False)
+    reading = read(job.table, job.first, settings, reference, day, after.end)
+    if dead := dead_tags(reading, len(reading.days)):
+        reference = learn_reference(first_job.table, [before], settings, day, dead, cleaned=False)
+        reading = read(job.table, job.first, settings, reference, day, after.end)
+    past = read(first_job.table, first_job.first, settings, None, day, before.end)
+    usual = reference.usual if reference else summarise(past, past.rows.known, before)
+    moment = Moment(kpi, after, timedelta(0), Wording(job.table.target, job.table.tags, clock.zone.key))
+    case = Case(later, reading, reference, settings, moment, after.start, [], [], fixed=usual, once=True)
+    judgement = _with_passing_shift(case, judge(case, [], tables[1]))
+
+    first_job, job = (replace(one, prior=whole.structure if whole else None) for one in (first_job, job))
+    first, second = measuring.all([first_job, job])
+    scores = first.measures.get(settings.ranked_by, first.shares)
+    shares = [{player: score.value for player, score in scores.items()}] * first.has_ranking
+    result = Judged.of(case, judgement, job, shares, []).result(second)
+    findings = [finding.model_copy(update={"raised": None}) for finding in result.findings]
+    return describe(kpi, first_job, first, before), result.model_copy(
+        update={"findings": findings, "compared": True}
     )
-    return describe(kpi, first_job, first, before, clock), result
 
 
-def _parts(table: Table, before: Period, after: Period) -> list[Period]:
-    """The first period in parts, as long as the second if they can be. Their differences show chance."""
-    n_parts = int(np.clip((before.end - before.start) // (after.end - after.start), MIN_HISTORY, _MOST_PARTS))
-    times: pd.Index = table.frame.index[table.running & table.frame[table.target].notna()]
-    edges = [before.start, *times[np.arange(1, n_parts) * len(times) // n_parts].to_pydatetime(), before.end]
-    return [Period(start=start, end=end) for start, end in pairwise(edges)]
+def _require_values(name: str, reading: Reading) -> None:
+    if (n_values := int(reading.rows.known.sum())) < _FEWEST_VALUES:
+        kpi = reading.rows.label(reading.rows.table.target)
+        raise DataError(
+            f"the {name} period cannot be compared: {kpi} has {count(n_values, 'usable value')} in it "
+            f"while the plant ran, and {_FEWEST_VALUES} are needed"
+        )
 
 
-def _difference(expectation: Expectation) -> Difference:
-    reference, after = expectation.reference, expectation.stretch
-    before = reference.baseline
-    sample = before.x[np.random.default_rng(0).permutation(len(before.x))[:20_000]]
-    moved = reference.model.parts(after.x).mean(axis=0) - reference.model.parts(sample).mean(axis=0)
-    by_player = (
-        pd.Series(moved).groupby([column.player for column in reference.columns]).sum().drop(TIME_OF_DAY)
-    )
-    unexplained = after.residual.mean()
-    return Difference(
-        before=before.actual.mean(),
-        after=after.actual.mean(),
-        by_player=by_player.sort_values(key=abs, ascending=False).to_dict(),
-        other=after.actual.mean() - before.actual.mean() - by_player.sum() - unexplained,
-        unexplained=unexplained,
-    )
+def _with_passing_shift(case: Case, judgement: Judgement) -> Judgement:
+    """It says more than a finding on the whole period's mean, and takes its place."""
+    found, difference = passing_shift(case, judgement.followed), judgement.fields["difference"]
+    if found is None:
+        return judgement
+    finding, line = found
+    others = [
+        one
+        for one in judgement.fields["findings"]
+        if one.kind != "kpi_shift" and (one.tags or not one.change)
+    ]
+    rest = estimate(difference.rest.value - line.amount.value, difference.rest.high - difference.rest.value)
+    lines = sorted([*difference.lines, line], key=lambda one: -abs(one.amount.value))
+    changes = {
+        "findings": [finding, *others],
+        "difference": difference.model_copy(update={"lines": lines, "rest": rest}),
+    }
+    return replace(judgement, fields=judgement.fields | changes)

@@ -1,10 +1,9 @@
 """Measures windows on an executor, unless the store already has their measurements."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from plantrank.analysis.measurement import Job, Measurement, measure
-from plantrank.analysis.shares import Shares
 from plantrank.runs.executor import Executor
 from plantrank.store.cache_key import cache_key
 from plantrank.store.store import Store
@@ -27,14 +26,3 @@ class Measuring:
             kept[key] = document = measured.model_dump(mode="json")
             self.store.keep_measurement(key, document)
         return [Measurement.model_validate(kept[cache_key(job.digest)]) for job in jobs]
-
-    def trusted_shares(self, jobs: Sequence[Job], name: str) -> list[Shares]:
-        return [shares for measured in self.all(jobs) if (shares := measured.trusted_shares(name))]
-
-    def best(self, job: Job) -> tuple[Job, Measurement]:
-        """With the first response that is not weak."""
-        (measured,) = self.all([job])
-        if measured.better_response is None:
-            return job, measured
-        job = replace(job, response=measured.better_response)
-        return job, self.all([job])[0]

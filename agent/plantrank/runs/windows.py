@@ -1,36 +1,33 @@
-"""Judges a KPI's windows in time order: builds their tables, measures them, and follows the findings."""
+"""Judges a KPI's windows in time order: builds their tables, follows the findings, and measures them."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
-from datetime import datetime
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from functools import cached_property
 from typing import Any
 
-import numpy as np
-
 from plantrank.analysis.measurement import Job, Measurement
-from plantrank.analysis.players import Response
+from plantrank.analysis.players import check_tags
 from plantrank.config.plant import Config
 from plantrank.findings.baseline import BaselineCalendar
-from plantrank.findings.departure import MIN_HISTORY
-from plantrank.findings.judge import FUSED_WINDOWS, Judge, drift_measure, masked_shares, with_fused_opinion
-from plantrank.findings.normal import Normal
-from plantrank.findings.watch import (
-    Memory,
-    Window,
-    follow,
-    habits_start,
-    moment_of,
-    prepare_window,
-    remembered,
-    window_ending,
-)
+from plantrank.findings.case import Case
+from plantrank.findings.life import Moment
+from plantrank.findings.memory import Memory, remembered
+from plantrank.findings.reference import dead_tags, read
+from plantrank.findings.verdict import Judged
+from plantrank.findings.watch import habits_start, judge, window_ending
+from plantrank.findings.wording import Wording
 from plantrank.ingest.plant_data import PlantData
 from plantrank.runs.measuring import Measuring
+from plantrank.runs.references import References
+from plantrank.runs.remedies import with_remedies
 from plantrank.store.store import Store
 from plantrank.table.prepare import prepare
-from plantrank_reports.result import WEAK_R2, Result
+from plantrank.table.table import Table
+from plantrank_reports.result import Result
 
 _BATCH = 16
+_REMEDIES_EVERY = 7  # steps
 
 
 @dataclass(frozen=True)
@@ -43,7 +40,9 @@ def history_start(config: Config, kpi: str, end: datetime, store: Store) -> date
     """The earliest time that judging the window which ends at `end` can need."""
     settings, clock = config.kpis[kpi], config.clock
     memory = _memory_for(config, kpi, end, _stored_memory(store, kpi, end), store)
-    baseline_start = BaselineCalendar(settings, clock).earliest(memory.baseline)
+    baseline_start = clock.floor(
+        BaselineCalendar(settings, clock).earliest(memory.baseline), settings.interval
+    )
     return min(baseline_start, habits_start(window_ending(end, settings, clock).start, settings, clock))
 
 
@@ -56,66 +55,61 @@ class WindowSeries:
     data: PlantData
     store: Store
     measuring: Measuring
-    _normal: Normal | None = None
 
     def outcomes(self, ends: Sequence[datetime]) -> Iterator[Outcome]:
-        """Windows are measured a batch at a time, in parallel, and judged one by one."""
+        """Windows are judged one by one, and then measured a batch at a time, in parallel."""
         memory = _stored_memory(self.store, self.kpi, ends[0])
         for first in range(0, len(ends), _BATCH):
-            windows = [self._window(end, memory) for end in ends[first : first + _BATCH]]
-            measurements = self.measuring.all([window.job for window in windows])
-            for window, measurement in zip(windows, measurements, strict=True):
-                memory = _memory_for(self.config, self.kpi, window.span.end, memory, self.store)
-                result, memory = self._judge(window, measurement, memory)
-                yield Outcome(result, memory.model_dump(mode="json"))
+            batch = []
+            for end in ends[first : first + _BATCH]:
+                judged, history, memory = self.judged(end, memory)
+                batch.append((judged, history, memory))
+            measurements = self.measuring.all([judged.job for judged, _, _ in batch])
+            for (judged, history, after), measurement in zip(batch, measurements, strict=True):
+                yield Outcome(self._result(judged, history, measurement), after.model_dump(mode="json"))
 
-    def _window(self, end: datetime, memory: Memory | None) -> Window:
+    @cached_property
+    def _references(self) -> References:
+        return References(self.config, self.kpi, self.data, self.store, self.measuring)
+
+    def judged(self, end: datetime, previous: Memory | None) -> tuple[Judged, Table, Memory]:
+        """All of a window but its ranking; the table that it was read with; and the next one's memory."""
         settings, clock = self.config.kpis[self.kpi], self.config.clock
-        span = window_ending(end, settings, clock)
+        span, calendar = window_ending(end, settings, clock), BaselineCalendar(settings, clock)
+        memory = _memory_for(self.config, self.kpi, end, previous, self.store)
+        since = min(memory.end or span.start, end)
         raw = self.data.table(self.kpi, habits_start(span.start, settings, clock), end)
-        return prepare_window(raw, span, settings, memory.response if memory else "plain")
+        check_tags(raw, settings, bool(self.config.shifts))
+        first_sample = clock.floor((self.data.extent(self.kpi) or (end,))[0], settings.interval)
+        periods = calendar.periods(memory.baseline, first_sample, end, since)
+        learnt = self._references.learnt(periods)
+        prepared, reference = prepare(raw, learnt.habits), learnt.reference
+        table = prepared.table
+        reading = read(table, 0, settings, reference, calendar.day, end)
+        if dead := dead_tags(reading):
+            reference = self._references.learnt(periods, dead).reference
+            reading = read(table, 0, settings, reference, calendar.day, end)
+        ran_for = int(table.between(since, end).running.sum()) * (table.interval or timedelta(0))
+        moment = Moment(self.kpi, span, ran_for, Wording(table.target, table.tags, clock.zone.key))
+        fixed = reference.usual if reference and calendar.configured(memory.baseline) else None
+        past = memory.baseline.troubles, [*memory.excursions, *calendar.left_out]
+        case = Case(prepared, reading, reference, settings, moment, since, *past, fixed=fixed)
+        judgement = judge(case, memory.findings, raw)
+        prior = learnt.reference and learnt.reference.structure
+        job = Job.of(table, span, settings, prior=prior, shifts=self.config.shifts, zone=clock.zone.key)
+        judged = Judged.of(case, judgement, job, learnt.shares, calendar.left_out)
+        return judged, table, memory.after(judgement.followed, span, table.target)
 
-    def _judge(self, window: Window, measurement: Measurement, memory: Memory) -> tuple[Result, Memory]:
-        settings, clock = self.config.kpis[self.kpi], self.config.clock
-        normal = self._baseline(window, memory)
-        job, measurement = self._settle_response(window.job, measurement, memory.response, normal)
-        name = drift_measure(settings, measurement)
-        history = (
-            self.measuring.trusted_shares(normal.jobs(job.response, name), name) if normal and name else []
+    def _result(self, judged: Judged, history: Table, measurement: Measurement) -> Result:
+        result = judged.result(measurement, self.store.acknowledged(self.kpi))
+        if result.ranking_status != "weak_model":
+            return result
+        # On the same rows for some runs together, so that they are measured only once.
+        step = self.config.kpis[self.kpi].step
+        end = self.config.clock.floor(
+            judged.window.end, min(_REMEDIES_EVERY * step, max(step, timedelta(days=7)))
         )
-        moment, masked = moment_of(self.kpi, window, memory, clock), masked_shares(window.prepared, job.table)
-        rate = (settings.window, settings.false_alerts_per_year)
-        judge = Judge(job, measurement, normal, history, history, settings, moment, masked, *rate)
-        result, memory = follow(window, judge, memory, self.store.acknowledged(self.kpi), clock)
-        drifts = any(tracked.finding.moves for tracked in memory.findings)
-        if normal and drifts and name == "asvim" and (fused := measurement.trusted_shares("fused")):
-            jobs = normal.jobs(job.response, "fused")[-FUSED_WINDOWS:]
-            result = with_fused_opinion(result, fused, self.measuring.trusted_shares(jobs, "fused"))
-        return result, memory
-
-    def _baseline(self, window: Window, memory: Memory) -> Normal | None:
-        settings, clock = self.config.kpis[self.kpi], self.config.clock
-        first_sample = clock.floor((self.data.extent(self.kpi) or (window.span.end,))[0], settings.interval)
-        spans = BaselineCalendar(settings, clock).windows(memory.baseline, first_sample, window.span.start)
-        if spans and not (self._normal and self._normal.spans == spans):
-            table = prepare(self.data.table(self.kpi, spans[0].start, spans[-1].end)).table
-            self._normal = Normal(table, spans, settings)
-        return self._normal if spans else None
-
-    def _settle_response(
-        self, job: Job, measurement: Measurement, kept: Response, normal: Normal | None
-    ) -> tuple[Job, Measurement]:
-        """Keep the response in use, unless it is weak today and the baseline does not vouch for it."""
-        if job.response != kept:
-            job = replace(job, response=kept)
-            (measurement,) = self.measuring.all([job])
-        if measurement.better_response and normal and len(normal.spans) >= MIN_HISTORY:
-            r2 = [
-                one.shares["asvim"].r2 for one in self.measuring.all(normal.jobs(kept, "asvim")) if one.shares
-            ]
-            if r2 and np.median(r2) >= WEAK_R2:
-                return job, measurement
-        return self.measuring.best(job) if measurement.better_response else (job, measurement)
+        return with_remedies(result, judged.job, history, self.measuring, end)
 
 
 def _stored_memory(store: Store, kpi: str, end: datetime) -> Memory | None:

@@ -102,13 +102,13 @@ def _check_window(
     for fault in prepared.faults:
         if fault.ongoing:
             remarks[fault.tag].append(f"Instrument fault: {fault.problem.replace('_', ' ')}.")
-    for tag, reason in rows.left_out.items() if len(rows.target) else ():
+    for tag, reason in rows.left_out.items() if len(rows.values) else ():
         remarks[tag].append(f"Left out: {reason}.")
-    unusable = why_unusable(window, rows.target, rows.columns_of)
+    unusable = why_unusable(window, rows.values, rows.columns_of)
     trouble, enough = unusable and unusable.message, window_for_rows(prepared.table, MIN_ROWS)
     if unusable and unusable.cause == "empty" and enough and enough > settings.window:
         trouble = f'{trouble} At its usual rate, window = "{format_duration(enough)}" would do.'
-    usable = f"{len(rows.target):,} of {count(len(window.frame), 'row')} are usable"
+    usable = f"{len(rows.values):,} of {count(len(window.frame), 'row')} are usable"
     if stopped := int((~window.running).sum()):
         usable += f" ({stopped:,} are not running)"
     message = f"{usable} in {period(start, end, config.timezone)}{f'. {trouble}' if trouble else ''}"

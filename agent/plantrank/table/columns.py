@@ -129,7 +129,7 @@ def declared_facts(name: str, settings: TagSettings, source_unit: str | None = N
         unit=f"{unit}/h" if unit and settings.kind == "counter" else unit,
         role=settings.role,
         hold=settings.max_hold,
-        delay=settings.delay,
+        delay=settings.delay if "delay" in settings.model_fields_set else None,
         check_frozen=settings.check_frozen,
     )
 

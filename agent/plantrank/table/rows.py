@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from plantrank.errors import DataError
-from plantrank.table.arrays import Floats, Integers, rows_since
+from plantrank.table.arrays import Flags, Floats, Integers, rows_since
 from plantrank.table.row_labels import MAX_MODEL_STATES, why_a_label
 from plantrank.table.table import MAX_STATES, Table
 from plantrank_connectors.durations import CalendarDays, format_duration
@@ -17,48 +17,69 @@ from plantrank_reports.result import NoDataCause
 
 MIN_ROWS = 50  # of the target, for a ranking
 MIN_COVERAGE = 0.2
-# Each delayed average covers the rows from `nearest` to `farthest` before its own.
-DELAY_SPANS = ((1, 3), (4, 9), (10, 21))
-CHANGE_ROWS = 4  # a change over a single row is mostly noise
+_FEW_LEVELS = 8  # a KPI with no more values than this steps between them, like a count
 
 
 @dataclass(frozen=True)
 class ModelRows:
+    """Rows at an even pace, with the table's index. Both are empty where the plant was not running."""
+
     frame: pd.DataFrame
-    target: pd.Series
+    target: pd.Series  # also empty before the first row that counts
     columns_of: dict[str, list[str]]  # by tag
     left_out: dict[str, str]  # the reason, by tag
+    stride: int  # the table's rows to one of these: over 1 for a KPI that is measured only now and then
+
+    @property
+    def values(self) -> pd.Series:
+        return self.target.dropna()
 
 
 def model_rows(
-    table: Table, *, delays: bool = False, change: bool = False, keep_all: bool = False
+    table: Table, first: int = 0, *, keep_all: bool = False, stride: int | None = None
 ) -> ModelRows:
-    """The running rows that have a target, with the table's index.
+    """The rows before `first` only supply the tags' past.
 
-    `delays` adds three delayed averages to each numeric tag. `change` gives the target's change over
-    `CHANGE_ROWS` (a lab target's: since the result before), and each number's change with it.
-    `keep_all` keeps the tags that are constant or poorly covered in these rows.
+    `keep_all` keeps the tags that are constant or poorly covered in the rows that count.
+    A `stride` keeps the pace of a model that was learnt from other rows.
     """
     target = _target(table)
-    rows = np.flatnonzero(table.running & target.notna().to_numpy())
-    spans = _Spans.of(table, rows)
+    measured = np.flatnonzero(table.running & (target.notna() if stride == 1 else _is_new_value(target)))
+    is_lab = table.tags[table.target].kind == "lab"
+    stride = stride or (int(np.median(np.diff(measured))) if len(measured) > 1 else 1)
+    rows = measured if is_lab or stride > 1 else np.arange(len(target))
+    counts = np.isin(rows, measured[measured >= first])
+    spans = _Spans.of(table, rows, stride if is_lab else 1)
     columns: dict[str, Floats | pd.Categorical] = {}
     columns_of: dict[str, list[str]] = {}
     left_out = {}
     for tag in table.frame.columns.drop(table.target):
-        if reason := _reason_to_leave_out(table, tag, spans.anchor, keep_all):
+        if reason := _reason_to_leave_out(table, tag, spans.anchor[counts], keep_all):
             left_out[tag] = reason
             continue
         columns_of[tag] = []
-        for name, values in _features(table, tag, spans, delays):
+        for name, values in _features(table, tag, spans):
             while name in columns or (name != tag and name in table.tags):
                 name += "'"
             columns[name] = values
             columns_of[tag].append(name)
-    frame, target = pd.DataFrame(columns, table.frame.index[rows]), target.iloc[rows]
-    if change and table.tags[table.target].kind != "state":
-        frame, target = _changes(table, rows, frame, target)
-    return ModelRows(frame, target, columns_of, left_out)
+    frame = pd.DataFrame(columns, table.frame.index[rows])
+    return ModelRows(frame, target.iloc[rows].where(counts), columns_of, left_out, stride)
+
+
+def _is_new_value(target: pd.Series) -> Flags:
+    """A KPI that is held between readings has a value only where it changes.
+
+    It is held when most of its values are repeated at once and never come back, as a coarse scale's would.
+    """
+    known = target.notna().to_numpy()
+    if not pd.api.types.is_float_dtype(target) or known.sum() < 2:
+        return known
+    values = target.to_numpy()
+    changes = known & (values != np.r_[np.nan, values[:-1]])
+    repeated = np.mean((known & ~changes)[1:][changes[:-1]]) if changes[:-1].any() else 0.0
+    n_distinct = len(np.unique(values[changes]))
+    return changes if repeated > 0.5 and n_distinct > max(_FEW_LEVELS, changes.sum() / 2) else known
 
 
 @dataclass(frozen=True)
@@ -95,7 +116,7 @@ def window_for_rows(table: Table, n_rows: int) -> timedelta | None:
 
     None where the table has too few to tell. A longer table than the window gives a surer answer.
     """
-    present = np.flatnonzero(table.running & table.frame[table.target].notna().to_numpy())
+    present = np.flatnonzero(table.running & _is_new_value(table.frame[table.target]))
     if len(present) < 2 or table.interval is None:
         return None
     spacing = table.interval * float(present[-1] - present[0]) / (len(present) - 1)
@@ -111,13 +132,12 @@ class _Spans:
     earliest: Integers  # the first row after the latest stop
 
     @classmethod
-    def of(cls, table: Table, rows: Integers) -> "_Spans":
-        anchor, length = rows, 1
+    def of(cls, table: Table, rows: Integers, length: int) -> "_Spans":
+        anchor = rows
         facts = table.tags[table.target]
         if facts.kind == "lab":
-            length = int(np.median(np.diff(rows))) if len(rows) > 1 else 1
             # Most of a result's own row comes after it, unless every row has results.
-            anchor = rows - (length > 1) - table.rows_in(facts.delay)
+            anchor = rows - (length > 1) - table.rows_in(facts.delay or timedelta(0))
         since_stop = rows_since(~table.running)[np.maximum(anchor, 0)]
         return cls(np.where(since_stop > 0, anchor, -1), length, np.maximum(anchor - since_stop + 1, 0))
 
@@ -125,11 +145,6 @@ class _Spans:
         if self.length == 1:
             return np.where(self.anchor >= 0, values[self.anchor], np.nan)
         return self._means(values, self.anchor - self.length + 1, self.anchor)
-
-    def delayed(self, values: Floats, nearest: int, farthest: int) -> Floats:
-        """Just after a start there is no such past, and the earliest running row stands in for it."""
-        first = self.anchor - self.length + 1
-        return self._means(values, first - farthest, np.maximum(first - nearest, self.earliest))
 
     def _means(self, values: Floats, first: Integers, last: Integers) -> Floats:
         first, stop = np.maximum(first, self.earliest), np.maximum(last + 1, 0)
@@ -167,9 +182,7 @@ def _reason_to_leave_out(table: Table, tag: str, rows: Integers, keep_all: bool)
     return None
 
 
-def _features(
-    table: Table, tag: str, spans: _Spans, delays: bool
-) -> Iterator[tuple[str, Floats | pd.Categorical]]:
+def _features(table: Table, tag: str, spans: _Spans) -> Iterator[tuple[str, Floats | pd.Categorical]]:
     column, kind = table.frame[tag], table.tags[tag].kind
     if kind == "state":
         yield tag, _longest_states(column.array, spans)
@@ -180,8 +193,6 @@ def _features(
         parts = {f"{tag} (sine)": np.sin(radians), f"{tag} (cosine)": np.cos(radians)}
     for name, values in parts.items():
         yield name, spans.now(values)
-        for nearest, farthest in DELAY_SPANS if delays else ():
-            yield f"{name} ({nearest} to {farthest} rows before)", spans.delayed(values, nearest, farthest)
 
 
 def _longest_states(states: pd.Categorical, spans: _Spans) -> pd.Categorical:
@@ -194,17 +205,3 @@ def _longest_states(states: pd.Categorical, spans: _Spans) -> pd.Categorical:
     return pd.Categorical.from_codes(
         np.where(shares.any(axis=0), shares.argmax(axis=0), -1), states.categories
     )
-
-
-def _changes(
-    table: Table, rows: Integers, frame: pd.DataFrame, target: pd.Series
-) -> tuple[pd.DataFrame, pd.Series]:
-    if table.tags[table.target].kind == "lab":
-        before = np.arange(len(rows)) - 1
-    else:
-        before = pd.Index(rows).get_indexer(rows - CHANGE_ROWS)
-    kept = (before >= 0) & (rows_since(~table.running)[rows] > rows - rows[before])
-    numbers = frame.select_dtypes("number")
-    changes = frame.copy(deep=False)
-    changes[numbers.columns] = numbers.to_numpy() - numbers.to_numpy()[before]
-    return changes[kept], (target - target.to_numpy()[before])[kept]

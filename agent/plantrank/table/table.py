@@ -44,7 +44,7 @@ class TagFacts:
     inputs: tuple[str, ...] = ()  # of a formula
     notes: tuple[str, ...] = ()  # for the user: a repeated sentinel, for example
     regular: bool = False  # sampled at a steady rate, so not held across a gap
-    delay: timedelta = timedelta(0)
+    delay: timedelta | None = None  # as configured
     check_frozen: bool = True
     free_text: bool = False  # it has over MAX_STATES states
     source: str | None = None  # its name in the config

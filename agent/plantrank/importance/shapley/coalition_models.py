@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from plantrank.model.curves import SLOW_WEIGHT, CurveFits, best_factor
+from plantrank.model.curves import CurveFits, best_factor
 from plantrank.model.encoding import indicators
 from plantrank.model.folds import Split
 from plantrank.model.forest import ForestSettings, predict_held_out
@@ -27,7 +27,7 @@ def predict_coalitions(
     if not settings.curves:
         return predictions
     x, player_of = _numeric(problem)
-    fits = CurveFits(x, problem.outputs, splits, SLOW_WEIGHT)
+    fits = CurveFits(x, problem.outputs, splits)
     actual = problem.outputs[np.concatenate([test for _, test in splits])]
     per_pass = max(1, _CELLS_PER_PASS // actual.size)
     for first in range(0, len(coalitions), per_pass):

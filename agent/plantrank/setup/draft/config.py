@@ -84,7 +84,7 @@ def draft_config(
         except UsageError as error:
             raise UsageError(str(error).replace(f"KPI {_KPI!r}, tags", "--tags")) from None
     rows = model_rows(table)
-    if unusable := why_unusable(table, rows.target, rows.columns_of):
+    if unusable := why_unusable(table, rows.values, rows.columns_of):
         raise DataError(f"the latest data cannot be ranked. {unusable.message}")
     links = correlations(table)
     echoes = [tag for tag, link in links.get(table.target, {}).items() if link > ECHO and tag != table.target]

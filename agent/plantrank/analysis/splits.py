@@ -1,0 +1,134 @@
+"""The window by grade, mode or shift: each state's shares, and whether a leading tag's effect differs."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from itertools import combinations
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+
+from plantrank.analysis.effects import estimate
+from plantrank.analysis.measures import scores
+from plantrank.analysis.ranking import Ranker
+from plantrank.errors import UsageError
+from plantrank.model.encoding import Column, as_number, common_states
+from plantrank.model.problem import Flags, is_state
+from plantrank.model.response import fit_response
+from plantrank.model.signals import Lag
+from plantrank.table.rows import MIN_ROWS
+from plantrank_reports.result import Effect, Estimate, Split, StateSummary
+
+_MOST_STATES = 12
+_MOST_UNASKED = 4
+_LEAST_ROWS = 30  # of a state whose effects are told
+_COVERED = 0.08  # of a state's rows must lie on each side of the middle between the two quoted values
+_DIFFERS = 1.4  # times the 95% margin: many tags and states are compared
+_SIZE_RATIO, _MATTERS = 2.5, 0.2  # the second is of the KPI's standard deviation
+
+
+def find_splits(ranker: Ranker, effects: Mapping[str, Effect], shifts: pd.Series | None) -> dict[str, Split]:
+    """The split that `by` asks for, and any other in which an effect differs."""
+    rows, by = ranker.rows, ranker.settings.by
+    frame = rows.rows.frame
+    unasked = [tag for tags in rows.players.values() for tag in tags if tag in frame and is_state(frame[tag])]
+    unasked.sort(key=lambda tag: tag not in ranker.structure.playing)
+    columns = {tag: frame[tag] for tag in unasked[:_MOST_UNASKED] if effects}
+    if by is not None:
+        asked = rows.table.frame[by] if by in rows.table.tags else shifts
+        assert asked is not None
+        columns[by] = _as_states(
+            by, frame[by] if by in frame else asked.loc[frame.index] if asked.index.is_unique else asked
+        )
+    splits = {name: _split(ranker, effects, name, states) for name, states in columns.items()}
+    return {name: split for name, split in splits.items() if split.asked or split.differing}
+
+
+def _as_states(tag: str, values: pd.Series) -> pd.Series:
+    """A grade is often logged as a number."""
+    if is_state(values):
+        return values
+    whole = values.where(values % 1 == 0)
+    if whole.count() < 0.9 * values.count() or whole.nunique() > _MOST_STATES:
+        raise UsageError(
+            f'by: {tag!r} is a number with many values; give a state tag, or set its kind to "state"'
+        )
+    return whole.map("{:.0f}".format, na_action="ignore").astype("category")
+
+
+def _split(ranker: Ranker, effects: Mapping[str, Effect], name: str, states: pd.Series) -> Split:
+    rows, asked = ranker.rows, name == ranker.settings.by
+    inside = {state: as_number(states, state) for state in common_states(states[rows.known])[:_MOST_STATES]}
+    among = {state: rows.known & (values == 1) for state, values in inside.items()}
+    gates = {
+        Column(name, name, state): inside[state] for state in inside if among[state].sum() >= _LEAST_ROWS
+    }
+    own = _own_by_state(ranker, effects, gates) if len(gates) > 1 else {}
+    summaries = {
+        state: StateSummary(
+            rows=int(here.sum()),
+            mean=rows.signals.y[here].mean(),
+            own={player: by_state[state] for player, by_state in own.items() if state in by_state},
+            **(_shares(ranker, name, here) if asked else {}),
+        )
+        for state, here in among.items()
+    }
+    spread = ranker.model.kpi_spread
+    differing = {
+        player: how for player, by_state in own.items() if (how := _how_it_differs(by_state, spread))
+    }
+    return Split(label=rows.label(name), asked=asked, states=summaries, differing=differing)
+
+
+def _shares(ranker: Ranker, name: str, here: Flags) -> dict:
+    players = [player for player in ranker.playing if player != name]
+    if not players or here.sum() < MIN_ROWS or not np.ptp(ranker.rows.signals.y[here]):
+        return {}
+    runs = ranker.measurer(players, here).repeated("asvim")
+    return {"r2": runs[0].r2, "scores": scores("asvim", runs, players, players)}
+
+
+def _own_by_state(
+    ranker: Ranker, effects: Mapping[str, Effect], gates: dict
+) -> dict[str, dict[str, Estimate]]:
+    """From one fit in which each leading tag's curve may tilt and bend with the state."""
+    rows, structure = ranker.rows, ranker.structure
+    told = {
+        player: effect
+        for player, effect in effects.items()
+        if effect.low_x is not None and not effect.together
+    }
+    columns = {player: Column(effect.tag, effect.tag) for player, effect in told.items()}
+    lags = {lag.column: lag for lag in structure.lags}
+    for column in columns.values():
+        if column in rows.signals.x and column.tag not in structure.loops:
+            lag = lags.get(column) or Lag(column=column)
+            lags[column] = lag.model_copy(update={"gates": tuple(gates)})
+    signals = replace(rows.signals, x={**rows.signals.x, **gates})
+    model = fit_response(signals, [*lags.values(), *structure.echoes]).model
+    x, found = model.terms.x(signals), dict[str, dict[str, Estimate]]()
+    for player, effect in told.items():
+        assert effect.low_x is not None and effect.high_x is not None
+        if columns[player] not in lags or effect.tag in structure.loops:
+            continue
+        lag, moved = lags[columns[player]], model.terms.inputs_of([effect.tag])
+        below = signals.lagged(lag) < (effect.low_x + effect.high_x) / 2
+        for gate in gates:
+            here = rows.known & (signals.lagged(Lag(column=gate, dead_time=lag.dead_time)) == 1)
+            if here.any() and _COVERED <= below[here].mean() <= 1 - _COVERED:
+                low, high = (model.at(x[:, here], moved, value) for value in (effect.low_x, effect.high_x))
+                found.setdefault(player, {})[gate.state] = estimate(*model.amount(high - low))
+    return found
+
+
+def _how_it_differs(by_state: Mapping[str, Estimate], kpi_spread: float) -> Literal["sign", "size"] | None:
+    found: Literal["sign", "size"] | None = None
+    for one, other in combinations(sorted(by_state.values(), key=lambda own: own.value), 2):
+        margin = np.hypot(one.high - one.value, other.high - other.value)
+        if other.value - one.value < max(_DIFFERS * margin, _MATTERS * kpi_spread):
+            continue
+        smaller, larger = sorted([abs(one.value), abs(other.value)])
+        if one.high < 0 < other.low:
+            return "sign"
+        found = "size" if larger >= _SIZE_RATIO * smaller else found
+    return found

@@ -1,0 +1,165 @@
+"""Settings worth a trial: within what the plant has run at, with the other tags as they are now."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from datetime import timedelta
+from math import ceil
+from shlex import quote
+from zoneinfo import ZoneInfo
+
+import numpy as np
+
+from plantrank.analysis.days import Wander
+from plantrank.analysis.effects import rounded
+from plantrank.analysis.reading import Reading
+from plantrank.model.problem import Flags, Floats
+from plantrank.model.signals import Lag
+from plantrank_reports.formats import listing
+from plantrank_reports.result import Trial
+
+_CANDIDATES = np.linspace(0.02, 0.98, 25)  # quantiles
+_NEAR = 0.25  # of the tag's standard deviation
+_STEADY = 0.5  # likewise: how far the tag may be from its own delayed value
+_ALIKE = 1.0  # standard deviations of what the other tags leave open of it
+_LEAST_HOURS, _LEAST_ROWS = 8.0, 10
+_WORTH = 0.05  # of the KPI's standard deviation
+_HOLDS = 0.8  # of the baseline's windows
+_SETTLES = 2  # time constants, by when 86% of a step has arrived
+_MOST_DAYS = 14
+
+
+@dataclass(frozen=True)
+class TrialPlanner:
+    reading: Reading
+    now: Flags  # the latest day's rows
+    sign: int  # 1 where higher is better
+    directions: Mapping[
+        str, tuple[int, int]
+    ]  # by tag: in so many of so many windows, it acted as the model says
+    drifting: Collection[str]
+    kpi: str
+    zone: str
+
+    def plan(self) -> tuple[list[Trial], dict[str, str]]:
+        """The trials, and for each other adjustable tag why there is none."""
+        rows = self.reading.rows
+        adjustable = [tag for tag, facts in rows.table.tags.items() if facts.role == "adjustable"]
+        found = {
+            tag: self._why_not(tag) or self._trial(tag) for tag in adjustable if tag != rows.table.target
+        }
+        trials = sorted((one for one in found.values() if isinstance(one, Trial)), key=lambda one: -one.gain)
+        return trials, {tag: why for tag, why in found.items() if isinstance(why, str)}
+
+    def _why_not(self, tag: str) -> str | None:
+        rows, structure = self.reading.rows, self.reading.structure
+        assert structure
+        if linked := [
+            rows.label(other) for tags in structure.linked if tag in tags for other in tags if other != tag
+        ]:
+            return f"It moves with {listing(linked)}, so the data cannot show which of them acts."
+        if tag in structure.loops:
+            return (
+                "It answers the KPI, as a controller's output does, so the data "
+                "can show its effect with the wrong sign."
+            )
+        if tag in self.drifting:
+            return "Its effect has lately changed."
+        if tag not in structure.sure:
+            return "No effect of its own can be shown, with the other tags held equal."
+        if rows.table.tags[tag].kind in ("state", "angle"):
+            return "It is not a number that can be raised or lowered."
+        agreed, n_windows = self.directions.get(tag, (0, 0))
+        if agreed < _HOLDS * n_windows:
+            return f"Its effect had the same direction in only {agreed} of {n_windows} earlier windows."
+        return None
+
+    def _trial(self, tag: str) -> Trial | str:
+        reading, model = self.reading, self.reading.response
+        assert reading.structure
+        lag, inputs = reading.structure.lag_of(tag), model.terms.inputs_of([tag])
+        assert lag
+        raw = reading.rows.signals.raw(lag.column)
+        if np.isnan(raw[self.now]).mean() > 0.5:
+            return "It has no present value."
+        present = float(np.nanmean(raw[self.now]))
+        x = reading.x[:, self.now]
+        support, start = self._support(lag, present), model.at(x, inputs, present)
+        amounts = {value: model.amount(self.sign * (model.at(x, inputs, value) - start)) for value in support}
+        best = max(amounts, key=lambda value: amounts[value][0] - amounts[value][1], default=None)
+        if best is None:
+            return "The plant has not run steadily at another value, with the other tags as they are now."
+        gain, margin = amounts[best]
+        if gain - margin <= 0 or gain < _WORTH * model.kpi_spread:
+            return "No value that the plant has run at is surely better than the present one."
+        wait = (lag.dead_time + _SETTLES * lag.time_constant) * self._pace + (
+            reading.rows.table.tags[tag].delay or timedelta(0)
+        )
+        days = self._days_to_judge(gain)
+        return Trial.model_validate(
+            {
+                "tag": tag,
+                "from": present,
+                "to": best,
+                "gain": gain,
+                "low": gain - margin,
+                "high": gain + margin,
+            }
+            | {"wait_hours": wait / timedelta(hours=1), "support_hours": support[best]}
+            | {"trial_days": days, "command": self._command(wait, days)}
+        )
+
+    @property
+    def _pace(self) -> timedelta:
+        assert self.reading.rows.pace
+        return self.reading.rows.pace
+
+    def _support(self, lag: Lag, present: float) -> dict[float, float]:
+        """The hours of steady running near each round value that has enough of them."""
+        reading, signals = self.reading, self.reading.rows.signals
+        values = signals.lagged(lag, gaps=True)
+        usable = reading.rows.known & ~np.isnan(values)
+        for gate in lag.gates:
+            state = signals.held(gate)
+            usable &= state == round(state[self.now].mean())
+        if usable.sum() < _LEAST_ROWS:
+            return {}
+        spread, free = values[usable].std(), self._left_open(lag, usable)
+        steady = usable & (np.abs(signals.held(lag.column) - values) <= _STEADY * spread)
+        support = {}
+        for value in np.quantile(values[usable], _CANDIDATES).tolist():
+            _, value = rounded([present, value])
+            alike = np.abs(free - free[self.now].mean() - (value - present)) <= _ALIKE * free[usable].std()
+            n_rows = int((steady & alike & (np.abs(values - value) <= _NEAR * spread)).sum())
+            inside = values[usable].min() <= value <= values[usable].max()
+            if (
+                inside
+                and n_rows >= _LEAST_ROWS
+                and (hours := n_rows * self._pace / timedelta(hours=1)) >= _LEAST_HOURS
+            ):
+                support[value] = hours
+        return support
+
+    def _left_open(self, lag: Lag, usable: Flags) -> Floats:
+        """The tag, less what the other tags of the model predict of it."""
+        signals, inputs = self.reading.rows.signals, self.reading.response.terms.inputs
+        others = {one.column for one in inputs if one.column.tag != lag.column.tag}
+        design = np.array(
+            [np.ones(len(usable)), *(signals.unit(column) for column in sorted(others, key=str))]
+        )
+        own = signals.held(lag.column)
+        return own - np.linalg.lstsq(design[:, usable].T, own[usable])[0] @ design
+
+    def _days_to_judge(self, gain: float) -> int:
+        wander = Wander.of(self.reading.days.means(self.reading.y))
+        n_days = next((n for n in range(2, _MOST_DAYS) if wander.margin(n, 28) < gain), _MOST_DAYS)
+        return ceil(n_days * self.reading.days.length / timedelta(days=1))
+
+    def _command(self, wait: timedelta, days: int) -> str:
+        """For a trial that begins on the day of the report."""
+        today = self.reading.days.end.astimezone(ZoneInfo(self.zone)).date()
+        first = today + timedelta(days=1 + wait.days)
+        before, after = (today - timedelta(days=28), today), (first, first + timedelta(days=days))
+        return (
+            f"plantrank compare --kpi {quote(self.kpi)} --before {before[0]} "
+            f"{before[1]} --after {after[0]} {after[1]}"
+        )

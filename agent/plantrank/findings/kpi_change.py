@@ -1,0 +1,201 @@
+"""KPI change: the KPI left its usual range or its limits. It needs no model; with one, it says why."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+import numpy as np
+
+from plantrank.analysis.account import Summary
+from plantrank.analysis.days import Departure
+from plantrank.analysis.performance import hours_outside, outside_limits
+from plantrank.analysis.sentences import kpi_levels
+from plantrank.findings.case import USUAL_DAYS, Case
+from plantrank.findings.change_wording import change_words
+from plantrank.findings.jumps import tag_jump
+from plantrank.findings.levels import is_still_on, onset, sudden_steps
+from plantrank.findings.life import Tracked, fading, resolved, updated
+from plantrank_reports.result import Change, Difference
+
+_BUDGET, _TAGS_BUDGET = 0.25, 0.15  # of the false alerts
+_MATTERS = 0.5  # of the standard deviation of the KPI's usual rows
+_BACKED = 0.5  # of what a tag's move accounts for must show in the KPI itself
+_NAMED = 0.2  # of the change, for a tag to be among the finding's
+_HOLD = 0.4  # of its size
+_HOLD_DAYS = 2
+_LEAST_OUTSIDE, _BEYOND_HABIT = 0.04, 1.5  # of a day outside the limits; times the usual days' most
+
+
+@dataclass(frozen=True)
+class _Sign:
+    began: datetime
+    limit: float | None = None
+
+
+def follow(case: Case, known: list[Tracked], others: list[Tracked]) -> list[Tracked]:
+    if not case.is_current:
+        return [updated(tracked) for tracked in known]
+    followed = [_follow_one(case, tracked, others) for tracked in known]
+    lasting = [one for one in followed if one.finding.state != "resolved"]
+    broken = _broken_limit(case)
+    if broken and not any(
+        one.finding.change and (one.finding.change.limit is not None or not one.silent) for one in lasting
+    ):
+        return [*(one for one in followed if not one.silent), _new(case, broken, others)]
+    if lasting or not (sign := _departure(case, bool(known))):
+        return followed
+    tracked = _new(case, sign, others)
+    return followed if _is_told_already(case, sign, others) else [*followed, tracked]
+
+
+def _new(case: Case, sign: _Sign, others: list[Tracked]) -> Tracked:
+    tags, change, words = _stated(case, sign, others)
+    tracked = case.moment.new("kpi_change", tags, words, change=change, began=sign.began)
+    improved = case.settings.better == ("higher" if change.actual > change.usual else "lower")
+    return tracked.model_copy(
+        update={"silent": improved and sign.limit is None, "size": change.actual - change.usual}
+    )
+
+
+def _account(case: Case, began: datetime, others: list[Tracked]) -> Difference | None:
+    usual = case.usual(began)
+    return case.account(usual, began, case.changes(others)) if usual else None
+
+
+def _stated(case: Case, sign: _Sign, others: list[Tracked]) -> tuple:
+    rows, difference = case.rows_since(sign.began), _account(case, sign.began, others)
+    actual = float(case.reading.y[rows].mean())
+    change = Change(usual=difference.before if difference else actual, actual=actual, limit=sign.limit)
+    gap = change.actual - change.usual
+    lines = [
+        line
+        for line in (difference.lines if difference else ())
+        if line.amount.value * np.sign(gap) >= _NAMED * abs(gap)
+        or (line.outside and line.amount.value * gap > 0)
+    ]
+    hours = hours_outside(case.reading, rows, case.settings.limits) if sign.limit is not None else None
+    words = change_words(case, change, difference, lines, sign.began, hours)
+    return list(dict.fromkeys(player for line in lines for player in line.players)), change, words
+
+
+def _broken_limit(case: Case) -> _Sign | None:
+    """A day's mean is outside, or more of the day is than on any usual day."""
+    limits, reading, days = case.settings.limits, case.reading, case.reading.days
+    if limits.low is limits.high is None:
+        return None
+    outside = outside_limits(reading.y, limits)
+    shares, n_new = days.means(outside.astype(float)), max(1, min(days.since(case.since), 7))
+    habit = shares[case.usual_days(days.start_of(-n_new))].max(initial=0.0)
+    broken = outside_limits(days.means(reading.y), limits) | (
+        shares >= max(_LEAST_OUTSIDE, _BEYOND_HABIT * habit)
+    )
+    if not (broken[-n_new:].any() or (case.once and broken.any())):
+        return None
+    last = int(np.flatnonzero(broken)[-1])
+    first = last + 1 - int(np.argmin(np.r_[broken[last::-1], False]))
+    rows = days.rows(slice(max(first, len(days) - USUAL_DAYS), last + 1)) & outside
+    above = limits.high is not None and (reading.y[rows] > limits.high).mean() >= 0.5
+    return _Sign(reading.rows.times[np.argmax(rows)].to_pydatetime(), limits.high if above else limits.low)
+
+
+def _departure(case: Case, just_resolved: bool) -> _Sign | None:
+    reading, days = case.reading, case.reading.days
+    daily, normal = days.means(reading.y), days.outside(case.excursions)
+    spans = [] if just_resolved else case.spans(case.excursions, within_baseline=not case.fixed)
+    bar = case.bar(_BUDGET, 1 if case.once else 3)
+    if case.fixed:
+        steps = [step for step in _settled(case, daily, spans) if abs(step.z) >= bar]
+    else:
+        steps = [step for step in sudden_steps(daily, normal, spans) if abs(step.z) >= bar]
+    for step in sorted(steps, key=lambda step: -abs(step.z)):
+        level = float(np.nanmean(daily[-step.days :])) - step.size
+        began = onset(case, reading.y - level, step.days) if not case.once else case.moment.window.start
+        if _is_large(case, case.usual(began), began):
+            return _Sign(began)
+    return _by_a_tag(case, normal, spans) if reading.model and not case.fixed else None
+
+
+def _settled(case: Case, daily: np.ndarray, spans: list[int]) -> list[Departure]:
+    usual = case.usual(case.since)
+    return [
+        usual.kpi_wander.settled(float(daily[-span:].mean()) - usual.mean, span)
+        for span in spans
+        if usual and (case.once or is_still_on(daily, span, usual.mean))
+    ]
+
+
+def _is_large(
+    case: Case, usual: Summary | None, began: datetime, least: float = 0.0, way: float = 0.0
+) -> bool:
+    if usual is None:
+        return False
+    gap = case.reading.y[case.rows_since(began)].mean() - usual.mean
+    return bool((way * gap if way else abs(gap)) >= max(_MATTERS * usual.spread, least))
+
+
+def _by_a_tag(case: Case, normal: np.ndarray, spans: list[int]) -> _Sign | None:
+    """The KPI wanders with all its tags together, so one tag's move shows sooner in that tag's own part."""
+    reading, days = case.reading, case.reading.days
+    parts = {
+        tag: part
+        for tag, part in reading.parts.items()
+        if np.ptp(part) >= _MATTERS * reading.response.kpi_spread
+    }
+    bar = case.bar(_TAGS_BUDGET, 3 * len(parts))
+    for tag, whole in parts.items():
+        absent = reading.missing[reading.response.terms.inputs_of([tag])].any(axis=0)
+        part = np.where(absent | ~reading.rows.known, np.nan, whole)
+        daily = days.means(part)
+        usual_part = (
+            float(np.nanmean(np.r_[daily[case.usual_days(days.start_of(-2))], np.nan][:-1]))
+            if len(days) > 14
+            else np.nan
+        )
+        if not spans or not abs(daily[-1] - usual_part) >= _MATTERS * _BACKED * reading.response.kpi_spread:
+            continue
+        starts = [
+            onset(case, part - (np.nanmean(daily[-step.days :]) - step.size), step.days)
+            for step in sudden_steps(daily, normal, spans)
+            if abs(step.z) >= bar
+        ]
+        for began in starts or tag_jump(reading, tag, min(max(spans), 3)):
+            usual_days = case.usual_days(began)
+            size = float(
+                np.nanmean(part[case.rows_since(began)]) - np.nanmean(daily[usual_days])
+                if usual_days.any()
+                else 0.0
+            )
+            large = abs(size) >= _MATTERS * reading.response.kpi_spread
+            if large and _is_large(case, case.usual(began), began, _BACKED * abs(size), np.sign(size)):
+                return _Sign(began)
+    return None
+
+
+def _is_told_already(case: Case, sign: _Sign, others: list[Tracked]) -> bool:
+    """One cause raises one finding: most of the change is a shift or a changed effect that has its own."""
+    if not any(one.finding.state != "resolved" and (one.finding.shift or one.lags) for one in others):
+        return False
+    difference = _account(case, sign.began, others)
+    assert difference
+    gap = difference.after - difference.before
+    return sum(difference.by_player.values()) / gap < 0.5
+
+
+def _follow_one(case: Case, tracked: Tracked, others: list[Tracked]) -> Tracked:
+    days, before, began = case.reading.days, tracked.finding.change, tracked.finding.began
+    assert before and began
+    broken = _broken_limit(case) if before.limit is not None or not tracked.silent else None
+    if not broken and before.limit is None and not case.fixed and days.since(began) > USUAL_DAYS:
+        (level,) = kpi_levels(case.reading.rows, [before.actual])
+        return resolved(tracked, f"It has stayed there for four weeks, so {level} now counts as usual.")
+    lately = (
+        float(days.means(case.reading.y)[-max(1, min(_HOLD_DAYS, days.since(began))) :].mean()) - before.usual
+    )
+    holds = before.limit is None and lately * tracked.size >= _HOLD * tracked.size**2
+    if not (broken or holds):
+        why = "It is back in its usual range." if before.limit is None else "It is back within its limits."
+        return fading(tracked, case.moment, _HOLD_DAYS * days.length, why)
+    if case.usual(began) is None and before.usual != before.actual:  # it began before the rows at hand
+        return Tracked(finding=updated(tracked).finding, size=tracked.size, silent=tracked.silent)
+    tags, change, words = _stated(case, _Sign(began, broken.limit if broken else None), others)
+    finding = updated(tracked, words, tags=tags, change=change).finding
+    return Tracked(finding=finding, size=tracked.size, silent=tracked.silent)

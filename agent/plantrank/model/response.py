@@ -1,0 +1,221 @@
+"""The one model of how the KPI responds: a curve for each lagged tag, a few products, and coloured noise.
+
+It serves the effects, the account, the trials and the findings.
+"""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import combinations, product
+
+import numpy as np
+
+from plantrank.model.curves import Curves
+from plantrank.model.filters import Whitener
+from plantrank.model.problem import Flags, Floats, Indices
+from plantrank.model.regression import N_STRETCHES, Regression
+from plantrank.model.signals import Lag, Signals
+from plantrank.model.stored import Array, Stored
+
+_BEND_LEVELS = {600: (0.03, 0.15, 0.33, 0.5, 0.67, 0.85, 0.97), 150: (0.15, 0.5, 0.85), 40: (0.5,), 0: ()}
+_MISFIT = 0.01  # of the KPI's variance
+# What a line's slope and a bend are expected to be at most, in the KPI's spread per the tag's.
+_SLOPE, _BENDS = 1.5, (1.0, 0.3, 0.1, 0.03)
+_FACTOR_LIMIT = 2.5  # standard deviations: a product of two extremes would be wild
+_PAIRED, _MOST_PRODUCTS = 5, 8
+_PRODUCT_CHI_SQUARE, _PRODUCT_SHARE = 20.0, 0.005  # the share is of the whitened residual
+_MARGIN = 0.1  # of a tag's range: conditions this near it still count as covered
+_T_975 = 2.09  # Student's t for 20 stretches
+_INEXACT = 0.04  # of any amount: delays and curves are never exactly right
+
+
+class Terms(Stored):
+    """What the model adds up. `x` is (inputs, rows) throughout: each input's column, lagged."""
+
+    inputs: list[Lag]
+    curves: Curves
+    kept: list[int]  # of the curves' terms
+    centres: Array  # of the factors: each input's line, then each one's distance from its median
+    products: list[tuple[int, int]]  # of two factors
+    daily: bool
+
+    def x(self, signals: Signals, *, gaps: bool = False) -> Floats:
+        return np.reshape(
+            [signals.lagged(lag, gaps=gaps) for lag in self.inputs], (len(self.inputs), len(signals.y))
+        )
+
+    def factors(self, x: Floats) -> Floats:
+        line = self.curves.scaled(x.T).T.clip(-_FACTOR_LIMIT, _FACTOR_LIMIT)
+        return np.vstack([line, np.abs(line)]) - self.centres[:, None]
+
+    def design(self, x: Floats, cycle: Floats) -> Floats:
+        """(terms, rows)"""
+        factors = self.factors(x) if self.products else x
+        products = [factors[one] * factors[other] for one, other in self.products]
+        return np.vstack([cycle, self.curves.design(x.T).T[self.kept], *products])
+
+    @cached_property
+    def tags(self) -> list[str]:
+        return list(dict.fromkeys(lag.column.tag for lag in self.inputs))
+
+    @cached_property
+    def owners(self) -> Floats:
+        """(tags, terms): the part of each term that is each tag's. A product is split evenly."""
+        own = np.eye(len(self.tags))[:, [self.tags.index(lag.column.tag) for lag in self.inputs]]
+        n_inputs = max(len(self.inputs), 1)
+        halves = [(own[:, one % n_inputs] + own[:, other % n_inputs]) / 2 for one, other in self.products]
+        cycle = np.zeros((len(self.tags), 5 if self.daily else 1))
+        return np.column_stack([cycle, own[:, (np.array(self.kept, dtype=int) - 1) % n_inputs], *halves])
+
+    def inputs_of(self, tags: Collection[str]) -> Indices:
+        return np.flatnonzero([lag.column.tag in tags for lag in self.inputs])
+
+    def within_range(self, x: Floats) -> Floats:
+        """So that nothing is extrapolated."""
+        margin = _MARGIN * (self.curves.high - self.curves.low)
+        return np.clip(x.T, self.curves.low - margin, self.curves.high + margin).T
+
+
+class ResponseModel(Stored):
+    terms: Terms
+    weights: Array
+    replicates: Array  # (stretches, terms): the weights without each stretch of time
+    noise_memory: Array  # the autoregression of the residual
+    kpi_spread: float
+    influence: dict[str, float]  # by tag: the standard deviation of what it adds
+
+    def design(self, signals: Signals, x: Floats | None = None) -> Floats:
+        x = self.terms.x(signals) if x is None else x
+        return self.terms.design(self.terms.within_range(x), signals.cycle(self.terms.daily))
+
+    def parts(self, design: Floats) -> Floats:
+        """(tags, rows): what each tag adds to the prediction."""
+        return (self.terms.owners * self.weights) @ design
+
+    def at(self, x: Floats, inputs: Indices, value: float) -> Floats:
+        """The mean of the terms over these rows, had these inputs stood at one value."""
+        x = x.copy()
+        x[inputs] = value
+        cycle = np.zeros((5 if self.terms.daily else 1, x.shape[1]))
+        return self.terms.design(self.terms.within_range(x), cycle).mean(axis=1)
+
+    def own(self, tags: Collection[str]) -> Flags:
+        """The terms that are these tags' alone. Products with others are about zero on average."""
+        return self.terms.owners[np.isin(self.terms.tags, list(tags))].sum(axis=0) == 1
+
+    def amount(self, change: Floats) -> tuple[float, float]:
+        """What this change of the terms does to the KPI, and half of its 95% interval."""
+        value, spread = (
+            float(change @ self.weights),
+            np.std(self.replicates @ change) * np.sqrt(N_STRETCHES - 1),
+        )
+        return value, float(np.hypot(_T_975 * spread, _INEXACT * value))
+
+
+@dataclass(frozen=True)
+class Fitted:
+    model: ResponseModel
+    held_out: Floats  # each row's prediction by a fit that did not see its fold
+
+
+def fit_response(signals: Signals, lags: Sequence[Lag]) -> Fitted:
+    known, y = ~np.isnan(signals.y), signals.y - np.nanmean(signals.y)
+    terms, variance = _additive_terms(signals, lags, known), max(float(np.nanvar(y)), np.finfo(float).tiny)
+    x, cycle = terms.within_range(terms.x(signals)), signals.cycle(terms.daily)
+    design, residual = terms.design(x, cycle), y
+    for _ in range(3):
+        whitener = Whitener.of(residual, _MISFIT * variance)
+        noise = np.sum(whitener(np.nan_to_num(residual)) ** 2) / max(whitener.n_rows, 1) / variance
+        weights = Regression.of(design, y, whitener).weights(noise * _ridge(terms, _BENDS[1]))
+        residual = y - weights @ design
+        residual -= np.nanmean(residual)
+    influence = ((terms.owners * weights) @ design[:, known]).std(axis=1)
+    found = _products(terms, x, design, residual, whitener, dict(zip(terms.tags, influence, strict=True)))
+    terms = Terms.model_validate(dict(terms) | {"products": [*terms.products, *found]})
+    design = terms.design(x, cycle) if found else design
+    regression = Regression.of(design, y, whitener)
+    ridge = regression.best_ridge([noise * _ridge(terms, bend) for bend in _BENDS])
+    weights = regression.weights(ridge)
+    weights[0] += np.nanmean(signals.y - weights @ design)
+    influence = ((terms.owners * weights) @ design[:, known]).std(axis=1)
+    model = ResponseModel(
+        terms=terms,
+        weights=weights,
+        replicates=regression.weights(ridge, N_STRETCHES),
+        noise_memory=Whitener.of(signals.y - weights @ design, _MISFIT * variance).coefficients,
+        kpi_spread=np.sqrt(variance),
+        influence=dict(zip(terms.tags, influence.tolist(), strict=True)),
+    )
+    return Fitted(model, regression.held_out(design, signals.y, ridge))
+
+
+def _additive_terms(signals: Signals, lags: Sequence[Lag], known: Flags) -> Terms:
+    """With only those products that the lags' gates ask for."""
+    inputs, gated = list(lags), []
+    for idx, lag in enumerate(lags):
+        for gate in (Lag(column=gate, dead_time=lag.dead_time) for gate in lag.gates):
+            places = [(one.column, one.dead_time, one.time_constant) for one in inputs]
+            place = places.index(key) if (key := (gate.column, gate.dead_time, 0)) in places else len(inputs)
+            inputs += [gate] * (place == len(inputs))
+            gated.append((idx, place))
+    x = np.reshape([signals.lagged(lag)[known] for lag in inputs], (len(inputs), known.sum()))
+    rows_each = known.sum() // max(1, len(inputs) // 4)
+    curves = Curves.spanning(
+        x.T, next(levels for least, levels in _BEND_LEVELS.items() if rows_each >= least)
+    )
+    # A bend at the end of the range, or at the one before it, adds nothing.
+    scaled_ends = (np.array([curves.low, curves.high]) - curves.median) / curves.scale
+    inside = (scaled_ends[0] < curves.bends.T) & (scaled_ends[1] > curves.bends.T)
+    distinct = np.diff(curves.bends.T, axis=0, prepend=-np.inf) > 0.05
+    kept = 1 + np.flatnonzero(np.vstack([np.ones(len(inputs), dtype=bool), inside & distinct]))
+    products = [(idx + folded * len(inputs), gate) for idx, gate in gated for folded in (0, 1)]
+    given = {
+        "inputs": inputs,
+        "curves": curves,
+        "kept": kept.tolist(),
+        "products": products,
+        "daily": signals.shows_days,
+    }
+    uncentred = Terms.model_validate(given | {"centres": np.zeros(2 * len(inputs))})
+    return Terms.model_validate(given | {"centres": uncentred.factors(x).mean(axis=1)})
+
+
+def _ridge(terms: Terms, bend: float) -> Floats:
+    """Per term, and per share of the KPI's variance that is noise."""
+    sizes = np.where(np.array(terms.kept) <= len(terms.inputs), _SLOPE, bend)
+    waves = [_BENDS[2]] * 4 * terms.daily
+    return np.r_[0.0, 1 / np.r_[waves, sizes, [_SLOPE] * len(terms.products)] ** 2]
+
+
+def _products(
+    terms: Terms, x: Floats, design: Floats, residual: Floats, whitener: Whitener, influence: dict[str, float]
+) -> list[tuple[int, int]]:
+    """Of the leading inputs, those that surely act together, the surest first."""
+    first_input = {lag.column: idx for idx, lag in reversed(list(enumerate(terms.inputs)))}
+    leading = sorted(first_input.values(), key=lambda idx: -influence[terms.inputs[idx].column.tag])[:_PAIRED]
+    pairs = [
+        (one + a * len(x), other + b * len(x))
+        for one, other in combinations(leading, 2)
+        for a, b in product((0, 1), repeat=2)
+        if terms.inputs[one].column.tag != terms.inputs[other].column.tag
+    ]
+    if not pairs:
+        return []
+    factors, white, left = terms.factors(x), whitener(design), whitener(np.nan_to_num(residual))
+    offered = whitener(np.array([factors[one] * factors[other] for one, other in pairs]))
+    least = 1e-3 * (offered**2).sum(axis=1) + np.finfo(float).tiny
+    gram = white @ white.T
+    offered -= np.linalg.solve(gram + np.diag(1e-6 * gram.diagonal() + 1e-12), white @ offered.T).T @ white
+    found = []
+    for _ in range(_MOST_PRODUCTS):
+        norms, sums = np.maximum((offered**2).sum(axis=1), least), offered @ left
+        best = int(np.argmax(sums**2 / norms))
+        needed = max(
+            _PRODUCT_CHI_SQUARE * (offered[best] ** 2 @ left**2), _PRODUCT_SHARE * (left @ left) * norms[best]
+        )
+        if sums[best] ** 2 <= needed:
+            break
+        found.append(pairs[best])
+        left = left - sums[best] / norms[best] * offered[best]
+        offered -= np.outer(offered @ offered[best] / norms[best], offered[best])
+    return found
