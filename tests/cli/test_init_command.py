@@ -9,6 +9,8 @@ import sqlalchemy as sa
 
 from plantrank.setup.draft.source import _public
 from plantrank_connectors.secrets import database_url
+from tests.support.databases import execute
+from tests.support.needs import data_file
 from tests.support.pi_web_api import PiWebApi, Point, serve_pi, timed_value
 from tests.support.small_plant import small_plant
 from tests.support.sources import load_ignition
@@ -69,6 +71,78 @@ def test_a_lab_target_gets_a_window_with_enough_results(cli):
     draft = drafted(cli("init", "lab.csv", "--target", "Assay"))
     assert draft["tags"]["Assay"] == {"kind": "lab"}
     assert (draft["kpis"]["assay"]["interval"], draft["kpis"]["assay"]["window"]) == ("1h", "154d")
+
+
+def checked_draft(cli, tmp_path, *arguments):
+    done = cli("init", *arguments, "-o", "plant.toml")
+    assert done.status == 0, done.err
+    checked = cli("check")
+    assert checked.status == 0, checked.out
+    draft = tomllib.loads((tmp_path / "plant.toml").read_text(encoding="utf-8"))
+    return next(iter(draft["kpis"].values())), draft.get("tags"), done.err + checked.out
+
+
+def random_plant(index):
+    return pd.DataFrame(
+        np.random.default_rng(0).normal(50, 5, (len(index), 3)),
+        index.rename("time"),
+        ["Assay", "Feed", "Air"],
+    )
+
+
+def test_a_log_sheet_of_irregular_days_counts_each_line_once(cli, tmp_path):
+    days = pd.Timestamp("2020-01-01") + pd.to_timedelta(np.cumsum([2, 3, 2, 5, 3] * 30), "D")
+    random_plant(days).to_csv("sheet.csv")
+    kpi, tags, said = checked_draft(cli, tmp_path, "sheet.csv", "--target", "Assay")
+    assert (kpi["interval"], kpi["window"], kpi["stale_after"]) == ("1d", "364d", "9d")
+    assert tags == {"Assay": {"max_hold": "1d"}} and "122 of 364 rows" in said
+
+
+def test_a_fortnightly_lab_result_gets_years(cli, tmp_path):
+    plant = random_plant(pd.date_range("2020-01-01", periods=3 * 760, freq="8h"))
+    plant["Assay"] = plant["Assay"].iloc[::42]
+    plant.ffill().to_csv("lab.csv")
+    kpi, tags, _ = checked_draft(cli, tmp_path, "lab.csv", "--target", "Assay")
+    assert (kpi["interval"], kpi["window"], tags) == ("8h", "728d", {"Assay": {"kind": "lab"}})
+
+
+def test_a_target_that_has_lately_been_missing_gets_a_longer_window_and_a_note(cli, tmp_path):
+    plant = random_plant(pd.date_range("2020-01-01", periods=24 * 70, freq="1h"))
+    plant.assign(Assay=plant["Assay"].iloc[: 24 * 40]).to_csv("plant.csv")
+    kpi, _, said = checked_draft(cli, tmp_path, "plant.csv", "--target", "Assay")
+    assert kpi["window"] == "56d" and "longer than 28d" in said
+
+
+def test_a_formula_is_drafted_as_a_tag_and_its_inputs_get_their_kinds(cli, tmp_path):
+    kpi, tags, _ = checked_draft(
+        cli, tmp_path, "plant.csv", "--target", "`meter` / moisture", "--tags", "Air"
+    )
+    assert (kpi["target"], kpi["tags"], kpi["interval"]) == ("`Meter` / Moisture", ["Air"], "1h")
+    assert tags == {
+        kpi["target"]: {"formula": kpi["target"], "label": "Meter / Moisture"},
+        "Meter": {"kind": "counter"},
+        "Moisture": {"kind": "lab"},
+    }
+
+
+def test_a_formulas_table_is_found_by_its_tags(cli, tmp_path):
+    alarms = pd.DataFrame({"ts": [pd.Timestamp("2021-03-01")], "tag": ["Trip"], "value": [1.0]})
+    load("sqlite:///plant.db", tmp_path, alarms=alarms, history=long_rows([192, 0]))
+    assert checked_draft(cli, tmp_path, "plant.db", "--target", "Power/Feed")[0]["target"] == "Power/Feed"
+
+
+@pytest.mark.parametrize("source", ["plant.csv", "plant.db"])
+def test_a_target_may_be_called_quality(cli, tmp_path, source):
+    plant = small_plant().tail(99)[["Feed", "Air"]]
+    plant["Quality"] = np.where(plant["Feed"] > 95, "Good", "Bad")
+    plant.to_csv("plant.csv")
+    load("sqlite:///plant.db", tmp_path, parts=plant.reset_index())
+    assert checked_draft(cli, tmp_path, source, "--target", "Quality")[0]["target"] == "Quality"
+
+
+def test_the_distillation_towers_draft_passes_check(cli, tmp_path):
+    path = data_file("distillation/distillation.csv")
+    assert checked_draft(cli, tmp_path, path, "--target", "VapourPressure")[0]["interval"] == "1d"
 
 
 def test_odd_names_stay_names(cli):
@@ -183,3 +257,14 @@ def test_sqlite_files_and_a_tag_in_two_tables(cli, tmp_path):
 def test_a_password_is_taken_out_of_any_place_in_a_url(tmp_path, url):
     public = _public(url, tmp_path)
     assert "hunter2" not in public and "reader" in public and "plant" in public
+
+
+def test_a_query_or_a_schema_is_given_with_set(cli, tmp_path, postgresql_url):
+    load(postgresql_url, tmp_path, history=long_rows([192, 0]))
+    execute(postgresql_url, "CREATE SCHEMA kiln", "ALTER TABLE history SET SCHEMA kiln")
+    found = drafted(cli("init", postgresql_url, "--target", "Power", "--set", "schema=kiln"))
+    assert found["sources"]["historian"]["table"] == "kiln.history"
+    query = "query=SELECT * FROM kiln.history WHERE time >= :start AND time < :end"
+    columns = ("--time-column", "time", "--tag-column", "TagName", "--value-column", "Val")
+    kpi, _, _ = checked_draft(cli, tmp_path, postgresql_url, "--target", "Power", "--set", query, *columns)
+    assert kpi["interval"] == "1h"

@@ -1,6 +1,7 @@
 """What a table suggests for its config: the pace, kinds of tags, linked tags and a running filter."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 from math import ceil
@@ -9,15 +10,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from plantrank.config.tags import TagKind
 from plantrank.model.links import link_strengths
 from plantrank.table.arrays import only_rises
 from plantrank.table.grid import pick_interval
 from plantrank.table.table import Table
+from plantrank_connectors.durations import format_duration
 
 USUAL_WINDOW = timedelta(days=28)
+LONGEST_WINDOW = timedelta(weeks=52)
 ECHO = 0.97  # a tag this close to the target may be computed from it
 
+_DAY, _WEEK = timedelta(days=1), timedelta(weeks=1)
 _FEWEST_VALUES = 150  # of the target in a window
 _MOST_ROWS = 4100  # in a window: four weeks of 10-minute rows
 _LAB_SPACING = 8  # times the process tags' spacing, and at least...
@@ -28,10 +31,19 @@ _RUNNING_STATE = re.compile(r"run(ning)?|on(line)?|producing|production|operatin
 
 
 @dataclass(frozen=True)
-class KindAdvice:
-    kind: TagKind
+class TagAdvice:
+    key: str
+    value: str
     why: str
     sure: bool
+
+
+@dataclass(frozen=True)
+class Pace:
+    interval: timedelta
+    window: timedelta
+    stale_after: timedelta | None  # where the whole source is usually silent for days
+    tags: dict[str, TagAdvice]  # for a target that is seldom sampled
 
 
 def sample_spacing(table: Table, tag: str) -> timedelta | None:
@@ -44,44 +56,69 @@ def sample_spacing(table: Table, tag: str) -> timedelta | None:
     return pd.Series(counts.index).diff().median() / counts.median() if len(counts) > 1 else None
 
 
-def suggest_pace(table: Table, extent: timedelta) -> tuple[timedelta, timedelta]:
-    """The interval and the window. A row is no shorter than the spacing of the samples that explain it."""
-    spacings = {tag: spacing for tag in table.tags if (spacing := sample_spacing(table, tag))}
-    own = spacings.pop(table.target, timedelta(0))
+def suggest_pace(table: Table, own_tags: Sequence[str], extent: timedelta) -> Pace:
+    """A row is no shorter than the spacing of the samples that explain it, and no longer than a day.
+
+    `own_tags` are the target, or its formula's inputs.
+    """
+    sampled = (tag for tag, facts in table.tags.items() if not facts.inputs)
+    spacings = {tag: spacing for tag in sampled if (spacing := sample_spacing(table, tag))}
+    owns = {tag: spacings.pop(tag, timedelta(0)) for tag in own_tags}
+    own = max(owns.values())
     usual = sorted(spacings.values())[len(spacings) // 2] if spacings else own
-    is_lab = _pause_of_lab(table, table.target, usual)
-    spacing = usual if is_lab else max(own, usual) if table.tags[table.target].regular else usual
-    week, day, hour = timedelta(weeks=1), timedelta(days=1), timedelta(hours=1)
-    window = max(USUAL_WINDOW, week * min(ceil(_FEWEST_VALUES * (is_lab or spacing) / week), 52))
-    if extent < window:
-        unit = day if extent >= 3 * day else hour
-        window = max(extent // unit, 1) * unit
-    if own and not is_lab and window / spacing < _FEWEST_VALUES:
+    seldom = {tag: spacing for tag, spacing in owns.items() if spacing > _DAY}
+    pauses = seldom | {tag: pause for tag in own_tags if (pause := _pause_of_lab(table, tag, usual))}
+    slowest = max(owns, key=owns.__getitem__)
+    spacing = max(own, usual) if table.tags[slowest].regular and not pauses else usual
+    wanted = _WEEK * ceil(_FEWEST_VALUES * max(pauses.values(), default=spacing) / _WEEK)
+    window = within(min(max(USUAL_WINDOW, wanted), LONGEST_WINDOW), extent)
+    if own and not pauses and window / spacing < _FEWEST_VALUES:
         spacing = min(own, spacing)
-    interval = pick_interval(max(spacing, window / _MOST_ROWS / 0.9), timedelta(0))
-    return interval, max(window, 2 * interval)
+    interval = min(pick_interval(max(spacing, window / _MOST_ROWS / 0.9), timedelta(0)), _DAY)
+    # A lab result is set against the time before it, which is wrong for tags that were noted along with it.
+    tags = {
+        tag: _lab(pause, sure=True)
+        if pause >= _LAB_SPACING * usual
+        else TagAdvice("max_hold", format_duration(interval), f"{_seldom(pause)}, and each counts once", True)
+        for tag, pause in pauses.items()
+    }
+    stale_after = max(_WEEK, 3 * ceil(usual / _DAY) * _DAY) if usual > _DAY else None
+    return Pace(interval, max(window, 2 * interval), stale_after, tags)
 
 
-def suggest_kinds(table: Table) -> dict[str, KindAdvice]:
+def within(window: timedelta, extent: timedelta) -> timedelta:
+    """The window, or the data's extent in whole days or hours if that is shorter."""
+    unit = _DAY if extent >= 3 * _DAY else timedelta(hours=1)
+    return window if extent >= window else max(extent // unit, 1) * unit
+
+
+def suggest_kinds(table: Table) -> dict[str, TagAdvice]:
     assert table.interval is not None
     kinds = {}
     for tag, facts in table.tags.items():
         values = table.frame[tag].dropna().to_numpy()
-        if facts.kind != "number" or len(values) < 20:
+        if facts.kind != "number" or facts.inputs or len(values) < 20:
             continue
         distinct = np.unique(values)
         if pause := _pause_of_lab(table, tag, table.interval):
-            why = f"it has a new value only every {pause / timedelta(hours=1):.0f} hours or so"
-            kinds[tag] = KindAdvice("lab", why, sure=tag == table.target)
+            kinds[tag] = _lab(pause, sure=False)
         elif only_rises(values):
-            kinds[tag] = KindAdvice("counter", "it only rises, so its rate is used", sure=True)
+            kinds[tag] = TagAdvice("kind", "counter", "it only rises, so its rate is used", sure=True)
         elif _ANGLE_NAME.search(tag) and 0 <= distinct[0] < 45 and 315 < distinct[-1] <= 360:
-            kinds[tag] = KindAdvice("angle", "it goes round from 0 to 360", sure=True)
+            kinds[tag] = TagAdvice("kind", "angle", "it goes round from 0 to 360", sure=True)
         elif 2 < len(distinct) <= _FEW_CODES and not (distinct % 1).any():
-            kinds[tag] = KindAdvice(
-                "state", f"if its {len(distinct)} values are codes, not amounts", sure=False
-            )
+            why = f"if its {len(distinct)} values are codes, not amounts"
+            kinds[tag] = TagAdvice("kind", "state", why, sure=False)
     return kinds
+
+
+def _lab(pause: timedelta, *, sure: bool) -> TagAdvice:
+    return TagAdvice("kind", "lab", _seldom(pause), sure)
+
+
+def _seldom(pause: timedelta) -> str:
+    length = f"{pause / _DAY:.0f} days" if pause >= 2 * _DAY else f"{pause / timedelta(hours=1):.0f} hours"
+    return f"it has a new value only every {length} or so"
 
 
 def correlations(table: Table) -> pd.DataFrame:

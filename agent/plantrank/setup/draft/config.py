@@ -1,7 +1,7 @@
 """Drafts a config by reading the latest data the way a run will, into a cache that is thrown away."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -12,26 +12,31 @@ from plantrank.config.plant import Config, parse_config
 from plantrank.errors import DataError, UsageError
 from plantrank.ingest.names import TagNames
 from plantrank.ingest.plant_data import PlantData
+from plantrank.ingest.target import Target, find_target
 from plantrank.model.links import linked_sets
+from plantrank.setup.check import check_plant
 from plantrank.setup.draft.advice import (
     ECHO,
+    LONGEST_WINDOW,
     USUAL_WINDOW,
+    TagAdvice,
     correlations,
     suggest_kinds,
     suggest_pace,
     suggest_running,
+    within,
 )
 from plantrank.setup.draft.source import SourceDraft, draft_source
 from plantrank.setup.draft.text import Suggestions, config_text
 from plantrank.setup.latest_window import latest_window_end, local_time
 from plantrank.table.prepare import prepare
-from plantrank.table.rows import model_rows, why_unusable
 from plantrank.table.table import Table
 from plantrank_connectors.durations import format_duration
 from plantrank_connectors.errors import SourceError
 
 _KPI = "draft"
 _SURVEYED = 3 * USUAL_WINDOW
+_SURVEYED_VALUES = 20  # of the target; with fewer, a year is surveyed
 
 
 @dataclass(frozen=True)
@@ -48,13 +53,22 @@ class _Trial:
     plant: dict[str, Any]
     folder: Path
     kpi: dict[str, Any]
+    target: Target
+    advice: dict[str, TagAdvice] = field(default_factory=dict)
 
-    def config(self) -> Config:
-        return parse_config({**self.plant, "kpis": {_KPI: self.kpi}}, self.folder, "")
+    @property
+    def formulas(self) -> dict[str, dict[str, str]]:
+        own = self.target.settings.model_dump(exclude_defaults=True)
+        return {self.target.name: own} if own else {}
+
+    def config(self, *more_tags: str) -> Config:
+        tags = {tag: {one.key: one.value} for tag, one in self.advice.items() if one.sure} | self.formulas
+        kpi = {**self.kpi, "target": self.target.name, "tags": [*self.kpi["tags"], *more_tags]}
+        return parse_config({**self.plant, "tags": tags, "kpis": {_KPI: kpi}}, self.folder, "")
 
     def latest(self, length: timedelta) -> tuple[Table, datetime, datetime]:
         """The table of up to this length, the time of the first sample, and the table's end."""
-        config = self.config()
+        config = self.config(*self.target.inputs)
         data = PlantData(config)
         end = latest_window_end(config, _KPI, data)
         first = (data.extent(_KPI) or (end,))[0]
@@ -74,51 +88,73 @@ def draft_config(
             "state_dir": state,
             "sources": {source.name: source.keys | source.private},
         }
-        trial = _Trial(plant, path.parent, {"target": target, "tags": list(tags)})
-        trial.kpi["target"] = _find_target(trial, source)
+        trial = _Trial(plant, path.parent, {"tags": list(tags)}, Target(target))
+        trial.target = _find_target(trial, source)
         try:
-            table, end = _settle_pace(trial)
-            kinds = suggest_kinds(table)
-            trial.plant["tags"] = {tag: {"kind": advice.kind} for tag, advice in kinds.items() if advice.sure}
-            table = prepare(trial.latest(len(table.frame) * trial.config().kpis[_KPI].interval)[0]).table
+            table, extent = _settle_pace(trial)
+            trial.advice = suggest_kinds(table) | trial.advice
+            notes = _lengthen_to_pass_check(trial, extent)
+            table, _, end = trial.latest(3 * trial.config().kpis[_KPI].window)
         except UsageError as error:
             raise UsageError(str(error).replace(f"KPI {_KPI!r}, tags", "--tags")) from None
-    rows = model_rows(table)
-    if unusable := why_unusable(table, rows.values, rows.columns_of):
-        raise DataError(f"the latest data cannot be ranked. {unusable.message}")
-    links = correlations(table)
-    echoes = [tag for tag, link in links.get(table.target, {}).items() if link > ECHO and tag != table.target]
-    grouped = links.index.difference([table.target, *echoes], sort=False)
-    remarks = {tag: " ".join(facts.notes) for tag, facts in table.tags.items() if facts.notes}
-    found = Suggestions(
-        kinds, linked_sets(links.loc[grouped, grouped]), echoes, suggest_running(table), remarks
-    )
-    commands, notes = _commands(trial.config(), path, end), list(table.notes)
+    commands = _commands(trial.config(), path, end)
+    found, notes = _suggestions(trial, prepare(table).table), [*notes, *table.notes]
     if source.private:
         notes.append(
             f"The password is not in the config. Put it in the variable {source.keys['password_env']}."
         )
-    return Draft(config_text(commands, timezone, source, trial.kpi, found), commands, notes)
+    kpi = {"target": trial.target.name, **trial.kpi}
+    return Draft(config_text(commands, timezone, source, kpi, found), commands, notes)
 
 
-def _find_target(trial: _Trial, source: SourceDraft) -> str:
-    """As the source spells it."""
+def _suggestions(trial: _Trial, table: Table) -> Suggestions:
+    links = correlations(table)
+    alike = [tag for tag, link in links.get(table.target, {}).items() if link > ECHO and tag != table.target]
+    echoes = list(dict.fromkeys([*trial.target.inputs, *alike]))
+    grouped = links.index.difference([table.target, *echoes], sort=False)
+    remarks = {tag: " ".join(facts.notes) for tag, facts in table.tags.items() if facts.notes}
+    groups = linked_sets(links.loc[grouped, grouped])
+    return Suggestions(trial.formulas, trial.advice, groups, echoes, suggest_running(table), remarks)
+
+
+def _find_target(trial: _Trial, source: SourceDraft) -> Target:
     tags, broken = PlantData(trial.config()).survey(source.name)
     if broken and not tags:
         hint = "A config needs data with times; `plantrank analyze` also takes files that have none."
         raise SourceError("\n".join([*broken[:5], *[hint] * ("time_column" in broken[0])]))
-    return TagNames({source.name: tags}, {}).find(trial.kpi["target"]).tag
+    return find_target(trial.target.name, TagNames({source.name: tags}, {}))
 
 
-def _settle_pace(trial: _Trial) -> tuple[Table, datetime]:
-    """Look at the default interval, and again at the one that this suggests."""
+def _settle_pace(trial: _Trial) -> tuple[Table, timedelta]:
+    """Look at the default interval, and again at the one that this suggests. Also gives the data's extent."""
     table, first, end = trial.latest(_SURVEYED)
+    own = table.frame[list(trial.target.tags)].select_dtypes("number")
+    if end - first > _SURVEYED and (own.nunique() < _SURVEYED_VALUES).any():
+        table, first, end = trial.latest(LONGEST_WINDOW)
     if table.frame[table.target].isna().all():
-        raise DataError(f"{table.target} has no usable value in the latest {_SURVEYED.days} days of data")
-    interval, window = suggest_pace(table, end - first)
-    trial.kpi |= {"interval": format_duration(interval), "window": format_duration(window)}
-    table, _, end = trial.latest(3 * window)
-    return table, end
+        raise DataError(f"{table.target} has no usable value in the latest year of data")
+    pace = suggest_pace(table, trial.target.tags, end - first)
+    lengths = {"interval": pace.interval, "window": pace.window, "stale_after": pace.stale_after}
+    trial.kpi |= {key: format_duration(length) for key, length in lengths.items() if length}
+    trial.advice = pace.tags
+    table, first, end = trial.latest(3 * pace.window)
+    return table, end - first
+
+
+def _lengthen_to_pass_check(trial: _Trial, extent: timedelta) -> list[str]:
+    """A seldom target, or a long stop, may leave the window too few rows. Gives a note if that was so."""
+    first = trial.config().kpis[_KPI].window
+    failures: list[str] = []
+    for window in dict.fromkeys([first, *(max(first, within(n * first, extent)) for n in (2, 4, 8))]):
+        trial.kpi["window"] = format_duration(window)
+        failed = [line.message for line in check_plant(trial.config()) if line.status == "FAILED"]
+        if not failed:
+            return [
+                f"The window is longer than {format_duration(first)}, with which {why}"
+                for why in failures[:1]
+            ]
+        failures += failed
+    raise DataError(f"the latest data cannot be ranked: {failures[-1]}")
 
 
 def _commands(config: Config, path: Path, end: datetime) -> list[str]:

@@ -8,7 +8,7 @@ from typing import Any
 import tomli_w
 
 from plantrank.model.links import LINKED
-from plantrank.setup.draft.advice import ECHO, KindAdvice
+from plantrank.setup.draft.advice import ECHO, TagAdvice
 from plantrank.setup.draft.source import SourceDraft
 from plantrank_reports.formats import plain
 
@@ -22,9 +22,10 @@ _MAIL = """\
 
 @dataclass(frozen=True)
 class Suggestions:
-    kinds: Mapping[str, KindAdvice]
+    formulas: Mapping[str, Mapping[str, str]]  # the settings of a target that is one
+    kinds: Mapping[str, TagAdvice]
     groups: Sequence[Sequence[str]]
-    echoes: Sequence[str]  # tags that follow the target almost exactly
+    echoes: Sequence[str]  # the target's inputs, and tags that follow it almost exactly
     running: Mapping[str, Any] | None
     remarks: Mapping[str, str]  # by tag
 
@@ -59,10 +60,13 @@ def _kpi_lines(kpi: Mapping[str, Any], found: Suggestions) -> Iterator[str]:
     yield _setting("target", kpi["target"])
     yield _setting("tags", kpi["tags"], "names, or patterns with * and ?")
     if found.echoes:
-        yield f"# These correlate over {ECHO} with the target. Exclude any that is computed from it."
+        made = "are in the target's formula or " * bool(found.formulas)
+        yield f"# These {made}correlate over {ECHO} with the target. Exclude any that only repeats it."
         yield "# " + _setting("exclude", found.echoes)
     yield _setting("interval", kpi["interval"], "the length of a row")
     yield _setting("window", kpi["window"], "each run explains this much time")
+    if "stale_after" in kpi:
+        yield _setting("stale_after", kpi["stale_after"], "a longer silence of the source is reported")
     yield _setting("schedule", "0 6 * * *", "for plantrank serve: daily at 06:00")
     yield "# Plain whole-plant stops are found and left out. A running filter is surer."
     yield "# " + _setting("running", found.running or {"tag": "A tag that shows load", "above": 0})
@@ -74,12 +78,13 @@ def _kpi_lines(kpi: Mapping[str, Any], found: Suggestions) -> Iterator[str]:
 
 
 def _tag_lines(found: Suggestions) -> Iterator[str]:
-    for tag in dict.fromkeys([*found.kinds, *found.remarks]):
+    for tag in dict.fromkeys([*found.formulas, *found.kinds, *found.remarks]):
         advice = found.kinds.get(tag)
-        off = "" if advice and advice.sure else "# "
+        off = "" if tag in found.formulas or (advice and advice.sure) else "# "
         yield f"\n{off}[tags.{_key(tag)}]"
+        yield from (_setting(key, value) for key, value in found.formulas.get(tag, {}).items())
         if advice:
-            yield off + _setting("kind", advice.kind, advice.why)
+            yield off + _setting(advice.key, advice.value, advice.why)
         if tag in found.remarks:
             yield f"# {plain(found.remarks[tag])}"
 
