@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -101,8 +102,9 @@ class Departure:
     z: float  # signed, on the normal scale
 
 
-def normal_score(t: float, dof: float) -> float:
-    return float(-np.sign(t) * special.ndtri(max(special.stdtr(dof, -abs(t)), 1e-300)))
+def normal_score(t: Any, dof: Any) -> Any:
+    """Student's t as the z that is just as unlikely."""
+    return -np.sign(t) * special.ndtri(np.maximum(special.stdtr(dof, -np.abs(t)), 1e-300))
 
 
 class Wander(Stored):

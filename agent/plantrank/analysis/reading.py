@@ -13,7 +13,7 @@ from plantrank.model.response import ResponseModel
 from plantrank.model.structure import Structure
 
 INFLUENTIAL = 0.15  # of the KPI's standard deviation
-_FAR_OUTSIDE = 0.15  # of a tag's range, past the model's own margin
+_FAR_OUTSIDE = 0.6  # of a tag's range, past the model's own margin
 
 
 @dataclass(frozen=True)

@@ -39,11 +39,16 @@ class Case:
     fixed: Summary | None = None  # a configured baseline is what is usual, and not the last four weeks
     once: bool = False  # a comparison, and not one of a series of looks
 
-    def bar(self, share: float, n_tests: int) -> float:
-        """The |z| that so many tests pass by chance often enough to use this share of the false alerts."""
+    def chance(self, share: float) -> float:
+        """How often one look may raise a false finding, to use this share of the false alerts."""
         looks = _YEAR / self.reading.days.length
-        allowed = _PER_COMPARISON if self.once else self.settings.false_alerts_per_year / looks
-        return float(-special.ndtri(min(share * allowed / max(n_tests, 1), 0.3) / 2))
+        return min(
+            share * (_PER_COMPARISON if self.once else self.settings.false_alerts_per_year / looks), 0.3
+        )
+
+    def bar(self, share: float, n_tests: int) -> float:
+        """The |z| that one of so many tests passes by that chance."""
+        return float(-special.ndtri(self.chance(share) / max(n_tests, 1) / 2))
 
     def spans(self, after: Sequence[Period] = (), *, within_baseline: bool = False) -> list[int]:
         """How many of the latest days to test: none of the baseline's, nor of the periods `after`."""

@@ -13,10 +13,11 @@ from plantrank.findings.effect_scan import Change, size_of
 from plantrank.findings.life import Tracked, fading, resolved, updated
 from plantrank.findings.movement import varying_tags
 from plantrank.findings.moves import effect_moves, matters
+from plantrank.findings.wording import Words
 from plantrank_reports.result import Move
 
-_BUDGET = 0.25  # of the false alerts
-_SAME_CAUSE = 7  # days: a change that begins this near another finding's beginning has the same cause
+_BUDGET = 0.4  # of the false alerts
+_YOUNG_DAYS = 14
 _HOLD_DAYS = 7
 _HOLD = 0.5  # of the size at which it was raised
 _CLEAR = 3.0  # standard errors: a change of this size would show
@@ -29,18 +30,28 @@ def follow(case: Case, known: list[Tracked], others: list[Tracked]) -> list[Trac
     if not (case.reference and case.is_current):
         return [updated(tracked) for tracked in known]
     followed = [_follow_one(case, tracked) for tracked in known]
-    open_changes = case.changes(followed)
-    n_tests = 3 * len(case.reference.slopes) * (1 if case.once else 2)  # the spans overlap
-    spans = case.spans([] if open_changes else case.troubles if not _shifts(others) else [])
-    found = case.scan.find(spans, case.bar(_BUDGET, n_tests), open_changes) if spans else []
+    lasting = [one for one in followed if one.finding.state != "resolved"]
+    # Evidence on which tag it is keeps coming in, so a young finding is sought afresh.
+    young = next((one for one in lasting if one.lags and _age(case, one) <= _YOUNG_DAYS), None)
+    settled = case.changes([one for one in lasting if one is not young])
+    spans = case.spans(case.troubles[:-1] if lasting or _shifts(others) else case.troubles)
     found = [
-        one for one in found if matters(case.scan.reading, one) and not _is_part_of_a_shift(case, one, others)
+        change
+        for change in case.scan.find(spans, case.chance(_BUDGET), settled)
+        if matters(case.scan.reading, change) and not _is_part_of_a_shift(case, change, others)
     ]
+    if found and young:
+        return [_restated(case, one, found) if one is young else one for one in followed]
     if found:
-        return _with_changes(case, followed, found, open_changes)
-    if all(one.finding.state == "resolved" for one in followed) and (varying := varying_tags(case)):
+        began = min(_began(case, change) for change in found)
+        return [*followed, _new(case, effect_moves(case.scan.reading, found), began, found)]
+    if not lasting and (varying := varying_tags(case)):
         followed.append(_new(case, [move for move, _ in varying], varying[0][1], []))
     return followed
+
+
+def _age(case: Case, tracked: Tracked) -> int:
+    return case.reading.days.since(tracked.finding.raised or case.since)
 
 
 def _shifts(others: Sequence[Tracked]) -> list[Tracked]:
@@ -57,29 +68,23 @@ def _is_part_of_a_shift(case: Case, change: Change, others: Sequence[Tracked]) -
     return bool(_shifts(others)) and size < _BESIDE_A_SHIFT * case.reading.response.kpi_spread
 
 
-def _with_changes(
-    case: Case, followed: list[Tracked], found: list[Change], open_changes: list[Change]
-) -> list[Tracked]:
-    began = min(_began(case, change) for change in found)
-    for idx, tracked in enumerate(followed):
-        start = tracked.finding.began or began
-        if (
-            tracked.finding.state != "resolved"
-            and tracked.lags
-            and began - start <= _SAME_CAUSE * case.reading.days.length
-        ):
-            own = [change for change in open_changes if change.lag in tracked.lags]
-            followed[idx] = _restated(case, tracked, own + found)
-            return followed
-    return [*followed, _new(case, effect_moves(case.scan.reading, found), began, found)]
-
-
 def _new(case: Case, moves: list[Move], began: datetime, changes: list[Change]) -> Tracked:
-    words = case.with_state().wording.drift(moves, began)
-    tracked = case.moment.new(
-        "ranking_drift", [move.player for move in moves], words, moves=moves, began=began
-    )
+    tags, words = _told(case, moves, began, changes)
+    tracked = case.moment.new("ranking_drift", tags, words, moves=moves, began=began)
     return tracked.model_copy(update={"lags": [one.lag for one in changes], "size": _size(case, changes)})
+
+
+def _told(
+    case: Case, moves: list[Move], began: datetime | None, changes: list[Change]
+) -> tuple[list[str], Words]:
+    named = [move.player for move in moves]
+    alike = (
+        case.reading.rows.player_of(tag)
+        for one in changes
+        for tag in (*one.rivals, *case.scan.linked_to(one.tag))
+    )
+    rivals = [player for player in dict.fromkeys(alike) if player not in named]
+    return named + rivals, case.with_state().wording.drift(moves, began, rivals)
 
 
 def _size(case: Case, changes: Sequence[Change]) -> float:
@@ -88,8 +93,8 @@ def _size(case: Case, changes: Sequence[Change]) -> float:
 
 def _restated(case: Case, tracked: Tracked, changes: list[Change]) -> Tracked:
     moves = effect_moves(case.scan.reading, changes)
-    words = case.with_state().wording.drift(moves, tracked.finding.began)
-    finding = updated(tracked, words, moves=moves, tags=[move.player for move in moves]).finding
+    tags, words = _told(case, moves, tracked.finding.began, changes)
+    finding = updated(tracked, words, moves=moves, tags=tags).finding
     return Tracked(finding=finding, lags=[one.lag for one in changes], size=_size(case, changes))
 
 
@@ -127,6 +132,6 @@ def _follow_one(case: Case, tracked: Tracked) -> Tracked:
 
 def _follow_movement(case: Case, tracked: Tracked) -> Tracked:
     """Nothing is wrong with the model, so after four weeks it is simply how the plant is run."""
-    if case.reading.days.since(tracked.finding.raised or case.since) > 14:
+    if _age(case, tracked) > _YOUNG_DAYS:
         return resolved(tracked, "It is now taken as the usual way of running.")
     return updated(tracked)

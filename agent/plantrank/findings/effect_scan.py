@@ -9,12 +9,14 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+from scipy import special
 
 from plantrank.analysis.days import normal_score
 from plantrank.analysis.reading import Reading
 from plantrank.findings.leaning import SPANS, Direction, SlopeHabit, directions_of, lags_to_watch
 from plantrank.model.filters import Whitener
 from plantrank.model.lag_scan import Survey, delay_cost
+from plantrank.model.links import correlations
 from plantrank.model.problem import Flags, Floats
 from plantrank.model.regression import N_STRETCHES
 from plantrank.model.signals import Lag
@@ -22,8 +24,10 @@ from plantrank.model.signals import Lag
 _FEWEST_ROWS = 16
 _MOST_CHANGES = 4
 _DELAYS_TRIED = 2
-_MOST_DOF = 40
-_COMPANION = 0.75  # of the bar: beside a sure change, a second one is no longer one chance in many
+_COMPANION = 0.7  # of the bar: beside a sure change, a second one is no longer one chance in many
+_RIVAL = 5.0  # χ²: a tag that explains the change to within this cannot be ruled out
+_URGENT = 1.5  # times the bar: so sure a change is told even while it could be another tag's
+_LOOKS = 2  # what the overlapping spans are worth as separate chances
 
 
 @dataclass(frozen=True)
@@ -35,7 +39,7 @@ class Change:
     shapes: Floats  # (directions, rows)
     weights: Floats
     covariance: Floats  # of the weights
-    z: float = 0.0
+    rivals: tuple[str, ...] = ()  # tags that moved so alike that it could be theirs
 
     @property
     def tag(self) -> str:
@@ -48,6 +52,15 @@ class Change:
     def amount(self, contrast: Floats) -> tuple[float, float]:
         """Of a contrast of the shapes: its value, and half of its 95% interval."""
         return float(contrast @ self.weights), 2 * float(np.sqrt(contrast @ self.covariance @ contrast))
+
+
+@dataclass(frozen=True)
+class _Look:
+    """Every direction over one span."""
+
+    span: int
+    z: Floats
+    gains: Floats  # χ² against the noise alone
 
 
 @dataclass(frozen=True)
@@ -76,8 +89,8 @@ class EffectScan:
 
     @cached_property
     def _directions(self) -> list[Direction]:
-        lags = (lag for lag in self.watched if lag.column.tag in self.habits)
-        return [direction for lag in lags for direction in directions_of(self.reading, lag)]
+        directions = (one for lag in self.watched for one in directions_of(self.reading, lag))
+        return [direction for direction in directions if direction.key in self.habits]
 
     def first_row(self, n_days: int) -> int:
         return int(self.reading.days.starts[-min(n_days, len(self.reading.days))])
@@ -100,33 +113,80 @@ class EffectScan:
         sizes, basis = np.linalg.svd(white, full_matrices=False)[1:]
         return basis[sizes > 1e-8 * sizes[0]]
 
-    def _variance(self, tag: str, n_days: int, noise: float, information: float) -> float:
-        habit = self.habits.get(tag, SlopeHabit())
-        return habit.inflation * noise / information + float(np.interp(n_days, SPANS, habit.wander))
+    def find(self, spans: Sequence[int], chance: float, known: Sequence[Change] = ()) -> list[Change]:
+        """The changes that are sure over one of the last `spans` of days. Each has its own onset.
 
-    def find(self, spans: Sequence[int], bar: float, known: Sequence[Change] = ()) -> list[Change]:
-        """The changes that are sure over one of the last `spans` of days. Each has its own onset."""
+        `chance` is how often one look may find any where there is none.
+        """
         found: list[Change] = []
         spans = [span for span in spans if self.can_judge(self.first_row(span))]
-        directions = self._directions + [one for span in spans[1::2] for one in self._delayed(span, known)]
+        offered = self._directions + [one for span in spans[1::2] for one in self._delayed(span, known)]
+        chance /= _LOOKS if len(spans) > 1 else 1
         while spans and len(found) < _MOST_CHANGES:
-            taken = {one.tag for one in (*known, *found)}
-            offered = [direction for direction in directions if direction.tag not in taken]
+            offered = [one for one in offered if one.tag not in {change.tag for change in (*known, *found)}]
             if not offered:
                 break
-            z, span, best = max(
-                (self._surest(offered, span, [*known, *found]) for span in spans), key=lambda one: one[0]
-            )
-            if z < (_COMPANION * bar if found else bar):
+            looks = [self._look(offered, span, [*known, *found]) for span in spans]
+            strengths = [self._strengths(offered, look, chance, alone=not found) for look in looks]
+            strength, look = max(zip(strengths, looks, strict=True), key=lambda pair: pair[0].max())
+            if strength.max() < (_COMPANION if found else 1):
                 break
-            first = self._onset(best, self.first_row(min(2 * span + 1, max(spans))), [*known, *found])
-            found.append(replace(self.measure([(best.lag, first)], [*known, *found])[0], z=z))
+            # Of those that are about as sure, the one that explains most.
+            best = int(np.argmax(np.where(strength >= 0.7 * strength.max(), look.gains, -np.inf)))
+            rivals = self._rivals(offered, look, best)
+            if strength.max() < _URGENT and set(rivals) - set(self.linked_to(offered[best].tag)):
+                break
+            first = self._onset(
+                offered[best], self.first_row(min(2 * look.span + 1, max(spans))), [*known, *found]
+            )
+            found.append(
+                replace(self.measure([(offered[best].lag, first)], [*known, *found])[0], rivals=rivals)
+            )
         measured = self.measure([(one.lag, one.first_row) for one in found], known)
-        return [replace(change, z=one.z) for change, one in zip(measured, found, strict=True)]
+        return [replace(change, rivals=one.rivals) for change, one in zip(measured, found, strict=True)]
 
-    def _surest(
-        self, directions: Sequence[Direction], span: int, known: Sequence[Change]
-    ) -> tuple[float, int, Direction]:
+    def linked_to(self, tag: str) -> list[str]:
+        assert self.reading.structure
+        return [
+            other for tags in self.reading.structure.linked if tag in tags for other in tags if other != tag
+        ]
+
+    def _rivals(self, directions: Sequence[Direction], look: _Look, best: int) -> tuple[str, ...]:
+        """Tags whose change would explain the same rows about as well."""
+        first, tag = self.first_row(look.span), directions[best].tag
+        close = [
+            one
+            for one, gain in zip(directions, look.gains, strict=True)
+            if gain >= look.gains[best] - _RIVAL and one.tag != tag
+        ]
+        moves = self._white(np.array([one.values for one in (directions[best], *close)]), first)
+        alike = np.abs(correlations(moves.T, 2)[0, 1:]) >= 0.4
+        return tuple(
+            dict.fromkeys(
+                [*self.linked_to(tag), *(one.tag for one, same in zip(close, alike, strict=True) if same)]
+            )
+        )
+
+    def _strengths(
+        self, directions: Sequence[Direction], look: _Look, chance: float, *, alone: bool
+    ) -> Floats:
+        """Each z as a multiple of its bar.
+
+        The few drivers' own curves get as much of the chance as all the rest.
+        """
+        curves = np.array([one.shape == "curve" for one in directions])
+        n_alike = np.where(curves, curves.sum(), (~curves).sum())
+        strengths = look.z / -special.ndtri(0.4 * chance / n_alike / 2)
+        if alone and curves.sum() > 1:
+            # Where one driver takes over from another, neither need be sure alone.
+            pair = np.argsort(-np.where(curves, look.z, 0))[:2]
+            bar = np.sqrt(-2 * np.log(0.2 * chance / special.comb(curves.sum(), 2)))
+            moves = self._white(np.array([directions[idx].values for idx in pair]), self.first_row(look.span))
+            shared = abs(np.nan_to_num(correlations(moves.T, 2)[0, 1]))
+            strengths[pair[0]] = max(strengths[pair[0]], np.hypot(*look.z[pair]) / np.sqrt(1 + shared) / bar)
+        return strengths
+
+    def _look(self, directions: Sequence[Direction], span: int, known: Sequence[Change]) -> _Look:
         first = self.first_row(span)
         fixed = self._fixed(first, known)
         moves = self._white(np.array([direction.values for direction in directions]), first)
@@ -135,33 +195,36 @@ class EffectScan:
         information = np.maximum((moves**2).sum(axis=1), 1e-9)
         slopes = moves @ left / information
         n_free = max(int(np.count_nonzero(self.whitener.weights[first:])) - len(fixed) - 1, 1)
-        noise = np.maximum((left @ left - slopes**2 * information) / n_free, 0.8 * self._noise)
+        noise = np.maximum((left @ left - slopes**2 * information) / n_free, self._noise)
         # A few wild rows can both move a tag and upset the KPI.
         noise = np.maximum(
             noise, (moves**2 * (left - slopes[:, None] * moves) ** 2).sum(axis=1) / information
         )
-        of_model = (
-            (N_STRETCHES - 1)
-            * np.mean((self._model_errors[:, first:] @ moves.T) ** 2, axis=0)
-            / information**2
+        habits = [self.habits.get(one.key, SlopeHabit()) for one in directions]
+        doubts = np.array(
+            [
+                [habit.inflation for habit in habits] * noise / information,
+                [np.interp(span, SPANS, habit.wander) for habit in habits],
+                (N_STRETCHES - 1)
+                * np.mean((self._model_errors[:, first:] @ moves.T) ** 2, axis=0)
+                / information**2,
+            ]
         )
-        variances = [
-            self._variance(one.tag, span, *sizes)
-            for one, *sizes in zip(directions, noise, information, strict=True)
-        ]
-        t = np.abs(slopes) / np.sqrt(of_model + variances)
-        dof = min(self.n_baseline_days / np.sqrt(span), n_free, _MOST_DOF)
-        costs = [self._cost(direction.lag) for direction in directions]
-        z = np.sqrt(
-            np.maximum([normal_score(one, dof) ** 2 - cost for one, cost in zip(t, costs, strict=True)], 0)
+        # How well each doubt is itself known, as degrees of freedom.
+        dofs = np.array(
+            [[2 * self.n_baseline_days], [max(self.n_baseline_days / span, 4)], [N_STRETCHES - 1]]
         )
-        # Among those that are about as sure, the one that explains most.
-        best = int(
-            np.argmax(
-                np.where(z >= 0.75 * z.max(), slopes**2 * information - np.array(costs) * noise, -np.inf)
-            )
+        variance = doubts.sum(axis=0) + np.finfo(float).tiny ** 0.25
+        z = normal_score(
+            np.abs(slopes) / np.sqrt(variance),
+            variance**2 / np.maximum((doubts**2 / dofs).sum(axis=0), variance**2 / 1e3),
         )
-        return float(z.max()), span, directions[best]
+        costs = np.array([self._cost(direction.lag) for direction in directions])
+        return _Look(
+            span,
+            np.sqrt(np.maximum(z**2 - costs, 0)),
+            slopes**2 * information / max(noise.min(), 1e-300) - costs,
+        )
 
     @cached_property
     def watched(self) -> list[Lag]:
@@ -175,7 +238,7 @@ class EffectScan:
         assert self.reading.structure
         signals, first = self.reading.rows.signals, self.first_row(span)
         unavailable = {*self.reading.structure.playing, *signals.timed}
-        idle = [column for column in signals.x if column.tag in self.habits and column.tag not in unavailable]
+        idle = [column for column in signals.x if column.tag not in unavailable]
         if not (idle and signals.longest_delay):
             return []
         start, fixed = max(0, first - 2 * signals.longest_delay), self._fixed(first, known)
@@ -193,7 +256,8 @@ class EffectScan:
             lags.append(
                 Lag(column=idle[idx], dead_time=int(dead_time), time_constant=survey.constants[constant])
             )
-        return [direction for lag in lags if lag.delay for direction in directions_of(self.reading, lag)]
+        directions = (one for lag in lags if lag.delay for one in directions_of(self.reading, lag))
+        return [direction for direction in directions if direction.key in self.habits]
 
     def _onset(self, direction: Direction, earliest: int, known: Sequence[Change]) -> int:
         """The row from which the residual leans on it most surely."""
@@ -217,35 +281,33 @@ class EffectScan:
         if not since:
             return []
         rows, first = np.arange(len(self._left)), min(row for _, row in since)
-        shapes = [
-            np.reshape([one.values for one in directions_of(self.reading, lag)], (-1, len(rows)))
-            for lag, _ in since
-        ]
+        directions = [list(directions_of(self.reading, lag)) for lag, _ in since]
+        shapes = [np.reshape([one.values for one in own], (len(own), len(rows))) for own in directions]
         parts = [shape * (rows >= row) for shape, (_, row) in zip(shapes, since, strict=True)]
         fixed = self._fixed(first, known)
         moves = self._white(np.vstack(parts), first)
         moves -= moves @ fixed.T @ fixed
         # A change is most often one of size along the tag's own curve, and seldom above the KPI's own spread.
-        sizes = (
-            np.concatenate([np.r_[1.0, [0.15] * 2][: len(shape)] for shape in shapes])
-            * self.reading.response.kpi_spread
-        )
-        in_model = np.concatenate(
+        sizes = self.reading.response.kpi_spread * np.array(
             [
-                [lag in self.reading.response.terms.inputs] * len(one)
-                for one, (lag, _) in zip(shapes, since, strict=True)
+                1.0 if one.shape == "curve" else 0.15 if own[0].shape == "curve" else 0.5
+                for own in directions
+                for one in own
             ]
         )
-        sizes = np.where(in_model, sizes, self.reading.response.kpi_spread / 2)
         inverse = np.linalg.inv(moves @ moves.T / max(self._noise, 1e-300) + np.diag(1 / sizes**2))
         weights = inverse @ moves @ self._left[first:] / max(self._noise, 1e-300)
         changes, edges = [], np.cumsum([0, *map(len, shapes)])
-        for (lag, row), shape, own in zip(since, shapes, map(slice, edges, edges[1:]), strict=True):
-            habit = self.habits.get(lag.column.tag, SlopeHabit())
+        for idx, (lag, row) in enumerate(since):
+            own, habits = (
+                slice(*edges[idx : idx + 2]),
+                [self.habits.get(one.key, SlopeHabit()) for one in directions[idx]],
+            )
             n_days = int(np.count_nonzero(self.reading.days.stops > row))
-            wander = float(np.interp(n_days, SPANS, habit.wander)) / max(len(shape), 1) * np.eye(len(shape))
+            wander = np.diag([np.interp(n_days, SPANS, habit.wander) / len(habits) for habit in habits])
+            inflation = max((habit.inflation for habit in habits), default=1.0)
             changes.append(
-                Change(lag, row, shape, weights[own], habit.inflation * inverse[own, own] + wander)
+                Change(lag, row, shapes[idx], weights[own], inflation * inverse[own, own] + wander)
             )
         return changes
 

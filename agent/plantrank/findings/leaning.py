@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 
@@ -18,7 +19,7 @@ _FOLD_LIMIT = 3.0  # standard deviations
 
 
 class SlopeHabit(Stored):
-    """For a tag's directions alike, in the KPI's unit per the direction's standard deviation."""
+    """Of one direction, in the KPI's unit per the direction's standard deviation."""
 
     inflation: float = 1.0  # of a day's squared error, over what the noise alone gives
     wander: list[float] = [0.0] * len(SPANS)  # by span: the variance of the slope that noise does not explain
@@ -29,11 +30,16 @@ class Direction:
     """One way in which a tag's effect can change. Its values have a standard deviation of 1."""
 
     lag: Lag
+    shape: Literal["curve", "line", "fold"]
     values: Floats
 
     @property
     def tag(self) -> str:
         return self.lag.column.tag
+
+    @property
+    def key(self) -> str:
+        return f"{self.shape} of {self.lag.column.name} {self.lag.column.state or ''}"
 
 
 def directions_of(reading: Reading, lag: Lag) -> Iterator[Direction]:
@@ -42,10 +48,16 @@ def directions_of(reading: Reading, lag: Lag) -> Iterator[Direction]:
     if (place := _place(reading, lag)) is not None:
         values = reading.response.terms.within_range(reading.x)[place]
     line = np.clip(_standard(values, known), -2 * _FOLD_LIMIT, 2 * _FOLD_LIMIT)
-    shapes = [line] if lag.column.state else [line, np.minimum(np.abs(line), _FOLD_LIMIT)]
-    if place is not None and not lag.column.state:
-        shapes.insert(0, reading.parts[lag.column.tag])
-    yield from (Direction(lag, standard) for shape in shapes if (standard := _standard(shape, known)).any())
+    if (
+        place is not None
+        and not lag.column.state
+        and (curve := _standard(reading.parts[lag.column.tag], known)).any()
+    ):
+        yield Direction(lag, "curve", curve)
+    if line.any():
+        yield Direction(lag, "line", _standard(line, known))
+    if not lag.column.state and (fold := _standard(np.minimum(np.abs(line), _FOLD_LIMIT), known)).any():
+        yield Direction(lag, "fold", fold)
 
 
 def _place(reading: Reading, lag: Lag) -> int | None:
@@ -69,28 +81,19 @@ def lags_to_watch(reading: Reading) -> list[Lag]:
     ]
 
 
-def slope_habits(reading: Reading, held_out_residual: Floats) -> dict[str, SlopeHabit]:
-    residual = np.where(np.isnan(reading.residual), np.nan, held_out_residual)
-    whitener = Whitener.given(reading.response.noise_memory, residual)
-    left = whitener(np.nan_to_num(residual))
+def slope_habits(reading: Reading) -> dict[str, SlopeHabit]:
+    """By the key of each direction."""
+    whitener = Whitener.given(reading.response.noise_memory, reading.residual)
+    left = whitener(np.nan_to_num(reading.residual))
     noise = float(left @ left) / max(whitener.n_rows, 1)
-    found: dict[str, list[tuple[float, list[float]]]] = {}
-    for lag in lags_to_watch(reading) if noise else ():
-        for direction in directions_of(reading, lag):
-            moves = whitener(direction.values)
-            found.setdefault(direction.tag, []).append(
-                _habit(reading.days, moves, left, whitener.weights, noise)
-            )
     return {
-        tag: SlopeHabit(
-            inflation=max(one for one, _ in habits),
-            wander=np.max([one for _, one in habits], axis=0).tolist(),
-        )
-        for tag, habits in found.items()
+        direction.key: _habit(reading.days, whitener(direction.values), left, whitener.weights, noise)
+        for lag in (lags_to_watch(reading) if noise else ())
+        for direction in directions_of(reading, lag)
     }
 
 
-def _habit(days: Days, moves: Floats, left: Floats, level: Floats, noise: float) -> tuple[float, list[float]]:
+def _habit(days: Days, moves: Floats, left: Floats, level: Floats, noise: float) -> SlopeHabit:
     sums = np.cumsum(
         days.sums(np.array([moves * left, moves**2, moves * level, left * level, level**2])), axis=1
     )
@@ -110,7 +113,7 @@ def _habit(days: Days, moves: Floats, left: Floats, level: Floats, noise: float)
             inflation = max(1.0, float(np.median(slopes**2 / errors)) / 0.455)
         weights = 1 / (errors + np.median(errors)) ** 2
         wander.append(max(0.0, float(np.average(slopes**2 - inflation * errors, weights=weights))))
-    return inflation, wander[1:]
+    return SlopeHabit(inflation=inflation, wander=wander[1:])
 
 
 def same_directions(reading: Reading, window_rows: int) -> dict[str, tuple[int, int]]:

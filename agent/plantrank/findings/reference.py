@@ -42,7 +42,7 @@ class Reference(Stored):
     skill: float  # held-out R²
     residual_spread: float  # of the rows
     residual_wander: Wander  # of the held-out days
-    slopes: dict[str, SlopeHabit]  # by tag
+    slopes: dict[str, SlopeHabit]
     directions: dict[
         str, tuple[int, int]
     ]  # by tag: in so many of so many windows, it acted as the model says
@@ -111,7 +111,7 @@ def learn_reference(
             skill=1 - residual[known].var() / reading.y[known].var(),
             residual_spread=residual[known].std(),
             residual_wander=Wander.of(reading.days.means(residual)),
-            slopes=slope_habits(reading, residual),
+            slopes=slope_habits(reading),
             directions=same_directions(reading, window_rows),
             usual=summarise(reading, known, Period(start=periods[0].start, end=periods[-1].end)),
             usual_range=usual_range(steps.means(reading.y)),

@@ -62,7 +62,7 @@ class Wording:
         )
         return Words(headline, detail + self.since(began), advice)
 
-    def drift(self, moves: Sequence[Move], began: datetime | None) -> Words:
+    def drift(self, moves: Sequence[Move], began: datetime | None, rivals: Sequence[str]) -> Words:
         kpi = self.label(self.target)
         if len(moves) > 2:
             headline = (
@@ -71,6 +71,11 @@ class Wording:
         else:
             headline = f"{kpi} {', and '.join(map(self._what_changed, moves))}."
         detail = " ".join(map(self._move, moves)) + self.since(began)
+        if rivals:
+            detail += (
+                f" The change could also lie in {listing([self.label(one) for one in rivals])}, "
+                "which moved alike."
+            )
         return Words(headline, detail, self._drift_advice(moves[0]))
 
     def _what_changed(self, move: Move) -> str:

@@ -21,9 +21,9 @@ _BEND_LEVELS = {600: (0.03, 0.15, 0.33, 0.5, 0.67, 0.85, 0.97), 150: (0.15, 0.5,
 _MISFIT = 0.01  # of the KPI's variance
 # What a line's slope and a bend are expected to be at most, in the KPI's spread per the tag's.
 _SLOPE, _BENDS = 1.5, (1.0, 0.3, 0.1, 0.03)
-_FACTOR_LIMIT = 2.5  # standard deviations: a product of two extremes would be wild
+_FACTOR_LIMIT = 3.0  # standard deviations: a product of two extremes would be wild
 _PAIRED, _MOST_PRODUCTS = 5, 8
-_PRODUCT_CHI_SQUARE, _PRODUCT_SHARE = 20.0, 0.005  # the share is of the whitened residual
+_PRODUCT_CHI_SQUARE, _PRODUCT_SHARE = 20.0, 0.002  # the share is of the whitened residual
 _MARGIN = 0.1  # of a tag's range: conditions this near it still count as covered
 _T_975 = 2.09  # Student's t for 20 stretches
 _INEXACT = 0.04  # of any amount: delays and curves are never exactly right
@@ -35,7 +35,8 @@ class Terms(Stored):
     inputs: list[Lag]
     curves: Curves
     kept: list[int]  # of the curves' terms
-    centres: Array  # of the factors: each input's line, then each one's distance from its median
+    shapes: Array  # (inputs, kept terms): a first fit of each input's curve, with a spread of 1
+    centres: Array  # of the factors: each input's line, then its distance from its median, then its shape
     products: list[tuple[int, int]]  # of two factors
     daily: bool
 
@@ -44,15 +45,22 @@ class Terms(Stored):
             [signals.lagged(lag, gaps=gaps) for lag in self.inputs], (len(self.inputs), len(signals.y))
         )
 
-    def factors(self, x: Floats) -> Floats:
-        line = self.curves.scaled(x.T).T.clip(-_FACTOR_LIMIT, _FACTOR_LIMIT)
-        return np.vstack([line, np.abs(line)]) - self.centres[:, None]
+    def factors(self, curve_terms: Floats) -> Floats:
+        """Of which products are made."""
+        line = curve_terms[: len(self.inputs)]
+        factors = np.vstack([line, np.abs(line), self.shapes @ curve_terms]) - self.centres[:, None]
+        return factors.clip(-_FACTOR_LIMIT, _FACTOR_LIMIT)
+
+    def curve_terms(self, x: Floats) -> Floats:
+        return self.curves.design(x.T).T[self.kept]
 
     def design(self, x: Floats, cycle: Floats) -> Floats:
         """(terms, rows)"""
-        factors = self.factors(x) if self.products else x
-        products = [factors[one] * factors[other] for one, other in self.products]
-        return np.vstack([cycle, self.curves.design(x.T).T[self.kept], *products])
+        curve_terms = self.curve_terms(x)
+        factors = self.factors(curve_terms) if self.products else x
+        return np.vstack(
+            [cycle, curve_terms, *(factors[one] * factors[other] for one, other in self.products)]
+        )
 
     @cached_property
     def tags(self) -> list[str]:
@@ -130,6 +138,7 @@ def fit_response(signals: Signals, lags: Sequence[Lag]) -> Fitted:
         residual = y - weights @ design
         residual -= np.nanmean(residual)
     influence = ((terms.owners * weights) @ design[:, known]).std(axis=1)
+    terms = _shaped(terms, x[:, known], weights[len(cycle) :][: len(terms.kept)])
     found = _products(terms, x, design, residual, whitener, dict(zip(terms.tags, influence, strict=True)))
     terms = Terms.model_validate(dict(terms) | {"products": [*terms.products, *found]})
     design = terms.design(x, cycle) if found else design
@@ -169,15 +178,21 @@ def _additive_terms(signals: Signals, lags: Sequence[Lag], known: Flags) -> Term
     distinct = np.diff(curves.bends.T, axis=0, prepend=-np.inf) > 0.05
     kept = 1 + np.flatnonzero(np.vstack([np.ones(len(inputs), dtype=bool), inside & distinct]))
     products = [(idx + folded * len(inputs), gate) for idx, gate in gated for folded in (0, 1)]
-    given = {
-        "inputs": inputs,
-        "curves": curves,
-        "kept": kept.tolist(),
-        "products": products,
-        "daily": signals.shows_days,
-    }
-    uncentred = Terms.model_validate(given | {"centres": np.zeros(2 * len(inputs))})
-    return Terms.model_validate(given | {"centres": uncentred.factors(x).mean(axis=1)})
+    given = {"inputs": inputs, "curves": curves, "kept": kept.tolist(), "products": products}
+    unshaped = {"shapes": np.zeros((len(inputs), len(kept))), "centres": np.zeros(3 * len(inputs))}
+    return _shaped(
+        Terms.model_validate(given | unshaped | {"daily": signals.shows_days}), x, np.zeros(len(kept))
+    )
+
+
+def _shaped(terms: Terms, x: Floats, weights: Floats) -> Terms:
+    """With shapes from these weights of the curves' terms, and with factors that are zero on average."""
+    curve_terms, n_inputs = terms.curve_terms(x), len(terms.inputs)
+    shapes = weights * (np.arange(n_inputs)[:, None] == (np.array(terms.kept) - 1) % max(n_inputs, 1))
+    shapes /= np.maximum((shapes @ curve_terms).std(axis=1, keepdims=True), np.finfo(float).tiny ** 0.5)
+    line = curve_terms[:n_inputs]
+    centres = np.vstack([line, np.abs(line), shapes @ curve_terms]).mean(axis=1)
+    return terms.model_copy(update={"shapes": shapes, "centres": centres})
 
 
 def _ridge(terms: Terms, bend: float) -> Floats:
@@ -196,12 +211,16 @@ def _products(
     pairs = [
         (one + a * len(x), other + b * len(x))
         for one, other in combinations(leading, 2)
-        for a, b in product((0, 1), repeat=2)
+        for a, b in product(range(3), repeat=2)
         if terms.inputs[one].column.tag != terms.inputs[other].column.tag
     ]
     if not pairs:
         return []
-    factors, white, left = terms.factors(x), whitener(design), whitener(np.nan_to_num(residual))
+    factors, white, left = (
+        terms.factors(terms.curve_terms(x)),
+        whitener(design),
+        whitener(np.nan_to_num(residual)),
+    )
     offered = whitener(np.array([factors[one] * factors[other] for one, other in pairs]))
     least = 1e-3 * (offered**2).sum(axis=1) + np.finfo(float).tiny
     gram = white @ white.T
