@@ -416,7 +416,8 @@ class Result(Part):
         """The measures whose model is good enough to rank by, the Shapley ones first."""
         if self.ranking_status in ("weak_model", "no_data"):
             return []
-        least = min(WEAK_R2, max(self.measure_r2.values(), default=0.0) / 2) if self.drivers else WEAK_R2
+        best = max(self.measure_r2.values(), default=0.0)  # below zero where the level wanders by itself
+        least = min(WEAK_R2, best / 2, best) if self.drivers else WEAK_R2
         good = [name for name in self.measures if self.measure_r2.get(name, 0.0) >= least]
         order = (*SHAPLEY_MEASURES, "fused", *good)
         return sorted(good, key=order.index)

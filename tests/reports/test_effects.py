@@ -35,6 +35,11 @@ def test_the_observed_levels_come_first_and_then_the_tags_own_part(own, said):
     assert remark(own=own) == f"{OBSERVED} {said}"
 
 
+def test_a_direction_that_earlier_windows_do_not_bear_out_is_told_at_the_top():
+    assert remark(same_direction=(1, 5)).endswith("The same direction in only 1 of 5 earlier windows.")
+    assert "direction" not in remark(same_direction=(4, 5))
+
+
 def test_the_shift_in_time_is_part_of_the_condition():
     assert "where this, 2 h earlier, was at most 8.125 °C" in remark(shifted=8)
 

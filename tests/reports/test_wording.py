@@ -91,6 +91,7 @@ def test_followers_are_listed_apart_and_control_loops_are_named():
         (0.799, 240, "moderate", "explains 79% of the variation"),
         (0.3, 240, "low", "explains 30% of the variation"),
         (0.12, 240, "low", "most of what moves it is not among them"),
+        (-0.05, 240, "low", "explains none of the variation"),
         (0.95, 54, "moderate", "worth only about 54 independent values"),
         (0.95, 23, "low", "worth only about 23 independent values"),
     ],
@@ -137,4 +138,4 @@ def test_a_trial_is_a_proposal_that_ends_with_its_command():
         "going by 86 h of steady running near there. Allow 2 h for the response. After 7 days, judge it with:"
     )
     assert trial.command == report_cases.TRIAL.command
-    assert summary.no_trial[0].startswith("No trial of Turbine inlet temperature: it never moves without")
+    assert summary.no_trial[0].startswith("No trial of Turbine inlet temperature. It never moves without")

@@ -54,7 +54,7 @@ def worse():
         "tags": result.tags | {"AT901": doc.TagHealth(label="Stack opacity", coverage=1)},
         "timing": result.timing
         | {"AT901": doc.Timing(delay=-2, low=-3, high=-1, dead_time=-2, follows=True)},
-        "no_trial": {"TT410": "it never moves without Compressor discharge pressure"},
+        "no_trial": {"TT410": "It never moves without Compressor discharge pressure."},
         "baseline": result.baseline.model_copy(
             update={"left_out": [doc.Period(start=END - 90 * DAY, end=END - 82 * DAY)]}
         ),

@@ -12,7 +12,7 @@ def kpi_amount(rows: KpiRows, amount: Estimate) -> str:
     scale, unit = (100, "points") if rows.state else (1, rows.table.tags[rows.table.target].unit)
     value, low, high = numbers([scale * amount.value, scale * amount.low, scale * amount.high], 2)
     signed = with_unit(f"+{value}" if amount.value > 0 else value, "points" if unit == "%" else unit)
-    return f"{signed} ({low} to {high})".replace("-", "−")
+    return f"{signed} ({low} to {high})"
 
 
 def kpi_levels(rows: KpiRows, values: Sequence[float]) -> list[str]:

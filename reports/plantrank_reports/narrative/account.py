@@ -48,8 +48,13 @@ def account_of(result: Result) -> Account | None:
     """None while the KPI is as usual, since an account of noise would be read as a story."""
     if (difference := result.difference) is None or not kpi_differs(result):
         return None
-    gap = signed(numbers([sentences.kpi_amount(result, difference.after - difference.before)], 2)[0])
-    heading = f"What accounts for the {with_unit(gap, sentences.amount_unit(result))}"
+    amounts = [difference.after - difference.before, difference.before, difference.after]
+    gap = signed(
+        numbers([sentences.kpi_amount(result, one) for one in amounts])[0]
+    )  # rounded as the levels are
+    heading = "What accounts for " + (
+        "it" if result.compared else f"the {with_unit(gap, sentences.amount_unit(result))}"
+    )
     did = result.performance
     if difference.after_period and did and difference.after_period != did.period:
         heading += f" {during(result, difference.after_period)}"

@@ -3,7 +3,7 @@
 from bisect import bisect_left, bisect_right
 from itertools import accumulate
 
-from plantrank_reports.formats import capitalised, exact, listing, number, numbers, with_unit
+from plantrank_reports.formats import capitalised, count, exact, listing, number, numbers, with_unit
 from plantrank_reports.narrative import sentences
 from plantrank_reports.narrative.ranking import Place, label_of, tags_of, unit_of
 from plantrank_reports.narrative.splits import how_it_differs
@@ -12,6 +12,7 @@ from plantrank_reports.result import Effect, Result
 
 _EXTREME = 0.05  # of the rows, at each end of a curve: no optimum rests on them
 _RARE_STATE = 0.02  # of the rows
+_STEADY = 2 / 3  # of the earlier windows, in which an effect went the same way
 _LEAST_TURN = 0.2  # of a curve's height, by which it must come back for a peak to be more than a plateau
 
 
@@ -20,7 +21,8 @@ def spokesman(result: Result, place: Place) -> str:
     return next((player for player in place.players if player in result.effects), place.players[0])
 
 
-def place_remark(result: Result, place: Place) -> str:
+def place_remark(result: Result, place: Place, *, in_full: bool = False) -> str:
+    """How earlier windows went is told only `in_full`, unless they cast doubt on it."""
     player = spokesman(result, place)
     effect = result.effects.get(player)
     tag = effect.tag if effect else tags_of(result, player)[0]
@@ -29,14 +31,12 @@ def place_remark(result: Result, place: Place) -> str:
     said = [_effect_sentences(result, player, effect, name)] if effect else []
     if delay := delay_words(result, tag):
         said.append(f"{'It' if alone else name} {delay}.")
+    same, n_windows = effect.same_direction if effect and effect.same_direction else (0, 0)
+    doubtful = same < _STEADY * n_windows
+    if n_windows and (in_full or doubtful):
+        how_many = "none" if not same else f"only {same}" if doubtful else same
+        said.append(f"The same direction in {how_many} of {count(n_windows, 'earlier window')}.")
     return " ".join(filter(None, said))
-
-
-def same_direction_words(effect: Effect) -> str | None:
-    if effect.same_direction is None or not effect.same_direction[1]:
-        return None
-    same, windows = effect.same_direction
-    return f"The same direction in {same} of {windows} earlier window{'s' if windows > 1 else ''}."
 
 
 def _effect_sentences(result: Result, player: str, effect: Effect, name: str) -> str | None:
@@ -74,12 +74,10 @@ def _own(result: Result, effect: Effect, means: list[float]) -> str:
     gap = means[1] - means[0]
     sign, change = (1, "rise") if gap > 0 else (-1, "fall")
     if (own := effect.own) is None:
-        untold = "The data cannot tell how much of that is its own"
         if effect.linked_own is None:
-            return f"{untold}."
-        return (
-            f"{untold}; the linked tags together give {sentences.estimate_words(result, effect.linked_own)}."
-        )
+            return "The data cannot tell how much of that is its own."
+        together = sentences.estimate_words(result, effect.linked_own)
+        return f"The data cannot tell its own part; that of the linked tags together is {together}."
     amount = sentences.estimate_words(result, own)
     if not sentences.is_sure(own):
         return f"Its own part of that may be nothing: {amount}."

@@ -61,7 +61,7 @@ def _words(result: Result, split: Split) -> SplitWords:
     ]
     return SplitWords(
         split.label,
-        differences or (["No leading tag's effect surely differs."] if effects else []),
+        differences or (["No effect below surely differs between them."] if effects else []),
         [
             StateRow(name, rows.rows, with_unit(mean, sentences.kpi_unit(result)), _leaders(result, rows))
             for (name, rows), mean in zip(states.items(), means, strict=True)

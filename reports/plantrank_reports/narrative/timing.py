@@ -36,9 +36,9 @@ def timing_remarks(result: Result) -> list[str]:
         seem = "seems" if len(kept) == 1 else "seem"
         said.append(f"Though ranked, {labels_of(result, kept)} only {seem} to follow {kpi}.")
     if loops := [tag for tag, timing in result.timing.items() if timing.loop]:
-        verbs = "leads and follows" if len(loops) == 1 else "lead and follow"
+        verbs = "both leads and follows" if len(loops) == 1 else "each lead and follow"
         said.append(
-            f"{labels_of(result, loops)} both {verbs} {kpi}, as in a control loop, "
+            f"{labels_of(result, loops, 6)} {verbs} {kpi}, as in a control loop, "
             "where an effect can show with the wrong sign."
         )
     return said

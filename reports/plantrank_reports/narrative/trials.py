@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from plantrank_reports.formats import count, duration, numbers, sentence, with_unit
+from plantrank_reports.formats import count, duration, numbers, rough, sentence, with_unit
 from plantrank_reports.narrative import sentences
 from plantrank_reports.narrative.ranking import label_of, labels_of, unit_of
 from plantrank_reports.result import Estimate, Result, Trial
@@ -28,7 +28,7 @@ def _proposal(result: Result, trial: Trial) -> Proposal:
         f"instead of {present}.",
         f"That may improve {sentences.kpi_quantity(result)} by "
         f"{sentences.estimate_words(result, gain, sign=1, unit=True)}, going by "
-        f"{duration(3600 * trial.support_hours)} of steady running near there. "
+        f"{rough(trial.support_hours)} h of steady running near there. "
         f"{wait}After {count(trial.trial_days, 'day')}, judge it with:",
         trial.command,
     )
@@ -39,4 +39,4 @@ def why_no_trial(result: Result) -> list[str]:
     by_reason: dict[str, list[str]] = {}
     for tag, reason in result.no_trial.items() if result.ranked_measures else ():
         by_reason.setdefault(reason, []).append(tag)
-    return [f"No trial of {labels_of(result, tags)}: {sentence(why)}" for why, tags in by_reason.items()]
+    return [f"No trial of {labels_of(result, tags)}. {sentence(why)}" for why, tags in by_reason.items()]

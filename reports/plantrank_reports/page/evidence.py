@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from plantrank_reports.formats import numbers, signed, with_unit
 from plantrank_reports.narrative import sentences
-from plantrank_reports.narrative.effects import place_remark, same_direction_words, spokesman
+from plantrank_reports.narrative.effects import place_remark, spokesman
 from plantrank_reports.narrative.ranking import Place, label_of, leading_places
 from plantrank_reports.page.axes import Axis, number_axis
 from plantrank_reports.page.charts import Line, LineChart, Ribbon, heights
@@ -49,7 +49,7 @@ def _bulk(values: Sequence[float]) -> list[float]:
 
 
 def _panel(result: Result, place: Place, effect: Effect, y: Axis) -> Panel:
-    words = " ".join(filter(None, [place_remark(result, place), same_direction_words(effect)]))
+    words = place_remark(result, place, in_full=True)
     name = sentences.place_name(result, place)
     if _is_state(effect):
         return Panel(name, words, None, _states(result, effect), None)
