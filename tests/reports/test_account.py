@@ -28,8 +28,9 @@ def test_the_opening_gives_the_level_the_range_and_the_limit():
     opening = summarize(report_cases.worse()[0]).opening
     assert opening.label == "Worse than usual, and outside its limits"
     assert f"{opening.headline} {opening.detail}" == (
-        "NOx averaged 72.3 mg/m³ on 28 Mar 2026, against a usual 66.4. Nine in ten usual days lie between "
-        "63.1 and 69.8. It has been higher since 26 Mar 2026. It was above its limit of 75 for 5.5 h."
+        "NOx averaged 72.3 mg/m³ on 28 Mar 2026, against a usual 66.4. It was above its limit of 75 for "
+        "5.5 h. It has been higher since 26 Mar 2026. Nine in ten usual days lie between 63.1 and 69.8, "
+        "going by 28 Feb to 27 Mar 2026."
     )
     assert [step.outside for step in opening.trend.steps[-4:]] == [False, True, True, True]
 

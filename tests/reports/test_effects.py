@@ -22,7 +22,7 @@ def remark(result=None, **changes):
     ("own", "said"),
     [
         (make_estimate(-7.1, 0.9), "Of that fall, 7.1 (6.2 to 8.0) is its own."),
-        (make_estimate(-9.5, 0.9), "On its own it gives a fall of 9.5 (8.6 to 10.4)."),
+        (make_estimate(-9.5, 0.9), "With the other tags held equal, the fall is 9.5 (8.6 to 10.4)."),
         (make_estimate(-0.3, 0.9), "Its own part of that may be nothing: -0.3 (-1.2 to +0.6)."),
         (
             make_estimate(2.1, 0.9),
@@ -38,6 +38,12 @@ def test_the_observed_levels_come_first_and_then_the_tags_own_part(own, said):
 def test_a_direction_that_earlier_windows_do_not_bear_out_is_told_at_the_top():
     assert remark(same_direction=(1, 5)).endswith("The same direction in only 1 of 5 earlier windows.")
     assert "direction" not in remark(same_direction=(4, 5))
+
+
+def test_a_hump_between_the_quoted_levels_is_not_hidden():
+    points = [(0, 60), (1, 90)]
+    assert "In between, its average goes up to 90.0." in remark(y=[72, 70, 90, 63, 61], points=points)
+    assert "In between" not in remark(y=[72, 70, 73, 63, 61], points=points)
 
 
 def test_the_shift_in_time_is_part_of_the_condition():

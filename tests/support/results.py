@@ -143,6 +143,7 @@ def make_difference(after=72.3, tags=None):
         by_player={name: amount.value},
         other=0,
         unexplained=0.2 * gap,
+        before_period=doc.Period(start=END - DAY - WINDOW, end=END - DAY),
         change=make_estimate(gap, 1.4),
         lines=[
             doc.AccountLine(cause="move", players=[name], amount=amount, usual=16, now=now, sentence=sentence)

@@ -2,6 +2,7 @@
 
 from bisect import bisect_left, bisect_right
 from itertools import accumulate
+from statistics import fmean, pstdev
 
 from plantrank_reports.formats import capitalised, count, exact, listing, number, numbers, with_unit
 from plantrank_reports.narrative import sentences
@@ -55,7 +56,7 @@ def _effect_sentences(result: Result, player: str, effect: Effect, name: str) ->
     else:
         low, high = (with_unit(exact(x), unit_of(result, effect.tag)) for x in (effect.low_x, effect.high_x))
         conditions, means = [f"at most {low}", f"at least {high}"], [effect.low_y, effect.high_y]
-    observed = _observed(result, effect, name, conditions, means)
+    observed = _observed(result, effect, name, conditions, means) + _in_between(result, effect, means)
     if effect.differs_by in result.splits:
         return f"{observed} {_by_state(result, player, effect.differs_by)}"
     return " ".join(filter(None, [observed, _own(result, effect, means), _optimum(result, effect)]))
@@ -68,6 +69,20 @@ def _observed(result: Result, effect: Effect, name: str, conditions: list[str], 
         f"{sentences.kpi_quantity(result)} averaged {with_unit(first, sentences.kpi_unit(result))} where "
         f"{name}{earlier} was {conditions[0]}, and {second} where it was {conditions[1]}."
     )
+
+
+def _in_between(result: Result, effect: Effect, means: list[float]) -> str:
+    """A hump or a hollow that the two quoted means would hide."""
+    if effect.low_x is None or effect.high_x is None or not effect.points:
+        return ""
+    bands = zip(effect.x, effect.observed, strict=True)
+    inner = [mean for x, mean in bands if not isinstance(x, str) and effect.low_x < x < effect.high_x]
+    furthest = max(inner, key=lambda mean: abs(mean - fmean(means)), default=means[0])
+    beyond = max(furthest - max(means), min(means) - furthest)
+    if beyond <= max(abs(means[1] - means[0]), pstdev(y for _, y in effect.points) / 2):
+        return ""
+    mean = sentences.kpi_numbers(result, [furthest, *means])[0]
+    return f" In between, its average goes {'up' if furthest > means[0] else 'down'} to {mean}."
 
 
 def _own(result: Result, effect: Effect, means: list[float]) -> str:
@@ -85,7 +100,7 @@ def _own(result: Result, effect: Effect, means: list[float]) -> str:
         return f"Its own effect is the other way, {amount}, which other tags hide."
     size = sentences.estimate_words(result, own, sign=sign)
     if abs(own.value) > abs(gap):
-        return f"On its own it gives a {change} of {size}."
+        return f"With the other tags held equal, the {change} is {size}."
     return f"Of that {change}, {size} is its own."
 
 

@@ -37,10 +37,10 @@ def levels(result: Result, did: Performance) -> list[str]:
 def performance_detail(result: Result) -> str:
     did = result.performance
     if result.compared and result.difference:
-        said = [_change(result, result.difference)]
+        said = [_change(result, result.difference), _limits(result, did) if did else None]
     else:
-        said = [_range(result, did), _since(result, did)] if did else []
-    return " ".join(filter(None, [*said, _limits(result, did) if did else None]))
+        said = [_limits(result, did), _since(result, did), _range(result, did)] if did else []
+    return " ".join(filter(None, said))
 
 
 def during(result: Result, span: Period) -> str:
@@ -59,7 +59,9 @@ def _range(result: Result, did: Performance) -> str:
     if did.usual is None or did.low is None or did.high is None:
         return "There is too little history to say what is usual."
     low, high = levels(result, did)[2:]
-    return f"Nine in ten usual {step_name(did)} lie between {low} and {high}."
+    usual = result.difference.before_period if result.difference else None
+    going_by = f", going by {period(usual.start, usual.end, result.timezone)}" if usual else ""
+    return f"Nine in ten usual {step_name(did)} lie between {low} and {high}{going_by}."
 
 
 def _since(result: Result, did: Performance) -> str | None:
@@ -79,9 +81,10 @@ def _limits(result: Result, did: Performance) -> str | None:
         outside = f"outside its limits of {low} to {high}"
     else:
         outside = f"below its limit of {low}" if low else f"above its limit of {high}"
+    it = "In the second period it" if result.compared else "It"
     if not did.hours_outside:
-        return f"It was never {outside}."
-    return f"It was {outside} for {duration(3600 * did.hours_outside)}."
+        return f"{it} was never {outside}."
+    return f"{it} was {outside} for {duration(3600 * did.hours_outside)}."
 
 
 def _change(result: Result, difference: Difference) -> str | None:

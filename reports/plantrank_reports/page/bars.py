@@ -82,7 +82,8 @@ def _bar(result: Result, measure: str, player: str, earlier: Score | None) -> Ba
         notes.append(role)
     if measure == "boruta" and (test := result.boruta.get(player)):
         notes.append(f"{test.verdict}: won {test.hits} of {test.trials}")
-    notes += filter(None, [delay_words(result, tags[0]) if len(tags) == 1 else None])
+    if len(tags) == 1 and player in (result.drivers or []) and (delay := delay_words(result, tags[0])):
+        notes.append(delay)
     return Bar(
         label=label_of(result, player),
         text=amount(measure, score.value),

@@ -62,6 +62,10 @@ def kpi_chart(result: Result, finding: Finding | None = None) -> LineChart | Non
     if finding and finding.began and result.end:
         bands.append(_band("Since it began", "event", [Period(start=finding.began, end=result.end)]))
     chart = _trace_chart(result, result.trace, kpi_title(result), bands, partial(sentences.kpi_level, result))
+    if chart and finding and finding.change:  # it is about the level, not about what the tags predict
+        usual = kpi_points(result, [chart.x.low, chart.x.high], [finding.change.usual] * 2)
+        lines = [Line("Usual", "reference", usual), chart.lines[-1]]
+        chart = replace(chart, lines=lines, y=number_axis(heights(lines)))
     return chart and _with_limits(result, chart)
 
 
