@@ -109,7 +109,7 @@ def _print_ranking(screen: _Screen, summary: Summary) -> None:
     if summary.leaders:
         screen.console.print()
         screen.say(f"{summary.heading}.", summary.legend)
-        screen.console.print(_leaders(screen, summary))
+        _print_leaders(screen, summary)
         screen.say("", sentences.ASSOCIATION, "dim")
     for remark in summary.timing:
         screen.say("", remark)
@@ -141,19 +141,19 @@ def _print_trials(screen: _Screen, summary: Summary) -> None:
         screen.say("", line, "dim")
 
 
-def _leaders(screen: _Screen, summary: Summary) -> Table:
+def _print_leaders(screen: _Screen, summary: Summary) -> None:
     block = "#" if screen.console.options.ascii_only else "█"
-    table = Table.grid(padding=(0, 1))
-    table.add_column(min_width=3, justify="right")
-    table.add_column(no_wrap=True, justify="right")
-    table.add_column(no_wrap=True, style="cyan", min_width=_BAR_WIDTH)
-    table.add_column(overflow="fold")
+    width = max(len(leader.place.amount) for leader in summary.leaders)
     for leader in summary.leaders:
-        words = Text("\n").join(filter(None, [screen.text(leader.name, "bold"), screen.text(leader.remark)]))
-        table.add_row(
-            leader.place.mark, leader.place.amount, block * round(leader.length * _BAR_WIDTH), words
+        row = Table.grid(Column(no_wrap=True), Column(no_wrap=True), Column(overflow="fold"), padding=(0, 1))
+        row.add_row(
+            f"{leader.place.mark:>3} {leader.place.amount:>{width}}",
+            Text((block * round(leader.length * _BAR_WIDTH)).ljust(_BAR_WIDTH), "cyan"),
+            screen.text(leader.name, "bold"),
         )
-    return table
+        screen.console.print(row)
+        if leader.remark:
+            screen.say("", leader.remark, indent=width + 5)
 
 
 def _ranks(screen: _Screen, grid: Grid) -> Table:

@@ -76,7 +76,7 @@ def _in_between(result: Result, effect: Effect, means: list[float]) -> str:
     if effect.low_x is None or effect.high_x is None or not effect.points:
         return ""
     bands = zip(effect.x, effect.observed, strict=True)
-    inner = [mean for x, mean in bands if not isinstance(x, str) and effect.low_x < x < effect.high_x]
+    inner = [mean for x, mean in bands if isinstance(x, float) and effect.low_x < x < effect.high_x]
     furthest = max(inner, key=lambda mean: abs(mean - fmean(means)), default=means[0])
     beyond = max(furthest - max(means), min(means) - furthest)
     if beyond <= max(abs(means[1] - means[0]), pstdev(y for _, y in effect.points) / 2):
