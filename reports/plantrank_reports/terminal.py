@@ -64,8 +64,9 @@ class _Screen:
 
 
 def _print_kpi(screen: _Screen, summary: Summary) -> None:
-    if opening := summary.opening:
+    if summary.opening or summary.switched_off:
         screen.console.print()
+    if opening := summary.opening:
         screen.say(opening.label and f"{opening.label}.", opening.headline, "bold", _TONES[opening.tone])
         if opening.detail:
             screen.say("", opening.detail, indent=2)

@@ -81,10 +81,21 @@ def test_a_switch_off_is_told_if_it_was_rare_and_the_kpi_moved(changes, is_told)
 
 @pytest.mark.parametrize(
     ("margin", "label", "said"),
-    [(1.4, "Better", "more than chance gives"), (7, "No sure change", "which chance could give")],
+    [
+        (
+            1.4,
+            "Better",
+            "NOx fell from 66.4 to 60.2 mg/m³. The change is -6.2 mg/m³ (-7.6 to -4.8), more than",
+        ),
+        (
+            7,
+            "No sure change",
+            "NOx averaged 66.4 mg/m³ before, and 60.2 after. The change is -6 mg/m³ (-13 to +1)",
+        ),
+    ],
 )
 def test_a_comparison_says_whether_the_change_is_sure(margin, label, said):
     difference = make_difference(60.2).model_copy(update={"change": make_estimate(-6.2, margin)})
     opening = summarize(report_cases.compared()[1].model_copy(update={"difference": difference})).opening
-    assert (opening.label, opening.headline) == (label, "NOx fell from 66.4 to 60.2 mg/m³.")
-    assert said in opening.detail
+    assert opening.label == label
+    assert f"{opening.headline} {opening.detail}".startswith(said)

@@ -92,8 +92,8 @@ def test_followers_are_listed_apart_and_control_loops_are_named():
         (0.3, 240, "low", "explains 30% of the variation"),
         (0.12, 240, "low", "most of what moves it is not among them"),
         (-0.05, 240, "low", "explains none of the variation"),
-        (0.95, 54, "moderate", "worth only about 54 independent values"),
-        (0.95, 23, "low", "worth only about 23 independent values"),
+        (0.95, 54, "moderate", "on only about 54 independent values"),
+        (0.95, 23, "low", "on only about 23 independent values"),
     ],
 )
 def test_trust_levels(r2, n_values, level, said):

@@ -18,6 +18,8 @@ def performance_headline(result: Result) -> str:
     kpi, unit = sentences.kpi_quantity(result), sentences.kpi_unit(result)
     if result.compared and (difference := result.difference):
         before, after = sentences.kpi_numbers(result, [difference.before, difference.after])
+        if difference.change and not sentences.is_sure(difference.change):
+            return capitalised(f"{kpi} averaged {with_unit(before, unit)} before, and {after} after.")
         way = "rose" if difference.after > difference.before else "fell"
         went = "stayed at" if before == after else f"{way} from {before} to"
         return capitalised(f"{kpi} {went} {with_unit(after, unit)}.")

@@ -54,7 +54,7 @@ def _evidence(result: Result, n_values: int) -> str | None:
     only = "only " if n_values < _HIGH_VALUES else ""
     if n_values >= result.rows:
         return f"It rests on only {count(result.rows, 'row')}." if only else None
-    return f"The {count(result.rows, 'row')} are worth {only}about {count(n_values, 'independent value')}."
+    return f"It rests on {only}about {count(n_values, 'independent value')}, in {count(result.rows, 'row')}."
 
 
 def _doubts(result: Result) -> list[str]:
