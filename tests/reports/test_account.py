@@ -72,7 +72,12 @@ def test_a_gap_in_a_percentage_is_in_points():
 
 @pytest.mark.parametrize(
     ("changes", "is_told"),
-    [({}, True), ({"kpi_during": 66.0}, False), ({"spans": report_cases.OFF.spans * 20}, False)],
+    [
+        ({}, True),
+        ({"kpi_during": 66.0}, False),
+        ({"hours": 2}, False),
+        ({"spans": report_cases.OFF.spans * 20}, False),
+    ],
 )
 def test_a_switch_off_is_told_if_it_was_rare_and_the_kpi_moved(changes, is_told):
     told = summarize(make_result(events=[report_cases.OFF.model_copy(update=changes)])).switched_off

@@ -42,7 +42,7 @@ def test_findings_come_first_and_each_has_its_plot():
 
 def test_an_open_finding_is_dated_by_its_beginning_alone():
     text = page_of(make_result(findings=[make_finding("kpi_shift", "open")])).text
-    assert "Since 20 Mar 2026" in text and "26 Mar" not in text
+    assert "Began 20 Mar 2026" in text and "26 Mar" not in text
 
 
 def test_a_leading_tag_has_its_evidence():

@@ -11,6 +11,7 @@ from plantrank_reports.result import Difference, Event, MovedTag, Result
 
 _MOST_SWITCHED_OFF = 2
 _MOST_RARE_SPANS = 3  # a tag that goes off more often does so as a matter of course
+_BRIEF = 0.02  # of the window
 _RANGE_IN_DEVIATIONS = 3.29  # the width that holds nine in ten
 
 
@@ -69,7 +70,7 @@ def _rest(result: Result, difference: Difference) -> str | None:
         return None
     rest = sentences.estimate_words(result, difference.rest)
     if sentences.is_sure(difference.rest):
-        return f"That leaves {rest}, which no one tag accounts for."
+        return f"That leaves {rest}, which no single tag accounts for."
     return f"That leaves {rest}, which may be chance."
 
 
@@ -94,11 +95,16 @@ def switched_off(result: Result) -> list[str]:
         (event, [event.kpi_during, event.kpi_otherwise])
         for event in result.events
         if event.what == "off" and event.kpi_during is not None and event.kpi_otherwise is not None
-        if len(event.spans) <= _MOST_RARE_SPANS or _is_in_the_account(result, event)
+        if _is_unusual(result, event) or _is_in_the_account(result, event)
         if abs(event.kpi_during - event.kpi_otherwise) > _deviation(result)
     ]
     told.sort(key=lambda item: -item[0].hours * abs(item[1][0] - item[1][1]))
     return [_off_sentence(result, event, means) for event, means in told[:_MOST_SWITCHED_OFF]]
+
+
+def _is_unusual(result: Result, event: Event) -> bool:
+    window_hours = result.rows * (result.interval_seconds or 0) / 3600
+    return len(event.spans) <= _MOST_RARE_SPANS and event.hours >= _BRIEF * window_hours
 
 
 def _is_in_the_account(result: Result, event: Event) -> bool:

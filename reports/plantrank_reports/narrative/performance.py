@@ -1,7 +1,8 @@
 """How the KPI did in the latest step, or from one period to another."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import timedelta
+from datetime import datetime, timedelta
 from statistics import fmean
 
 from plantrank_reports.formats import capitalised, duration, exact, moment, period, with_unit
@@ -50,11 +51,17 @@ def during(result: Result, span: Period) -> str:
     return f"from {words}" if " to " in words else f"on {words}"
 
 
-def step_name(did: Performance) -> str:
+def _step_name(did: Performance) -> str:
     """In the plural. A day on which the clocks change is still a day."""
     length = did.period.end - did.period.start
     named = (name for step, name in _STEP_NAMES.items() if abs(length - step) <= step / 24)
     return next(named, f"periods of {duration(length.total_seconds())}")
+
+
+def last_steps(did: Performance, times: Sequence[datetime]) -> str:
+    """Such as "28 days". A trend leaves out the steps that have no readings."""
+    spanned = (times[-1] - times[0]) / (did.period.end - did.period.start)
+    return f"{len(times)} {_step_name(did)}{' with readings' if spanned > len(times) - 0.5 else ''}"
 
 
 def _range(result: Result, did: Performance) -> str:
@@ -63,7 +70,7 @@ def _range(result: Result, did: Performance) -> str:
     low, high = levels(result, did)[2:]
     usual = result.difference.before_period if result.difference else None
     going_by = f", going by {period(usual.start, usual.end, result.timezone)}" if usual else ""
-    return f"Nine in ten usual {step_name(did)} lie between {low} and {high}{going_by}."
+    return f"Nine in ten usual {_step_name(did)} lie between {low} and {high}{going_by}."
 
 
 def _since(result: Result, did: Performance) -> str | None:
@@ -130,5 +137,6 @@ def small_trend(result: Result) -> SmallTrend | None:
         "·" if one is None else _BLOCKS[round(7 * (one - bottom) / (top - bottom or 1.0))] for one in values
     )
     lowest, highest = sentences.kpi_numbers(result, [min(known), max(known)])
-    key = "against their mean" if did.usual is None else "against the usual; coloured outside its range"
-    return SmallTrend(steps, blocks, f"Last {len(values)} {step_name(did)}, {lowest} to {highest}", key)
+    span = f"Last {last_steps(did, did.trend.times[-_MOST_STEPS:])}, {lowest} to {highest}"
+    key = "their mean" if did.usual is None else "the usual level; dark ones are outside its range"
+    return SmallTrend(steps, blocks, span, f"Bars start at {key}.")

@@ -7,6 +7,7 @@ from plantrank_reports.formats import listing, number, percent, short_names
 from plantrank_reports.result import SHAPLEY_MEASURES, Result, Score
 
 SHARE_MEASURES = (*SHAPLEY_MEASURES, "fused")
+_LONGEST_SET_LABEL = 70
 _SMALLEST_SHARE = 0.005  # shown as 0% below this
 
 
@@ -97,7 +98,7 @@ def places(result: Result, measure: str) -> list[Place]:
         position = None if tier is unplaced else len(found) + 1
         tied = tier is not unplaced and len(tier) > 1
         found += [
-            Place(players, labels_of(result, players, 3), score, amount(measure, score.value), position, tied)
+            Place(players, _set_label(result, players), score, amount(measure, score.value), position, tied)
             for players, score in tier
         ]
     return found
@@ -106,6 +107,11 @@ def places(result: Result, measure: str) -> list[Place]:
 def leading_places(result: Result) -> list[Place]:
     measure = main_measure(result)
     return [place for place in places(result, measure) if place.position] if measure else []
+
+
+def _set_label(result: Result, players: list[str]) -> str:
+    everyone = labels_of(result, players, len(players))
+    return everyone if len(everyone) <= _LONGEST_SET_LABEL else labels_of(result, players, 3)
 
 
 def _sets(result: Result, measure: str) -> list[list[str]]:

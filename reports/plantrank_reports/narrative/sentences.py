@@ -127,7 +127,9 @@ def finding_status(finding: Finding, zone: str) -> str:
         return FINDING_KINDS[finding.kind]
     if finding.state == "new":
         return "New"
-    return f"Since {moment(finding.began or finding.raised, zone)}"
+    return (
+        f"Began {moment(finding.began, zone)}" if finding.began else f"Raised {moment(finding.raised, zone)}"
+    )
 
 
 def finding_commands(finding: Finding, kpi: str) -> list[tuple[str, str]]:

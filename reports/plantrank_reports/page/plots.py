@@ -6,7 +6,7 @@ from functools import partial
 
 from plantrank_reports.formats import capitalised, numbers, period
 from plantrank_reports.narrative import sentences
-from plantrank_reports.narrative.performance import step_name
+from plantrank_reports.narrative.performance import last_steps
 from plantrank_reports.narrative.ranking import label_of, unit_of
 from plantrank_reports.page.axes import number_axis, time_axis
 from plantrank_reports.page.charts import Band, Line, LineChart, Point, Ribbon, heights
@@ -50,7 +50,7 @@ def trend_chart(result: Result) -> LineChart | None:
     if did.low is not None and did.high is not None:
         low, high = (sentences.kpi_level(result, end) for end in (did.low, did.high))
         ribbon = Ribbon("Usual range", "usual", [x.low, x.high], [low, low], [high, high])
-    title = f"Means of the last {len(points)} {step_name(did)}"
+    title = f"Means of the last {last_steps(did, did.trend.times)}"
     lowest, highest = numbers([min(y for _, y in known), max(y for _, y in known)])
     y = number_axis([*heights(lines), *([*ribbon.low, *ribbon.high] if ribbon else [])])
     chart = LineChart(title, f"{title}: between {lowest} and {highest}.", x, y, lines, ribbon=ribbon)
