@@ -126,6 +126,15 @@ def duration(seconds: float) -> str:
     return f"{written} {unit}"
 
 
+def exact_duration(seconds: float) -> str:
+    """Such as "3 h 15 min"."""
+    minutes, rest = divmod(seconds, 60)
+    parts = zip((*divmod(minutes, 60), round(rest, 3)), ("h", "min", "s"), strict=True)
+    if seconds >= _TIME_UNITS[0][0] and not seconds % _TIME_UNITS[0][1]:
+        return duration(seconds)
+    return " ".join(f"{exact(size)} {unit}" for size, unit in parts if size) or "0 s"
+
+
 def rough(value: float) -> str:
     return f"{value:z,.{0 if abs(value) >= 10 else 1}f}".removesuffix(".0")
 

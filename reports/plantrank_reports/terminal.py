@@ -169,6 +169,7 @@ def _ranks(screen: _Screen, grid: Grid) -> Table:
 def _left_out(result: Result) -> list[str]:
     by_reason: dict[str, list[str]] = {}
     for tag, health in result.tags.items():
-        if health.left_out:
+        is_follower = tag in result.timing and result.timing[tag].follows  # those are told with the ranking
+        if health.left_out and not is_follower:
             by_reason.setdefault(health.left_out, []).append(label_of(result, tag))
     return [f"Left out {listing(labels)}: {reason}" for reason, labels in by_reason.items()]

@@ -48,6 +48,7 @@ def test_an_acknowledged_change_does_not_nag():
 
 def test_the_account_is_given_only_where_the_kpi_differs():
     assert summarize(make_result()).account is None
+    assert summarize(make_result(performance=make_performance(hours_outside=2))).account
     result = report_cases.better()[0]
     account = summarize(result).account
     assert account.heading == "What accounts for the -6.2 mg/m³"

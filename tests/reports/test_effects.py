@@ -28,6 +28,7 @@ def remark(result=None, **changes):
             make_estimate(2.1, 0.9),
             "Its own effect is the other way, +2.1 (+1.2 to +3.0), which other tags hide.",
         ),
+        (make_estimate(-1.62, 0.04), "Of that fall, 1.62 (1.58 to 1.66) is its own."),
         (None, "The data cannot tell how much of that is its own."),
     ],
 )
@@ -48,6 +49,7 @@ def test_a_hump_between_the_quoted_levels_is_not_hidden():
 
 def test_the_shift_in_time_is_part_of_the_condition():
     assert "where this, 2 h earlier, was at most 8.125 °C" in remark(shifted=8)
+    assert "where this, 10 h 45 min earlier," in remark(shifted=43)
 
 
 @pytest.mark.parametrize(

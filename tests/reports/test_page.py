@@ -1,9 +1,11 @@
+import re
 from datetime import timedelta
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from plantrank_reports.digest import render_digest
 from plantrank_reports.formats import plain
 from plantrank_reports.index import IndexEntry, ReportLink, render_index
 from plantrank_reports.page.grids import fusion_grid, rank_grid
@@ -12,7 +14,16 @@ from plantrank_reports.page.timeline import shares_timeline
 from plantrank_reports.result import Period, Result, Suspect, Trace
 from tests.support import report_cases
 from tests.support.markup import Page
-from tests.support.results import DAY, END, HOSTILE_NAMES, KINDS, make_finding, make_history, make_result
+from tests.support.results import (
+    DAY,
+    END,
+    HOSTILE_NAMES,
+    KINDS,
+    make_finding,
+    make_history,
+    make_performance,
+    make_result,
+)
 
 
 def page_of(result, history=()):
@@ -137,6 +148,19 @@ def test_a_weak_window_leaves_a_gap_in_the_shares():
 def test_any_trace_can_be_drawn(values):
     trace = Trace(tag="AT900", times=[END - DAY * (i + 1) for i in range(len(values))][::-1], values=values)
     assert ("NOx in this period" in page_of(make_result(trace=trace)).text) == (values not in ([], [None]))
+
+
+LEVELS = st.floats(-1e12, 1e12, allow_subnormal=False).map(lambda level: round(level, 12))
+
+
+@settings(max_examples=25, deadline=None)
+@given(st.lists(st.none() | LEVELS, max_size=30), LEVELS, LEVELS)
+def test_any_trend_and_limit_can_be_told(values, usual, limit):
+    trend = Trace(tag="AT900", times=[END - DAY * (i + 1) for i in range(len(values))][::-1], values=values)
+    did = make_performance(72.3, trend=trend, usual=usual, low=usual, high=usual, low_limit=limit)
+    result = make_result(performance=did, effects={}, trace=None)
+    for html in (render_report(result), render_digest([result]).html):
+        assert "NOx averaged" in html and not re.search(r"\b(nan|inf|None)\b", Page(html).text)
 
 
 def test_the_barest_result_renders():

@@ -40,7 +40,7 @@ def kpi_differs(result: Result) -> bool:
     of_the_kpi = [found for found in result.findings if found.kind in ("kpi_change", "kpi_shift")]
     return (
         result.compared
-        or (did is not None and did.standing in ("higher", "lower"))
+        or (did is not None and (did.standing in ("higher", "lower") or bool(did.hours_outside)))
         or any(found.state != "resolved" for found in of_the_kpi)
     )
 

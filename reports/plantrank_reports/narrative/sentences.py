@@ -5,7 +5,7 @@ import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from plantrank_reports.formats import count, duration, moment, numbers, period, rough, signed, with_unit
+from plantrank_reports.formats import count, exact_duration, moment, numbers, period, signed, with_unit
 from plantrank_reports.narrative.ranking import Place, amount, label_of, tags_of, unit_of
 from plantrank_reports.result import Estimate, Finding, Result, Score
 
@@ -59,11 +59,11 @@ def window_words(result: Result) -> str:
     return f"{period(result.start, result.end, result.timezone)} ({result.timezone})"
 
 
-def rows_words(result: Result, n_rows: float) -> str:
-    """A number of rows as a length of time, where rows have one."""
-    if result.interval_seconds:
-        return duration(n_rows * result.interval_seconds)
-    return f"{rough(n_rows)} row{'' if rough(n_rows) == '1' else 's'}"
+def rows_words(result: Result, n_rows: int) -> str:
+    """A number of rows as a length of time, where rows have one. It is exact, so that it can be checked."""
+    return (
+        exact_duration(n_rows * result.interval_seconds) if result.interval_seconds else count(n_rows, "row")
+    )
 
 
 def kpi_level(result: Result, value: float) -> float:
@@ -93,9 +93,11 @@ def estimate_words(result: Result, estimate: Estimate, *, sign: int = 0, unit: b
     """Such as "-1.5 (-1.7 to -1.3)". Where the sentence gives the `sign`, "1.5 (1.3 to 1.7)"."""
     ends = sorted((sign or 1) * end for end in (estimate.low, estimate.high))
     amounts = [kpi_amount(result, one) for one in ((sign or 1) * estimate.value, *ends)]
-    # The value keeps two digits where the interval reaches into the next power of ten.
+    # A third digit where the interval reaches the next power of ten, or the value would equal an end.
     leads = [math.floor(math.log10(abs(one))) if one else -math.inf for one in amounts]
-    written = numbers(amounts, digits=3 if is_sure(estimate) and max(leads) > leads[0] else 2)
+    written = numbers(amounts, digits=2)
+    if is_sure(estimate) and (max(leads) > leads[0] or written[0] in written[1:]):
+        written = numbers(amounts, digits=3)
     value, low, high = written if sign else map(signed, written)
     return f"{with_unit(value, amount_unit(result) if unit else None)} ({low} to {high})"
 

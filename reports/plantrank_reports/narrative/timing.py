@@ -2,7 +2,6 @@
 
 from plantrank_reports.formats import durations, listing, rough
 from plantrank_reports.narrative.ranking import label_of, labels_of, tags_of
-from plantrank_reports.narrative.sentences import rows_words
 from plantrank_reports.result import Result
 
 _LEAST_DELAY = 0.75  # rows; a shorter one is "at once" as far as the rows can tell
@@ -13,15 +12,18 @@ def delay_words(result: Result, tag: str) -> str | None:
     timing = result.timing.get(tag)
     if timing is None or timing.delay < _LEAST_DELAY:
         return None
-    delay = rows_words(result, timing.delay)
+    (delay, low, high), unit = _lengths(result, [timing.delay, timing.low, timing.high])
     if timing.configured:
-        return f"acts {delay} later, as configured"
-    in_rows = [timing.delay, timing.low, timing.high]
+        return f"acts {delay} {unit} later, as configured"
+    return f"acts about {delay} {unit} later" + (f" ({low} to {high} {unit})" if low != high else "")
+
+
+def _lengths(result: Result, in_rows: list[float]) -> tuple[list[str], str]:
+    """Rounded, in the unit that suits the first."""
     if result.interval_seconds:
-        (_, low, high), unit = durations([rows * result.interval_seconds for rows in in_rows])
-    else:
-        (_, low, high), unit = [rough(rows) for rows in in_rows], "rows"
-    return f"acts about {delay} later" + (f" ({low} to {high} {unit})" if low != high else "")
+        return durations([rows * result.interval_seconds for rows in in_rows])
+    written = [rough(rows) for rows in in_rows]
+    return written, "row" if written[0] == "1" else "rows"
 
 
 def timing_remarks(result: Result) -> list[str]:
@@ -46,6 +48,5 @@ def timing_remarks(result: Result) -> list[str]:
 
 def _follower(result: Result, tag: str) -> str:
     behind = -result.timing[tag].delay
-    return label_of(result, tag) + (
-        f" ({rows_words(result, behind)} behind)" if behind >= _LEAST_DELAY else ""
-    )
+    (length,), unit = _lengths(result, [behind])
+    return label_of(result, tag) + (f" ({length} {unit} behind)" if behind >= _LEAST_DELAY else "")
