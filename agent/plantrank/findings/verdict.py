@@ -115,7 +115,7 @@ class Judged:
     def _with_evidence(self, effect: Effect) -> Effect:
         """The baseline counted the windows that agreed with its own curve, which this one may not."""
         agreed, n_windows = self.directions.get(effect.tag, (0, 0))
-        own = effect.own or effect.linked_own
+        own = effect.own  # a linked set's sign says nothing of one member's curve
         if (
             n_windows < 2
             or effect.tag not in self.parts

@@ -99,7 +99,7 @@ class Wording:
             scale * value
             for value in (effect.before, effect.after.value, effect.after.low, effect.after.high)
         ]
-        before, after, low, high = (text.replace("-", "−") for text in numbers(amounts, 2))
+        before, after, low, high = numbers(amounts, 2)
         before, after = (
             f"+{text}" if amount > 0 and text.strip("0.") else text
             for text, amount in ((before, amounts[0]), (after, amounts[1]))
