@@ -16,8 +16,8 @@ from plantrank.model.forest import ForestSettings
 from plantrank.model.problem import Flags, Floats, Importance, Problem
 from plantrank_reports.result import Score
 
-# Five folds of 50 trees rank as five of 100 do, in half the time. The paper grows 100 on its one split.
-FORESTS = {"plant": ForestSettings(n_estimators=50, curves=True), "paper": ForestSettings()}
+# Beside the curves, more or deeper trees move a share by about 0.002, a twentieth of its margin.
+FORESTS = {"plant": ForestSettings(n_estimators=20, max_samples=0.5, curves=True), "paper": ForestSettings()}
 
 
 @dataclass(frozen=True)

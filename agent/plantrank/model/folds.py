@@ -42,14 +42,6 @@ def block_starts(n_rows: int) -> Indices:
     return np.flatnonzero(np.diff(block_of_rows(n_rows), prepend=-1))
 
 
-def within_blocks(values: Floats) -> Floats:
-    """(..., rows, columns) less each block's mean: exactly zero in a block of equal values."""
-    starts = block_starts(values.shape[-2])
-    sizes = np.diff(starts, append=values.shape[-2])
-    values = values - np.repeat(values[..., starts, :], sizes, axis=-2)
-    return values - np.repeat(np.add.reduceat(values, starts, axis=-2) / sizes[:, None], sizes, axis=-2)
-
-
 def pooled_r2(actual: Floats, predictions: Floats) -> float:
     """R² over all rows and outputs together. For indicators of classes it is the Brier skill."""
     return float(1 - ((actual - predictions) ** 2).sum() / ((actual - actual.mean(axis=0)) ** 2).sum())

@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from plantrank.importance.fusion.shap_values import make_explainers
 from sklearn.inspection import permutation_importance
 from sklearn.linear_model import LinearRegression
 from sklearn.neural_network import MLPRegressor
@@ -9,7 +10,6 @@ from plantrank.errors import DataError
 from plantrank.importance.fusion import models, permutation
 from plantrank.importance.fusion.gradients import integrated_gradients
 from plantrank.importance.fusion.inputs import make_inputs
-from plantrank.importance.fusion.shap_values import make_explainers
 from plantrank.model.problem import make_problem
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")

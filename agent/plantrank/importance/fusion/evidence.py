@@ -7,12 +7,13 @@ from functools import partial
 from typing import Any, Literal
 
 import numpy as np
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 from plantrank.config.method import Preset
 from plantrank.errors import DataError
+from plantrank.importance.fusion.fitted import Trainer
 from plantrank.importance.fusion.inputs import make_inputs, spread
-from plantrank.importance.fusion.models import MODELS, train_own
+from plantrank.importance.fusion.models import MODELS
 from plantrank.importance.fusion.training import reason_for, skill_weights, train_models
 from plantrank.importance.fusion.vectors import Examiner, OwnMethod, Vector, make_sample
 from plantrank.model.folds import Split, blocked_folds, random_split
@@ -51,12 +52,17 @@ def gather_evidence(
             for idx, (train, test) in enumerate(splits)
         ]
     )
-    trainers = MODELS | {name: partial(train_own, estimator) for name, estimator in models.items()}
+    trainers = _trainers(preset, models, methods)
+    libraries = ThreadpoolController()  # those loaded by now; finding them is slow
     vectors = {}
     # Recording also silences the threads in which scikit-learn resets the filters for a moment.
-    with threadpool_limits(1), warnings.catch_warnings(record=True, action="ignore"):
+    with libraries.limit(limits=1), warnings.catch_warnings(record=True, action="ignore"):
         inputs = make_inputs(problem, preset)
-        trained, failures = train_models(trainers, inputs, splits, seed=seed, n_jobs=n_jobs)
+        # OpenMP's limit holds only for the thread that sets it.
+        start_thread = partial(libraries.limit, limits=1, user_api="openmp")
+        trained, failures = train_models(
+            trainers, inputs, splits, seed=seed, n_jobs=n_jobs, start_thread=start_thread
+        )
         skill = {name: model.skill for name, model in trained.items()}
         weights = skill_weights(np.array(list(skill.values()))) if skill else ()
         for (name, model), weight in zip(trained.items(), weights, strict=True):
@@ -69,6 +75,17 @@ def gather_evidence(
                 except Exception as error:
                     failures[f"{name}/{method}"] = reason_for(error)
     return Evidence(problem.players, vectors, skill, failures)
+
+
+def _trainers(
+    preset: Preset, models: Mapping[str, Any], methods: Mapping[str, OwnMethod]
+) -> dict[str, Trainer]:
+    if preset == "plant" and not models and not methods:
+        return MODELS
+    from plantrank.importance.fusion.library_models import LIBRARY_MODELS, train_own  # slow to import
+
+    built_in = LIBRARY_MODELS if preset == "paper" or methods else MODELS
+    return built_in | {name: partial(train_own, estimator) for name, estimator in models.items()}
 
 
 def _splits(n_rows: int, preset: Preset, seed: int) -> list[Split]:

@@ -1,4 +1,4 @@
-"""Integrated gradients of a scikit-learn network of rectified units."""
+"""Integrated gradients of a network of rectified units."""
 
 from typing import Any
 
@@ -17,6 +17,7 @@ def integrated_gradients(network: Any, x: Matrix, steps: int = STEPS) -> Floats:
     the change in output, however few the steps; sampling the gradient at points would not.
     """
     weights = [layer.astype(np.float64) for layer in network.coefs_]
+    steps = steps if len(weights) > 2 else 1  # with one hidden layer a single step is exact
     first_sums = x @ weights[0]
     slopes = np.zeros((len(x), weights[-1].shape[1], weights[0].shape[1]))  # of outputs on first sums
     start = _hidden_sums(0 * first_sums, weights, network.intercepts_)

@@ -9,11 +9,13 @@ from numpy.typing import NDArray
 
 from plantrank.config.method import Preset
 from plantrank.errors import DataError
+from plantrank.importance.fusion.trees import Binned, bin_columns
 from plantrank.model.encoding import indicators
 from plantrank.model.problem import Floats, Indices, Problem
 
 Matrix: TypeAlias = NDArray[np.floating[Any]]
 
+BACKGROUND_POINTS = 4  # that stand for an absent player, where SHAP values are sampled
 MAX_STATES = 32  # a tag's rarer states are not told apart
 MISSING_SHARE = 0.02  # from here on, being missing gets a column of its own
 
@@ -37,9 +39,19 @@ class Inputs:
         """(columns, players): multiplying by it adds up each player's columns."""
         return (self.player_of[:, None] == np.arange(self.n_players)).astype(np.float64)
 
+    @cached_property
+    def binned(self) -> Binned:
+        return bin_columns(self.x)
+
+    @cached_property
+    def background(self) -> Matrix:
+        """The mean row of each of a few equal parts of the window, from the lowest target to the highest."""
+        parts = np.array_split(np.argsort(self.y[:, -1], kind="stable"), BACKGROUND_POINTS)
+        return np.array([self.x[part].mean(axis=0) for part in parts])
+
     def by_player(self, values: Floats) -> Floats:
         """Add up (rows, columns, outputs) to (rows, players, outputs)."""
-        return np.tensordot(values, self.membership, axes=(1, 0)).transpose(0, 2, 1)
+        return (values.transpose(0, 2, 1) @ self.membership).transpose(0, 2, 1)
 
 
 def make_inputs(problem: Problem, preset: Preset) -> Inputs:
@@ -82,13 +94,13 @@ def _filled(values: Floats, preset: Preset) -> list[Floats]:
         return []
     if preset == "plant":
         values = _without_spikes(values)
-    filled = np.where(missing, np.nanmedian(values), values)
+    filled = np.where(missing, np.nanmedian(values), values) if missing.any() else values
     return [filled, missing.astype(np.float64)] if missing.mean() >= MISSING_SHARE else [filled]
 
 
 def _without_spikes(values: Floats) -> Floats:
     """One reading of 9999 would otherwise flatten a tag for the linear model and the network."""
-    low, high = np.nanpercentile(values, [1, 99])
+    low, high = np.percentile(values[~np.isnan(values)], [1, 99])
     return np.clip(values, 2 * low - high, 2 * high - low) if high > low else values
 
 

@@ -23,7 +23,6 @@ from plantrank_reports.result import FusionDetail
 class FusedImportance(Importance):
     """The values sum to 1, and `r2` is the best model's held-out skill."""
 
-    blocks: Floats  # (blocks, players): jackknife pseudo-values in time order, whose mean is `values`
     detail: FusionDetail
 
 
@@ -58,12 +57,11 @@ def fuse_evidence(evidence: Evidence, strategy: str | Callable, preset: Preset) 
     informed = bool(fused[0].any())
     fused = np.where(fused.any(axis=1, keepdims=True), shares(fused), 1 / len(evidence.players))
     values, without_block = fused[0], fused[1:]
-    blocks = values - (len(without_block) - 1) * (without_block - without_block.mean(axis=0))
     at_face = [face_shares(vector)[0] for vector in evidence.vectors.values()] if by_effect else vectors
-    margin = _margin(blocks, values, shares(np.array(at_face)), weights) if informed else 1.0
+    margin = _margin(without_block, values, shares(np.array(at_face)), weights) if informed else 1.0
     low, high = np.maximum(values - margin, 0), np.minimum(values + margin, 1)
     detail = _account(evidence, strategy, vectors, weights, reasons, informed)
-    return FusedImportance(values, low, high, max(evidence.skill.values()), blocks, detail)
+    return FusedImportance(values, low, high, max(evidence.skill.values()), detail)
 
 
 def _apply(strategy: str | Callable, scaled: Floats, weights: Floats) -> tuple[Floats, Floats]:
@@ -162,9 +160,10 @@ def _vector_weights(evidence: Evidence, reasons: list[str | None], strategy: str
     return shares(weights)
 
 
-def _margin(blocks: Floats, values: Floats, vectors: Floats, weights: Floats) -> Floats:
+def _margin(without_block: Floats, values: Floats, vectors: Floats, weights: Floats) -> Floats:
     """Half of the 95% interval, from the variation over time and how far the vectors lie from the values."""
-    over_time = jackknife_margin(leave_one_out(blocks.T) / leave_one_out(np.ones(len(blocks))))
+    stretches = leave_one_out(without_block.T) / leave_one_out(np.ones(len(without_block)))
+    over_time = (len(without_block) - 1) * jackknife_margin(stretches)  # as the blocks' pseudo-values give it
     between_vectors = np.sqrt(weights @ (vectors - values) ** 2)
     return np.hypot(over_time, 1.96 * between_vectors)
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from plantrank.importance.fusion.fitted import Fitted
 from plantrank.importance.fusion.inputs import Inputs
-from plantrank.importance.fusion.models import Fitted
 from plantrank.model.problem import Floats, Indices
 
 BATCH_CELLS = 1_000_000  # in one call to a model

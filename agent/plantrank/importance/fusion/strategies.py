@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from scipy import stats
+from scipy.special import stdtrit
 
 from plantrank.errors import UsageError
 from plantrank.model.problem import Flags, Floats
@@ -54,9 +54,11 @@ def cell_weights(vectors: Floats, strategy: str, weights: Floats) -> Floats:
 
 def rate_votes(vectors: Floats, strategy: str) -> Flags:
     """Which vectors rank the players like most vectors do, themselves included."""
+    from scipy import stats  # slow to import
+
     similar = np.eye(len(vectors), dtype=bool)
     for first, second in combinations(np.flatnonzero(np.ptp(vectors, axis=1) > 0), 2):
-        test = RANK_TESTS[strategy](vectors[first], vectors[second])
+        test = getattr(stats, RANK_TESTS[strategy])(vectors[first], vectors[second])
         similar[first, second] = similar[second, first] = test.statistic > 0 and test.pvalue < SIGNIFICANCE
     return similar.mean(axis=1) > 0.5
 
@@ -101,7 +103,7 @@ def _thompson_inliers(values: Floats) -> Flags:
     """Drop the farthest value for as long as the modified Thompson tau test calls it an outlier."""
     kept = np.ones(len(values), dtype=bool)
     while (n := kept.sum()) > 2 and np.ptp(values[kept]) > ROUNDING * np.abs(values[kept]).max():
-        t = stats.t.ppf(1 - SIGNIFICANCE / 2, n - 2)
+        t = stdtrit(n - 2, 1 - SIGNIFICANCE / 2)
         tau = t * (n - 1) / np.sqrt(n * (n - 2 + t**2))
         distance = np.abs(values - values[kept].mean()) * kept
         if distance.max() <= tau * values[kept].std(ddof=1):
@@ -112,7 +114,7 @@ def _thompson_inliers(values: Floats) -> Flags:
 
 def _majority_vote(vectors: Floats) -> Flags:
     """The vectors that give a player its most common rank, or one of them if several are as common."""
-    ranks = stats.rankdata(-vectors, method="min", axis=1)
+    ranks = (vectors[:, None] > vectors[:, :, None]).sum(axis=2)  # tied values share the better one
     votes = (ranks[None] == ranks[:, None]).sum(axis=1)
     return votes == votes.max(axis=0)
 
@@ -139,7 +141,7 @@ def _checked_weights(weights: Any, vectors: Any, n_vectors: int) -> Floats:
     return numbers
 
 
-RANK_TESTS = {"rate_kendall": stats.kendalltau, "rate_spearman": stats.spearmanr}
+RANK_TESTS = {"rate_kendall": "kendalltau", "rate_spearman": "spearmanr"}  # in scipy.stats
 STRATEGIES: dict[str, Callable[[Floats], Flags]] = {
     "weighted": _all,
     "mean": _all,

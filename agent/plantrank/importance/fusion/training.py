@@ -1,16 +1,15 @@
 """Train every model on every split, and judge it on the rows that it did not see."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import numpy as np
 from joblib import effective_n_jobs
-from threadpoolctl import threadpool_limits
 
 from plantrank.errors import PlantrankError
+from plantrank.importance.fusion.fitted import Fitted, Trainer
 from plantrank.importance.fusion.inputs import Inputs
-from plantrank.importance.fusion.models import Fitted, Trainer
 from plantrank.model.folds import Split, pooled_r2
 from plantrank.model.problem import Floats
 
@@ -25,15 +24,18 @@ class Model:
 
 
 def train_models(
-    trainers: Mapping[str, Trainer], inputs: Inputs, splits: Sequence[Split], *, seed: int, n_jobs: int
+    trainers: Mapping[str, Trainer],
+    inputs: Inputs,
+    splits: Sequence[Split],
+    *,
+    seed: int,
+    n_jobs: int,
+    start_thread: Callable[[], object],
 ) -> tuple[dict[str, Model], dict[str, str]]:
     """The models that could be trained, and why the others could not."""
     seeds = np.random.default_rng(seed).integers(2**31, size=len(splits)).tolist()
     models, failures = {}, {}
-    # OpenMP's limit holds only for the thread that sets it.
-    with ThreadPoolExecutor(
-        effective_n_jobs(n_jobs), initializer=threadpool_limits, initargs=(1, "openmp")
-    ) as pool:
+    with ThreadPoolExecutor(effective_n_jobs(n_jobs), initializer=start_thread) as pool:
         jobs = {
             name: [
                 pool.submit(trainer, inputs, train, split_seed)

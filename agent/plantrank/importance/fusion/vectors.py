@@ -8,11 +8,10 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from plantrank.errors import DataError
+from plantrank.importance.fusion.fitted import Fitted
 from plantrank.importance.fusion.gradients import integrated_gradients
 from plantrank.importance.fusion.inputs import Inputs, even_order
-from plantrank.importance.fusion.models import Fitted
 from plantrank.importance.fusion.permutation import permute_players
-from plantrank.importance.fusion.shap_values import make_explainers
 from plantrank.model.folds import block_of_rows
 from plantrank.model.problem import Floats, Indices
 
@@ -99,9 +98,13 @@ class Examiner:
         return Vector(rise, rise / 2, rows, self._shuffled)  # two draws differ by twice the variance
 
     def shap(self) -> Vector:
-        explainers = make_explainers(self.fits, self.inputs, self.seed)
+        explainers = [fit.explain for fit in self.fits if fit.explain]
+        if not explainers:
+            from plantrank.importance.fusion.library_shap import make_explainers  # slow to import
+
+            explainers = make_explainers(self.fits, self.inputs, self.seed)
         limit = MAX_ROWS if self.fits[0].kind in ("trees", "linear") else MAX_KERNEL_ROWS
-        return self._attributed(lambda split, x: explainers[split](x)[0], limit)
+        return self._attributed(lambda split, x: explainers[split](x), limit)
 
     def integrated_gradients(self) -> Vector:
         return self._attributed(

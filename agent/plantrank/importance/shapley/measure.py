@@ -30,8 +30,6 @@ class ShapleyImportance(Importance):
     explained: float
     alone: Floats
     unique: Floats
-    # (blocks, players): scored after subtracting each block's mean, and not adjusted to `explained`
-    within_blocks: Floats
     predictions: Floats  # (held-out rows, outputs) of the full model
 
 
@@ -64,7 +62,6 @@ def measure_shapley(
         explained=float(worth[0]),
         alone=alone,
         unique=unique,
-        within_blocks=estimator.raw_values(game.within_blocks.by_block).T,
         predictions=game.predictions,
     )
 

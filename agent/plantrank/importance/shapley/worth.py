@@ -8,7 +8,7 @@ import numpy as np
 from plantrank.errors import DataError
 from plantrank.importance.intervals import ratio
 from plantrank.importance.shapley.coalition_models import predict_coalitions
-from plantrank.model.folds import Split, block_starts, within_blocks
+from plantrank.model.folds import Split, block_starts
 from plantrank.model.forest import ForestSettings
 from plantrank.model.problem import Flags, Floats, Indices, Problem
 
@@ -27,21 +27,10 @@ class Worth:
     def overall(self) -> Floats:
         return ratio(self.removed.sum(axis=1), self.total.sum())
 
-    @property
-    def by_block(self) -> Floats:
-        """(coalitions, blocks), whose mean is `overall`.
-
-        The ratio is linearised: a block where the target swings widely has more error to remove, which
-        alone says nothing about the share.
-        """
-        overall = self.overall[:, None]
-        return overall + ratio(self.removed - overall * self.total, self.total.mean())
-
 
 @dataclass(frozen=True)
 class Game:
     worth: Worth
-    within_blocks: Worth  # after subtracting each block's mean from the target and the predictions
     predictions: Floats  # (held-out rows, outputs) of the first coalition
 
 
@@ -66,21 +55,14 @@ def play(
     guess = _training_means(problem, splits) if shrink else actual.mean(axis=0)
     starts = block_starts(len(actual))
     wanted = actual - guess
-    wanted_within = within_blocks(wanted)
-    removed, removed_within, first = [], [], None
+    removed, first = [], None
     for predictions in _predict_in_batches(problem, coalitions, splits, settings, seed, n_jobs):
         first = predictions[0].copy() if first is None else first
-        offered = predictions - guess
-        removed.append(_error_removed(wanted, offered, starts, shrink))
-        removed_within.append(_error_removed(wanted_within, within_blocks(offered), starts, shrink))
+        removed.append(_error_removed(wanted, predictions - guess, starts, shrink))
         del predictions  # a view: it would keep its batch alive while the next is made
     assert first is not None
     anyone = coalitions.any(axis=1, keepdims=True)
-    return Game(
-        Worth(np.concatenate(removed) * anyone, _block_sums(wanted**2, starts)),
-        Worth(np.concatenate(removed_within) * anyone, _block_sums(wanted_within**2, starts)),
-        first,
-    )
+    return Game(Worth(np.concatenate(removed) * anyone, _block_sums(wanted**2, starts)), first)
 
 
 def held_out_target(problem: Problem, splits: Sequence[Split]) -> Floats:

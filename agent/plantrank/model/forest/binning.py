@@ -9,7 +9,7 @@ from plantrank.model.problem import Floats, Indices
 _WIDTH_SHARE = 0.25  # of the bins go by value and the rest by rank, so that a long tail is not one bin
 
 
-def bin_numbers(values: Floats) -> NDArray[np.uint8]:
+def bin_numbers(values: NDArray[np.floating], n_bins: int = N_BINS) -> NDArray[np.uint8]:
     """Bins 0, 1, ... in order of value, one for each distinct value where they fit.
 
     Missing values get a bin of their own beside the median's. A tree can split it off, and treats it as a
@@ -19,7 +19,7 @@ def bin_numbers(values: Floats) -> NDArray[np.uint8]:
     bins = np.zeros(len(values), np.uint8)
     if known.any():
         distinct, position = np.unique(values[known], return_inverse=True)
-        bins[known] = _bin_distinct(distinct)[position]
+        bins[known] = _bin_distinct(distinct, n_bins - 1)[position]  # one is kept for missing values
         if not known.all():
             median = int(np.median(bins[known]))
             bins += bins > median
@@ -27,8 +27,7 @@ def bin_numbers(values: Floats) -> NDArray[np.uint8]:
     return bins
 
 
-def _bin_distinct(distinct: Floats) -> Indices:
-    n_bins = N_BINS - 1  # one is kept for missing values
+def _bin_distinct(distinct: NDArray[np.floating], n_bins: int) -> Indices:
     if len(distinct) <= n_bins:
         return np.arange(len(distinct))
     scaled = distinct / np.abs(distinct).max()

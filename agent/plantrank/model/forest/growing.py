@@ -136,7 +136,7 @@ def _list_columns(job: Job, work: Workspace, key: int) -> tuple[int, int]:
             bits &= bits - np.uint64(1)
             draw = _hash(key, column) & _LAST_DRAW
             work.draws[np.uint64(column)] = draw
-            n_candidates = _sort_in(columns, n_candidates, n_live, column, draw < job.candidate_below)
+            n_candidates = sort_in(columns, n_candidates, n_live, column, draw < job.candidate_below)
             n_live += 1
     return n_candidates, n_live
 
@@ -156,7 +156,7 @@ def _best_place(job: Job, work: Workspace, n_searched: int) -> tuple[int, bool]:
 
 
 @inlined
-def _sort_in(items: NDArray, n_front: int, n_seen: int, item: int, to_front: bool) -> int:
+def sort_in(items: NDArray, n_front: int, n_seen: int, item: int, to_front: bool) -> int:
     """One step of a partition in place, with no branch to mispredict. Gives the new size of the front."""
     items[np.uint64(n_seen)] = items[np.uint64(n_front)]
     items[np.uint64(n_front)] = item
@@ -169,7 +169,7 @@ def _gather_holders(job: Job, coalitions: NDArray[np.uint32], column: int) -> in
     n_holders = 0
     for i in range(len(coalitions)):
         coalition = coalitions[i]
-        n_holders = _sort_in(coalitions, n_holders, i, coalition, _has_bit(job.members[coalition], column))
+        n_holders = sort_in(coalitions, n_holders, i, coalition, _has_bit(job.members[coalition], column))
     return n_holders
 
 
@@ -194,7 +194,7 @@ def _part_rows(job: Job, rows: NDArray[np.uint32], column: int, last_left: int) 
     for i in range(len(rows)):
         row = rows[i]
         gap = np.int64(job.bins[row, column]) - last_left - 1
-        n_left = _sort_in(rows, n_left, i, row, gap < 0)
+        n_left = sort_in(rows, n_left, i, row, gap < 0)
         least_gap = min(least_gap, np.uint64(gap))  # a negative gap wraps round to a huge one
     return n_left, last_left + 1 + np.int64(least_gap)  # type: ignore[return-value]
 

@@ -135,3 +135,16 @@ def lane_of(_typing: Any, lanes: Any, _lane: Any) -> Any:
         return builder.extract_element(*arguments)
 
     return types.uint32(_INTEGERS, types.intp), emit
+
+
+@intrinsic
+def lane_sum(_typing: Any, lanes: Any) -> Any:
+    """The sum of eight floats, always added in the same order."""
+
+    def emit(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+        parts = [builder.extract_element(arguments[0], ir.IntType(32)(lane)) for lane in range(N_LANES)]
+        while len(parts) > 1:
+            parts = [builder.fadd(a, b) for a, b in zip(parts[::2], parts[1::2], strict=True)]
+        return parts[0]
+
+    return types.float32(_FLOATS), emit

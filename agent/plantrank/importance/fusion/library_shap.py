@@ -2,26 +2,23 @@
 
 import threading
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
+from sklearn.multioutput import MultiOutputRegressor
 
-from plantrank.importance.fusion.inputs import Inputs, Matrix, spread
-from plantrank.importance.fusion.models import Fitted
+from plantrank.importance.fusion.fitted import Explainer, Fitted
+from plantrank.importance.fusion.inputs import BACKGROUND_POINTS, Inputs, Matrix, spread
 from plantrank.importance.fusion.permutation import BATCH_CELLS
 from plantrank.model.problem import Floats
 
 with warnings.catch_warnings(action="ignore"):  # its plots use deprecated parts of matplotlib
     import shap
 
-# Rows to their values (rows, players, outputs) and the prediction (outputs,) that these are added to.
-Explainer: TypeAlias = Callable[[Matrix], tuple[Floats, Floats]]
-
 COALITIONS_PER_PLAYER = 4
-BACKGROUND_POINTS = 4
 BACKGROUND_ROWS = 500  # that k-means summarises
 _GLOBAL_RANDOM = threading.Lock()
 
@@ -29,38 +26,35 @@ _GLOBAL_RANDOM = threading.Lock()
 def make_explainers(fits: Sequence[Fitted], inputs: Inputs, seed: int) -> list[Explainer]:
     """One for each of a model's fits."""
     if fits[0].kind == "trees":
-        return [_joined([_tree_explainer(part) for part in fit.parts], inputs) for fit in fits]
+        return [_joined([_tree_explainer(part) for part in _parts(fit.estimator)], inputs) for fit in fits]
     if fits[0].kind == "linear":
         centre = shap.maskers.Independent(inputs.x.mean(axis=0, keepdims=True, dtype=np.float64))
-        return [_joined([_linear_explainer(part, centre) for part in fit.parts], inputs) for fit in fits]
+        return [
+            _joined(
+                [shap.LinearExplainer(part, centre).shap_values for part in _parts(fit.estimator)], inputs
+            )
+            for fit in fits
+        ]
     rows = inputs.x[spread(np.arange(len(inputs.x)), BACKGROUND_ROWS)]
     background = shap.kmeans(rows, min(BACKGROUND_POINTS, len(np.unique(rows, axis=0))))
     return [partial(_kernel_values, fit, inputs, background, seed + idx) for idx, fit in enumerate(fits)]
 
 
+def _parts(estimator: Any) -> list[Any]:
+    """The estimator, or one for each output."""
+    return estimator.estimators_ if type(estimator) is MultiOutputRegressor else [estimator]
+
+
 def _joined(explainers: Sequence[Explainer], inputs: Inputs) -> Explainer:
     """From explainers by column, each of one or more outputs, to one by player."""
-
-    def explain(x: Matrix) -> tuple[Floats, Floats]:
-        values, bases = zip(*(explainer(x) for explainer in explainers), strict=True)
-        return inputs.by_player(np.dstack(values)), np.concatenate(bases, axis=None)
-
-    return explain
+    return lambda x: inputs.by_player(np.dstack([explainer(x) for explainer in explainers]))
 
 
 def _tree_explainer(trees: Any) -> Explainer:
-    explainer = shap.TreeExplainer(trees)
-    return lambda x: (explainer.shap_values(x, check_additivity=False), explainer.expected_value)
+    return partial(shap.TreeExplainer(trees).shap_values, check_additivity=False)
 
 
-def _linear_explainer(line: Any, centre: Any) -> Explainer:
-    explainer = shap.LinearExplainer(line, centre)
-    return lambda x: (explainer.shap_values(x), explainer.expected_value)
-
-
-def _kernel_values(
-    fitted: Fitted, inputs: Inputs, background: Any, seed: int, x: Matrix
-) -> tuple[Floats, Floats]:
+def _kernel_values(fitted: Fitted, inputs: Inputs, background: Any, seed: int, x: Matrix) -> Floats:
     """Kernel SHAP of all rows at once.
 
     shap is shown a game whose inputs say which players are present and whose outputs are the rows'
@@ -87,7 +81,7 @@ def _kernel_values(
         )
     values = np.zeros((len(x), inputs.n_players, inputs.y.shape[1]))
     values[:, players] = found.reshape(len(players), len(x), -1).transpose(1, 0, 2)
-    return values, np.reshape(explainer.expected_value, (len(x), -1))[0]
+    return values
 
 
 @contextmanager
