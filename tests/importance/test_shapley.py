@@ -91,34 +91,10 @@ def test_without_shrinking_values_sum_to_the_plain_r2():
     assert found.values.sum() == pytest.approx(found.r2)
 
 
-def test_blocks_average_to_the_raw_values_when_rows_are_independent():
-    found = measure(make_problem(*linear(640)))
-    assert found.within_blocks.shape == (20, 3)
-    np.testing.assert_allclose(found.within_blocks.mean(axis=0), (found.alone + found.unique) / 2, atol=0.02)
-
-
-def test_a_steady_share_is_steady_in_quiet_blocks_and_lively_ones():
-    total = np.array([1.0, 50, 3])
-    np.testing.assert_allclose(worth.Worth(0.4 * total[None], total).by_block, 0.4)
-
-
-def test_within_blocks_ignores_a_driver_that_moves_only_between_blocks():
-    x, y = linear(1280)
-    x["c"] = np.repeat(x["c"][:40].to_numpy(), 32)
-    found = measure(make_problem(x, y + x["c"]))
-    assert found.values[2] > 0.3
-    assert abs(found.within_blocks.mean(axis=0)[2]) < 0.06
-
-
-def test_a_target_that_never_moves_within_a_block_has_no_within_block_shares():
-    x, y = linear(320)
-    assert not measure(make_problem(x, pd.Series(np.repeat(y[:10].to_numpy(), 32)))).within_blocks.any()
-
-
 def test_batches_change_nothing(monkeypatch):
     whole = measure(make_problem(X, Y), "exact")
     monkeypatch.setattr(worth, "_CELLS_PER_BATCH", 3000)
-    assert np.array_equal(measure(make_problem(X, Y), "exact").within_blocks, whole.within_blocks)
+    assert np.array_equal(measure(make_problem(X, Y), "exact").low, whole.low)
 
 
 def test_a_group_is_one_player():

@@ -86,26 +86,28 @@ class CurveFits:
         self._tests = [test for _, test in splits]
         y, rows = outputs - self._level, np.arange(len(x))
         products, by_block = self._sums(y, rows)
-        outside = (self._sums(y, np.setdiff1d(rows, train)) for train, _ in splits)
-        self._trains = [self._equations(products - part[0], by_block - part[1]) for part in outside]
-        errors = np.zeros(len(_PENALTIES))
-        for (gram, moment), test in zip(self._trains, self._tests, strict=True):
-            weights = np.hstack([np.linalg.solve(self._ridge(gram, size), moment) for size in _PENALTIES])
-            predicted = self.curves.apply(x[test], weights).reshape(len(test), len(_PENALTIES), -1)
-            errors += ((predicted - y[test, None]) ** 2).sum(axis=(0, 2))
+        outside = (self._sums(y, np.delete(rows, train)) for train, _ in splits)
+        equations = [self._equations(products - part[0], by_block - part[1]) for part in outside]
+        self._grams, self._moments = (np.array(part) for part in zip(*equations, strict=True))  # by split
+        tried = np.array([np.linalg.solve(self._ridge(size), self._moments) for size in _PENALTIES])
+        errors = ((self._predict(tried) - y[np.concatenate(self._tests)]) ** 2).sum(axis=(1, 2))
         self._penalty = _PENALTIES[int(np.argmin(errors))]
 
     def held_out(self, subsets: Flags) -> Floats:
         """`subsets` is (subsets, columns). Gives (subsets, test rows in the order of the splits, outputs)."""
         per_column = 1 + self.curves.bends.shape[1]
         kept = np.column_stack([np.ones(len(subsets), dtype=bool), np.tile(subsets, per_column)])
-        predictions = np.empty((len(subsets), sum(map(len, self._tests)), len(self._level)))
-        parts = np.split(predictions, np.cumsum([len(test) for test in self._tests])[:-1], axis=1)
-        for (gram, moment), test, part in zip(self._trains, self._tests, parts, strict=True):
-            weights = _subset_weights(self._ridge(gram, self._penalty), moment, kept)
-            predicted = self.curves.apply(self._x[test], np.hstack(list(weights)))
-            part[:] = predicted.reshape(len(test), len(subsets), -1).transpose(1, 0, 2) + self._level
+        predictions = self._predict(_subset_weights(self._ridge(self._penalty), self._moments, kept))
+        predictions += self._level
         return predictions
+
+    def _predict(self, weights: Floats) -> Floats:
+        """From (fits, splits, terms, outputs) to (fits, test rows, outputs)."""
+        parts = [
+            self.curves.apply(self._x[test], np.hstack(list(own))).reshape(len(test), len(weights), -1)
+            for test, own in zip(self._tests, weights.swapaxes(0, 1), strict=True)
+        ]
+        return np.concatenate(parts).swapaxes(0, 1)
 
     def _sums(self, y: Floats, rows: Indices) -> tuple[Floats, Floats]:
         """Of the terms and outputs side by side: their products, and their sums by block."""
@@ -124,26 +126,25 @@ class CurveFits:
         weighted = products - (1 - _SLOW_WEIGHT) * by_block.T @ (by_block / counts)
         return weighted[:n_terms, :n_terms], weighted[:n_terms, n_terms:]
 
-    def _ridge(self, gram: Floats, size: float) -> Floats:
+    def _ridge(self, size: float) -> Floats:
         """The constant goes free, and a straight line costs a tenth of a bend."""
-        per_term = np.repeat(np.r_[0.1, np.ones(self.curves.bends.shape[1])], self._x.shape[1])
-        return gram + np.diag(np.r_[0.0, per_term] * size * gram[0, 0])
+        per_term = np.ones(self.curves.n_terms)
+        per_term[0], per_term[1 : 1 + self._x.shape[1]] = 0.0, 0.1
+        return self._grams + size * self._grams[:, :1, :1] * np.diag(per_term)
 
 
-def _subset_weights(gram: Floats, moment: Floats, kept: Flags) -> Floats:
-    """(subsets, terms, outputs). Where few terms are dropped, correcting the full fit is the smaller job."""
-    inverse = np.linalg.inv(gram)
-    full = inverse @ moment
-    weights = np.zeros((len(kept), *moment.shape))
-    for subset_idx, terms in enumerate(kept):
+def _subset_weights(grams: Floats, moments: Floats, kept: Flags) -> Floats:
+    """(subsets, splits, terms, outputs). With few terms dropped, correcting the full fit is quicker."""
+    inverses = np.linalg.inv(grams)
+    full = inverses @ moments
+    weights = np.zeros((len(kept), *moments.shape))
+    for own, terms in zip(weights, kept, strict=True):
         if 2 * terms.sum() < len(terms):
-            weights[subset_idx, terms] = np.linalg.solve(gram[np.ix_(terms, terms)], moment[terms])
+            own[:, terms] = np.linalg.solve(grams[:, terms][:, :, terms], moments[:, terms])
         else:
-            dropped = ~terms
-            correction = inverse[:, dropped] @ np.linalg.solve(
-                inverse[np.ix_(dropped, dropped)], full[dropped]
-            )
-            weights[subset_idx, terms] = (full - correction)[terms]
+            dropped = inverses[:, ~terms]  # rows, which are also its columns
+            correction = dropped.swapaxes(1, 2) @ np.linalg.solve(dropped[:, :, ~terms], full[:, ~terms])
+            own[:, terms] = (full - correction)[:, terms]
     return weights
 
 

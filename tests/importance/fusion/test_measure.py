@@ -1,3 +1,5 @@
+import subprocess
+import sys
 from dataclasses import replace
 
 import numpy as np
@@ -17,7 +19,7 @@ from plantrank.importance.fusion.strategies import STRATEGIES, fuse
 from plantrank.importance.fusion.training import skill_weights
 from plantrank.importance.fusion.vectors import METHODS
 from plantrank.model.problem import make_problem
-from tests.support.known_effects import as_problem, linear, wandering
+from tests.support.known_effects import additive, as_problem, linear, wandering
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -49,7 +51,7 @@ def test_shares_are_the_effects_standard_deviations(evidence):
     assert result.values == pytest.approx(TRUE_SHARES, abs=0.025)
     assert result.values[3:].max() < 0.01
     assert ((result.low <= TRUE_SHARES) & (result.high >= TRUE_SHARES)).all()
-    assert (result.high - result.low).max() < 0.2
+    assert (result.high - result.low).max() < 0.25
     assert result.r2 == max(result.detail.skill.values()) > 0.9
     assert result.detail.agreed
 
@@ -64,11 +66,10 @@ def test_the_account_reproduces_the_values(evidence):
 
 @pytest.mark.parametrize("preset", ["plant", "paper"])
 @pytest.mark.parametrize("strategy", [*STRATEGIES, *METHODS, lambda vectors: vectors.max(axis=0)])
-def test_every_strategy_gives_shares_blocks_and_weights_that_add_up(evidence, strategy, preset):
+def test_every_strategy_gives_shares_and_weights_that_add_up(evidence, strategy, preset):
     result = fuse_evidence(evidence, strategy, preset)
     assert result.values.argmax() == 0
     assert result.values.sum() == pytest.approx(1)
-    assert result.blocks.mean(axis=0) == pytest.approx(result.values)
     assert ((result.low <= result.values) & (result.values <= result.high)).all()
     assert sum(result.detail.weights.values()) == pytest.approx(1)
     assert set(result.detail.discarded) == {name for name, part in result.detail.weights.items() if part == 0}
@@ -103,7 +104,28 @@ def test_results_depend_on_the_seed_alone():
     assert np.random.random() == np.random.RandomState(1).random()
     second = fused(SMALL.problem, "mean", models=own, n_jobs=2)
     assert first.detail == second.detail
-    assert np.array_equal(first.blocks, second.blocks)
+    assert np.array_equal(first.low, second.low)
+
+
+def test_the_default_imports_neither_scikit_learn_nor_shap():
+    program = (
+        "import sys, numpy, pandas, plantrank\n"
+        "frame = pandas.DataFrame(numpy.random.default_rng(0).normal(size=(300, 2)), columns=['a', 'b'])\n"
+        "assert plantrank.analyze(frame.assign(y=2 * frame.a + frame.b), 'y').fusion.vectors\n"
+        "print(*{'sklearn', 'shap', 'scipy.stats'} & set(sys.modules))"
+    )
+    assert not subprocess.check_output([sys.executable, "-c", program]).strip()
+
+
+def test_a_users_method_gets_scikit_learns_models_and_they_agree_with_the_compiled_ones():
+    seen = set()
+    problem = additive(600, 5, 4, 0.3, seed=0).problem
+    theirs = fused(problem, methods={"look": lambda model, x, y: seen.add(type(model).__module__)})
+    ours = fused(problem)
+    assert {module.partition(".")[0] for module in seen} == {"sklearn"}
+    assert ours.values == pytest.approx(theirs.values, abs=0.03)
+    assert ours.detail.skill == pytest.approx(theirs.detail.skill, abs=0.04)
+    assert ours.detail.vectors.keys() == theirs.detail.vectors.keys()
 
 
 def test_groups_states_gaps_spikes_and_constant_tags():

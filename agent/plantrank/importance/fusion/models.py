@@ -17,7 +17,7 @@ from plantrank.model.problem import Floats, Indices
 
 FOREST_TREES = 12
 FOREST_DRAWS = 800  # rows for each tree
-FOREST = Growth(n_leaves=64, depth=9, min_leaf=4, column_share=0.4, rate=1 / FOREST_TREES, boosted=False)
+FOREST = Growth(n_leaves=40, depth=9, min_leaf=4, column_share=0.4, rate=1 / FOREST_TREES, boosted=False)
 BOOSTED_TREES = 140
 # Three leaves hold single effects and pairs; the forest and the network cover the rest.
 BOOSTING = Growth(n_leaves=3, depth=2, min_leaf=20, column_share=1.0, rate=0.3, boosted=True)

@@ -14,7 +14,7 @@ from plantrank.model.problem import Floats, Indices
 Singles = NDArray[np.float32]
 
 UNITS = 32
-STEPS = 300
+STEPS = 500
 BATCH_ROWS = 32
 FIRST_RATE = 0.04  # it falls to zero in a straight line
 SPARSITY = 0.5  # the penalty on an input weight's size, against that on its square

@@ -52,16 +52,16 @@ class Sample:
 
     def each_split(self, start: int, stop: int, measure: Callable[[int, Indices], Floats]) -> Floats:
         """`measure(split, positions in the sample)` for a stretch of the sample, in the sample's order."""
-        positions = np.arange(start, stop)
-        groups = {split: positions[self.split[positions] == split] for split in set(self.split[positions])}
+        splits = self.split[start:stop]
+        groups = {split: start + np.flatnonzero(splits == split) for split in np.unique(splits).tolist()}
         found = np.concatenate([measure(split, group) for split, group in groups.items()])
         return found[np.argsort(np.concatenate(list(groups.values())))]
 
     def block_sums(self, values: Floats) -> Floats:
         """From the values of the sample's first rows."""
-        sums = np.zeros((self.n_blocks, *values.shape[1:]))
-        np.add.at(sums, self.block[: len(values)], values)
-        return sums
+        block, columns = self.block[: len(values)], values.reshape(len(values), -1).T
+        sums = np.array([np.bincount(block, column, self.n_blocks) for column in columns], float)
+        return sums.T.reshape(self.n_blocks, *values.shape[1:])
 
     def vector(self, plain: Floats, variance: Floats, shuffled: Shuffled | None) -> Vector:
         rows = self.block_sums(np.ones(len(plain)))

@@ -29,7 +29,8 @@ def predict_coalitions(
     x, player_of = _numeric(problem)
     fits = CurveFits(x, problem.outputs, splits)
     actual = problem.outputs[np.concatenate([test for _, test in splits])]
-    per_pass = max(1, _CELLS_PER_PASS // actual.size)
+    weight_cells = len(splits) * fits.curves.n_terms * actual.shape[1]
+    per_pass = max(1, _CELLS_PER_PASS // max(actual.size, weight_cells))
     for first in range(0, len(coalitions), per_pass):
         forests = predictions[first : first + per_pass]
         toward_curves = fits.held_out(coalitions[first : first + per_pass, player_of]) - forests
