@@ -13,7 +13,8 @@ from plantrank.model.problem import Flags
 from plantrank.model.stored import Array, Stored
 from plantrank_reports.result import AccountLine, Difference, MovedTag, Period
 
-_MOST_LINES, _MOST_MOVED = 6, 8
+_MOST_LINES, _MOST_TELLING = 0.25  # of the move that a straight line would need for the same amount
+_MOVED = 6, 8
 _WORTH_A_LINE = 0.1  # of the difference
 _LEAST_LINE = 0.03  # of the KPI's standard deviation
 _OUTSIDE = 0.25  # of the rows
@@ -170,10 +171,13 @@ def _moves(reading: Reading, usual: Summary, now: Summary) -> Iterator[AccountLi
     for tags in player_sets(reading):
         if set(tags) & {*usual.unknown, *now.unknown}:
             continue
+        tags = sorted(tags, key=lambda tag: -_pull(reading, tag, usual, now))
         shares = model.terms.owners[np.isin(model.terms.tags, tags)].sum(axis=0)
         amount = estimate(*model.amount((now.design - usual.design) * shares))
         players, outside = list(dict.fromkeys(map(rows.player_of, tags))), bool(set(tags) & set(now.outside))
         was, is_now, shown = _levels(tags[0], usual, now)
+        if not _tells_the_story(reading, tags[0], usual, now, amount.value):
+            shown = None
         yield AccountLine(
             cause="move",
             players=players,
@@ -183,6 +187,22 @@ def _moves(reading: Reading, usual: Summary, now: Summary) -> Iterator[AccountLi
             outside=outside,
             sentence=move_sentence(rows, tags, shown, amount, outside),
         )
+
+
+def _tells_the_story(reading: Reading, tag: str, usual: Summary, now: Summary, amount: float) -> bool:
+    """On a bent curve, a tag can move the KPI by swinging otherwise while its mean stays where it was."""
+    if tag not in usual.tags or tag not in now.tags:
+        return True
+    model, (first, *_) = reading.response, reading.response.terms.inputs_of([tag]).tolist() or [0]
+    moved = abs(now.tags[tag].mean - usual.tags[tag].mean) / model.terms.curves.scale[first]
+    return bool(moved >= _TELLING * min(abs(amount) / max(model.influence.get(tag, 0), 1e-300), 1))
+
+
+def _pull(reading: Reading, tag: str, usual: Summary, now: Summary) -> float:
+    """How far a tag of the model moved. The one that moved furthest speaks for its set."""
+    if tag not in reading.response.influence or tag not in usual.tags or tag not in now.tags:
+        return -1.0
+    return abs(now.tags[tag].mean - usual.tags[tag].mean) / max(usual.tags[tag].spread, np.finfo(float).tiny)
 
 
 def _levels(

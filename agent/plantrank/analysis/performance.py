@@ -15,6 +15,7 @@ from plantrank_reports.result import Performance, Period, Trace
 
 _TREND_STEPS = 28
 _FEWEST_STEPS = 5
+_CLEARLY = 0.1  # of the usual range: one step in ten is just outside it
 _NOTICEABLE = 0.1  # of the standard deviation of the KPI's rows
 
 
@@ -57,7 +58,10 @@ def performance(
     against: dict[str, Any] = {}
     if usual and bounds:
         low, high = min(bounds[0], usual.mean), max(bounds[1], usual.mean)
-        differs = not low <= mean <= high and abs(mean - usual.mean) >= _NOTICEABLE * usual.spread
+        slack = _CLEARLY * (high - low)
+        differs = (
+            not low - slack <= mean <= high + slack and abs(mean - usual.mean) >= _NOTICEABLE * usual.spread
+        )
         standing = "usual" if not differs else "higher" if mean > usual.mean else "lower"
         against = {"usual": usual.mean, "low": low, "high": high, "standing": standing}
         if differs and settings.better:

@@ -30,7 +30,7 @@ def move_sentence(
     """`levels` are a state or None, the usual value or share of time, and the present one."""
     name = rows.label(tags[0])
     if levels is None:
-        moved = f"{name} moved"
+        moved = f"{name} was spread over other values than usual"
     elif levels[0] is None:
         usual, now = numbers(levels[1:])
         moved = f"{name} was {with_unit(now, rows.table.tags[tags[0]].unit)} against a usual {usual}"

@@ -48,16 +48,18 @@ def find_suspects(ranker: Ranker, halves: dict[str, Halves], r2: float) -> list[
     without = (
         float(ranker.measurer(others).r2_of(np.ones((1, len(others)), dtype=bool))[0]) if others else 0.0
     )
-    return [_consequence(rows, tags, without)] if plain or without < _REMAINS * r2 else []
+    rests = without < (1 - _REMAINS) * r2
+    return [_consequence(rows, tags, without, rests)] if plain or without < _REMAINS * r2 else []
 
 
-def _consequence(rows: KpiRows, tags: list[str], r2: float) -> Suspect:
+def _consequence(rows: KpiRows, tags: list[str], r2: float, rests: bool) -> Suspect:
     names, kpi = listing([rows.label(tag) for tag in tags]), rows.label(rows.table.target)
     has, moves, it = ("has", "moves", "it") if len(tags) == 1 else ("have", "move", "them")
+    subject = f"The ranking rests on {names}, which" if rests else names
     message = (
-        f"The ranking rests on {names}, which {has} no role and {moves} at the same moment as {kpi}, so may "
-        f"be a result of it. Without {it}, the other tags explain {percent(max(r2, 0))} of the variation. "
-        f'For a result, set role = "consequence" or exclude {it}; for a true driver, set role to '
+        f"{subject} {has} no role and {moves} {'' if rests else 'closely '}with {kpi} at the same moment, so "
+        f"may be a result of it. Without {it}, the other tags explain {percent(max(r2, 0))} of the "
+        f'variation. For a result, set role = "consequence" or exclude {it}; for a true driver, set role to '
         f'"adjustable" or "disturbance".'
     )
     return Suspect(kind="consequence", tags=tags, r2_without=r2, message=message)

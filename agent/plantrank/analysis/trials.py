@@ -28,6 +28,10 @@ _SETTLES = 2  # time constants, by when 86% of a step has arrived
 _MOST_DAYS = 14
 
 
+def why_not_linked(others: list[str]) -> str:
+    return f"It moves with {listing(others)}, so the data cannot show which of them acts."
+
+
 @dataclass(frozen=True)
 class TrialPlanner:
     reading: Reading
@@ -56,7 +60,7 @@ class TrialPlanner:
         if linked := [
             rows.label(other) for tags in structure.linked if tag in tags for other in tags if other != tag
         ]:
-            return f"It moves with {listing(linked)}, so the data cannot show which of them acts."
+            return why_not_linked(linked)
         if tag in structure.loops:
             return (
                 "It answers the KPI, as a controller's output does, so the data "

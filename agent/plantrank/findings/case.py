@@ -21,6 +21,8 @@ from plantrank_reports.result import Difference, Finding, Period
 
 USUAL_DAYS = 28
 FEWEST_USUAL_DAYS = 7
+_UNSETTLED_DAYS = 7
+_THOROUGH_DAYS = 250
 _YEAR = timedelta(days=365)
 _PER_COMPARISON = 0.03  # the chance of a false finding, all kinds together
 
@@ -70,6 +72,11 @@ class Case:
         """Whether the plant has run in this window at all."""
         return self.reading.days.since(self.moment.window.start) > 0
 
+    @property
+    def is_thorough(self) -> bool:
+        """Whether the baseline has seen enough, or was chosen, for a slow creep away from it to be news."""
+        return bool(self.fixed or (self.reference and self.reference.n_days >= _THOROUGH_DAYS))
+
     @cached_property
     def scan(self) -> EffectScan:
         """It reads only the days that it can test."""
@@ -78,7 +85,7 @@ class Case:
         first = days.starts[0 if self.once else -min(2 * SPANS[-1], len(days))]
         rows = reading.rows.part(max(0, first - 3 * reading.rows.signals.longest_delay), first)
         recent = Reading.of(rows, days.length, days.end, reading.structure, reading.model)
-        return EffectScan(recent, self.reference.slopes, self.reference.n_days)
+        return EffectScan(recent, self.reference.slopes, self.reference.n_days, self.is_thorough)
 
     def changes(self, followed: Sequence[Tracked]) -> list[Change]:
         """Of the drifts that are open, measured since each began."""
@@ -111,9 +118,13 @@ class Case:
         return added
 
     def usual_days(self, before: datetime) -> Flags:
-        """The four running weeks before this time, less those in which the KPI was away."""
+        """The four running weeks before this time, less the days on which the KPI was away.
+
+        The last few are left out too where there are enough: a change may have begun in them unseen.
+        """
         days = self.reading.days
         normal = self.normal_days(before)
+        normal[len(days) - _UNSETTLED_DAYS :] &= normal.sum() < 2 * FEWEST_USUAL_DAYS + _UNSETTLED_DAYS
         return normal & (np.cumsum(normal[::-1])[::-1] <= USUAL_DAYS) if len(days) else normal
 
     def normal_days(self, before: datetime) -> Flags:

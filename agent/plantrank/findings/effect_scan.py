@@ -14,6 +14,7 @@ from scipy import special
 from plantrank.analysis.days import normal_score
 from plantrank.analysis.reading import Reading
 from plantrank.findings.leaning import SPANS, Direction, SlopeHabit, directions_of, lags_to_watch
+from plantrank.model.curves import Curves
 from plantrank.model.filters import Whitener
 from plantrank.model.lag_scan import Survey, delay_cost
 from plantrank.model.links import correlations
@@ -27,6 +28,12 @@ _DELAYS_TRIED = 2
 _COMPANION = 0.7  # of the bar: beside a sure change, a second one is no longer one chance in many
 _RIVAL = 5.0  # χ²: a tag that explains the change to within this cannot be ruled out
 _URGENT = 1.5  # times the bar: so sure a change is told even while it could be another tag's
+_CONFIRMS = 3.3  # z
+_SIMILAR = 0.6
+_BEND_LEVELS = (0.02, 0.08, 0.25, 0.5, 0.75, 0.92, 0.98)
+# How wrong the model may be, in the KPI's standard deviation per a tag's: anywhere, and where it is
+# suspected.
+_MODEL_DOUBT, _SUSPECT_DOUBT = 0.3, 1.0
 _LOOKS = 2  # what the overlapping spans are worth as separate chances
 
 
@@ -68,6 +75,7 @@ class EffectScan:
     reading: Reading
     habits: Mapping[str, SlopeHabit]
     n_baseline_days: int
+    thorough: bool  # the baseline has seen enough to be trusted even against the weeks just before a span
 
     @cached_property
     def whitener(self) -> Whitener:
@@ -89,7 +97,7 @@ class EffectScan:
 
     @cached_property
     def _directions(self) -> list[Direction]:
-        directions = (one for lag in self.watched for one in directions_of(self.reading, lag))
+        directions = (one for lag in self.watched for one in directions_of(self.reading, self.whitener, lag))
         return [direction for direction in directions if direction.key in self.habits]
 
     def first_row(self, n_days: int) -> int:
@@ -99,17 +107,14 @@ class EffectScan:
         return int(np.count_nonzero(self.whitener.weights[first:])) >= _FEWEST_ROWS
 
     def _white(self, values: Floats, first: int) -> Floats:
-        reach = min(first, len(self.whitener.coefficients))
-        return (
-            self.whitener.filtered(values[..., first - reach :])[..., reach:] * self.whitener.weights[first:]
-        )
+        return self.whitener(values)[..., first:]
 
     def _fixed(self, first: int, known: Sequence[Change]) -> Floats:
         """What is no news: a level, what lies outside the baseline's range, and changes already found."""
         reading, rows = self.reading, np.arange(len(self.reading.y))
         excess = reading.excess[reading.influential & reading.excess[:, first:].any(axis=1)]
         since = [np.vstack([one.shapes, np.ones(len(rows))]) * (rows >= one.first_row) for one in known]
-        white = np.vstack([self.whitener.weights[first:], self._white(np.vstack([excess, *since]), first)])
+        white = self._white(np.vstack([np.ones(len(rows)), excess, *since]), first)
         sizes, basis = np.linalg.svd(white, full_matrices=False)[1:]
         return basis[sizes > 1e-8 * sizes[0]]
 
@@ -139,6 +144,8 @@ class EffectScan:
             first = self._onset(
                 offered[best], self.first_row(min(2 * look.span + 1, max(spans))), [*known, *found]
             )
+            if not self._is_a_change(offered[best], first, look.span, [*known, *found]):
+                break
             found.append(
                 replace(self.measure([(offered[best].lag, first)], [*known, *found])[0], rivals=rivals)
             )
@@ -159,7 +166,7 @@ class EffectScan:
             for one, gain in zip(directions, look.gains, strict=True)
             if gain >= look.gains[best] - _RIVAL and one.tag != tag
         ]
-        moves = self._white(np.array([one.values for one in (directions[best], *close)]), first)
+        moves = np.array([one.white[first:] for one in (directions[best], *close)])
         alike = np.abs(correlations(moves.T, 2)[0, 1:]) >= 0.4
         return tuple(
             dict.fromkeys(
@@ -181,7 +188,7 @@ class EffectScan:
             # Where one driver takes over from another, neither need be sure alone.
             pair = np.argsort(-np.where(curves, look.z, 0))[:2]
             bar = np.sqrt(-2 * np.log(0.2 * chance / special.comb(curves.sum(), 2)))
-            moves = self._white(np.array([directions[idx].values for idx in pair]), self.first_row(look.span))
+            moves = np.array([directions[idx].white[self.first_row(look.span) :] for idx in pair])
             shared = abs(np.nan_to_num(correlations(moves.T, 2)[0, 1]))
             strengths[pair[0]] = max(strengths[pair[0]], np.hypot(*look.z[pair]) / np.sqrt(1 + shared) / bar)
         return strengths
@@ -189,7 +196,7 @@ class EffectScan:
     def _look(self, directions: Sequence[Direction], span: int, known: Sequence[Change]) -> _Look:
         first = self.first_row(span)
         fixed = self._fixed(first, known)
-        moves = self._white(np.array([direction.values for direction in directions]), first)
+        moves = np.array([direction.white[first:] for direction in directions])
         moves -= moves @ fixed.T @ fixed
         left = self._left[first:] - self._left[first:] @ fixed.T @ fixed
         information = np.maximum((moves**2).sum(axis=1), 1e-9)
@@ -226,6 +233,60 @@ class EffectScan:
             slopes**2 * information / max(noise.min(), 1e-300) - costs,
         )
 
+    def _beside_tags(self, changed: Floats, lasting: Floats, known: Sequence[Change]) -> tuple[float, float]:
+        """The weight of the first of the `changed` series, and its standard error.
+
+        Every tag's curve, and `lasting`, is free to explain it instead, as long as it does so in all the
+        rows.
+        """
+        fixed, noise = self._fixed(0, known), max(self._noise, 1e-300)
+        moves = np.vstack(
+            [self.whitener(np.vstack([changed, lasting])), *(one.white for one in self._directions)]
+        )
+        moves -= moves @ fixed.T @ fixed
+        counts = [len(changed), len(lasting), len(self._directions)]
+        sizes = np.repeat([1e3, _SUSPECT_DOUBT, _MODEL_DOUBT], counts) * self.reading.response.kpi_spread
+        inverse = np.linalg.inv(moves @ moves.T / noise + np.diag(1 / sizes**2))
+        return float(inverse[0] @ moves @ self._left / noise), float(np.sqrt(inverse[0, 0]))
+
+    def _has_rows_before(self, first: int) -> bool:
+        return int(np.count_nonzero(self.whitener.weights[:first])) >= 4 * _FEWEST_ROWS
+
+    def step_beside_tags(self, first: int, known: Sequence[Change]) -> tuple[float, float] | None:
+        """The residual's step at this row, and its standard error. None where too few rows come before it."""
+        step = (np.arange(len(self._left)) >= first)[None].astype(float)
+        lines = np.reshape([one.values for one in self._directions if one.shape == "line"], (-1, step.size))
+        tails = _MODEL_DOUBT * np.maximum(np.vstack([lines, -lines]) - 1, 0)
+        return self._beside_tags(step, tails, known) if self._has_rows_before(first) else None
+
+    def _is_a_change(self, direction: Direction, first: int, span: int, known: Sequence[Change]) -> bool:
+        """Whether the same values of the tags now give another KPI than they did in the weeks before.
+
+        Otherwise the model was wrong all along: a tag has gone somewhere new, parted from its stand-in,
+        or acts together with another.
+        """
+        if (self.thorough and span == max(SPANS)) or not self._has_rows_before(first):
+            return True
+        signals, rows, lag = self.reading.rows.signals, self.reading.rows.known, direction.lag
+        values, since = signals.lagged(lag), np.arange(len(rows)) >= first
+        bends = Curves.spanning(values[rows, None], _BEND_LEVELS).design(values[:, None]).T[1:]
+        similar = [one for one in signals.x if abs(signals.unit(one) @ signals.unit(lag.column)) >= _SIMILAR]
+        lags = [lag.model_copy(update={"column": column}) for column in similar]
+        lags += [
+            one.model_copy(update={"column": lag.column}) for one in self.watched if one.column in similar
+        ]
+        lasting = [one.values for other in lags for one in directions_of(self.reading, self.whitener, other)]
+        spread = self.reading.response.kpi_spread
+        partners = [part for tag, part in self.reading.parts.items() if tag != direction.tag]
+        lasting += [direction.values * (part - part[rows].mean()) / spread for part in partners]
+        slope, error = self._beside_tags(
+            np.array([direction.values * since, since]), np.vstack([bends, *lasting]), known
+        )
+        habit = self.habits[direction.key]
+        return abs(slope) >= _CONFIRMS * np.sqrt(
+            habit.inflation * error**2 + np.interp(span, SPANS, habit.wander)
+        )
+
     @cached_property
     def watched(self) -> list[Lag]:
         return lags_to_watch(self.reading)
@@ -246,7 +307,7 @@ class EffectScan:
         weights[first - start :] = self.whitener.weights[first:]
         left[first - start :] = self._left[first:] - self._left[first:] @ fixed.T @ fixed
         series = np.array([signals.held(column)[start:] for column in idle])
-        survey = Survey(series, Whitener(self.whitener.coefficients, weights), signals.longest_delay)
+        survey = Survey(series, Whitener(self.whitener.memory, weights), signals.longest_delay)
         scores = survey.gains(left) / max(self._noise, 1e-300) - delay_cost(
             survey.constants, signals.longest_delay
         )
@@ -256,7 +317,9 @@ class EffectScan:
             lags.append(
                 Lag(column=idle[idx], dead_time=int(dead_time), time_constant=survey.constants[constant])
             )
-        directions = (one for lag in lags if lag.delay for one in directions_of(self.reading, lag))
+        directions = (
+            one for lag in lags if lag.delay for one in directions_of(self.reading, self.whitener, lag)
+        )
         return [direction for direction in directions if direction.key in self.habits]
 
     def _onset(self, direction: Direction, earliest: int, known: Sequence[Change]) -> int:
@@ -265,7 +328,7 @@ class EffectScan:
             self._fixed(earliest, known)[1:] if known else np.zeros((0, len(self._left) - earliest)),
             self.whitener.weights[earliest:],
         )
-        moves, left = self._white(direction.values, earliest), self._left[earliest:]
+        moves, left = direction.white[earliest:], self._left[earliest:]
         left = left - left @ fixed.T @ fixed
         both, squares, move, rest, count = np.cumsum(
             np.array([moves * left, moves**2, moves * level, left * level, level**2])[:, ::-1], axis=1
@@ -281,7 +344,7 @@ class EffectScan:
         if not since:
             return []
         rows, first = np.arange(len(self._left)), min(row for _, row in since)
-        directions = [list(directions_of(self.reading, lag)) for lag, _ in since]
+        directions = [list(directions_of(self.reading, self.whitener, lag)) for lag, _ in since]
         shapes = [np.reshape([one.values for one in own], (len(own), len(rows))) for own in directions]
         parts = [shape * (rows >= row) for shape, (_, row) in zip(shapes, since, strict=True)]
         fixed = self._fixed(first, known)

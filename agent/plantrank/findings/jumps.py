@@ -41,5 +41,5 @@ def tag_jump(reading: Reading, tag: str, n_days: int) -> list[datetime]:
     return [
         reading.rows.times[row].to_pydatetime()
         for row in found[:1]
-        if last - row >= reading.days.counts[-1] / 4
+        if last - row >= reading.days.counts[-1] / 2
     ]

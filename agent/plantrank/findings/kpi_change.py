@@ -17,8 +17,8 @@ from plantrank.findings.life import Tracked, fading, resolved, updated
 from plantrank_reports.result import Change, Difference
 
 _BUDGET, _TAGS_BUDGET = 0.25, 0.15  # of the false alerts
-_MATTERS = 0.5  # of the standard deviation of the KPI's usual rows
-_BACKED = 0.5  # of what a tag's move accounts for must show in the KPI itself
+_MATTERS = 0.75  # of the standard deviation of the KPI's usual rows
+_BACKED = 0.4  # of what a tag's move accounts for must show in the KPI itself
 _NAMED = 0.2  # of the change, for a tag to be among the finding's
 _HOLD = 0.4  # of its size
 _HOLD_DAYS = 2
@@ -77,14 +77,14 @@ def _stated(case: Case, sign: _Sign, others: list[Tracked]) -> tuple:
     return list(dict.fromkeys(player for line in lines for player in line.players)), change, words
 
 
-def _broken_limit(case: Case) -> _Sign | None:
+def _broken_limit(case: Case, began: datetime | None = None) -> _Sign | None:
     """A day's mean is outside, or more of the day is than on any usual day."""
     limits, reading, days = case.settings.limits, case.reading, case.reading.days
     if limits.low is limits.high is None:
         return None
     outside = outside_limits(reading.y, limits)
     shares, n_new = days.means(outside.astype(float)), max(1, min(days.since(case.since), 7))
-    habit = shares[case.usual_days(days.start_of(-n_new))].max(initial=0.0)
+    habit = shares[case.usual_days(began or days.start_of(-n_new))].max(initial=0.0)
     broken = outside_limits(days.means(reading.y), limits) | (
         shares >= max(_LEAST_OUTSIDE, _BEYOND_HABIT * habit)
     )
@@ -129,7 +129,7 @@ def _is_large(
     if usual is None:
         return False
     gap = case.reading.y[case.rows_since(began)].mean() - usual.mean
-    return bool((way * gap if way else abs(gap)) >= max(_MATTERS * usual.spread, least))
+    return bool(way * gap >= least if way else abs(gap) >= _MATTERS * usual.spread)
 
 
 def _by_a_tag(case: Case, normal: np.ndarray, spans: list[int]) -> _Sign | None:
@@ -183,16 +183,21 @@ def _is_told_already(case: Case, sign: _Sign, others: list[Tracked]) -> bool:
 def _follow_one(case: Case, tracked: Tracked, others: list[Tracked]) -> Tracked:
     days, before, began = case.reading.days, tracked.finding.change, tracked.finding.began
     assert before and began
-    broken = _broken_limit(case) if before.limit is not None or not tracked.silent else None
-    if not broken and before.limit is None and not case.fixed and days.since(began) > USUAL_DAYS:
+    broken = _broken_limit(case, began) if before.limit is not None or not tracked.silent else None
+    if not broken and not case.fixed and days.since(began) > USUAL_DAYS:
         (level,) = kpi_levels(case.reading.rows, [before.actual])
         return resolved(tracked, f"It has stayed there for four weeks, so {level} now counts as usual.")
     lately = (
         float(days.means(case.reading.y)[-max(1, min(_HOLD_DAYS, days.since(began))) :].mean()) - before.usual
     )
-    holds = before.limit is None and lately * tracked.size >= _HOLD * tracked.size**2
+    is_level = before.limit is None or abs(tracked.size) >= _MATTERS * float(np.nanstd(case.reading.y))
+    holds = is_level and lately * tracked.size >= _HOLD * tracked.size**2
     if not (broken or holds):
-        why = "It is back in its usual range." if before.limit is None else "It is back within its limits."
+        why = (
+            "It is back in its usual range."
+            if before.limit is None
+            else "It is back to how it usually keeps its limits."
+        )
         return fading(tracked, case.moment, _HOLD_DAYS * days.length, why)
     if case.usual(began) is None and before.usual != before.actual:  # it began before the rows at hand
         return Tracked(finding=updated(tracked).finding, size=tracked.size, silent=tracked.silent)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
@@ -32,6 +33,11 @@ class Direction:
     lag: Lag
     shape: Literal["curve", "line", "fold"]
     values: Floats
+    whitener: Whitener
+
+    @cached_property
+    def white(self) -> Floats:
+        return self.whitener(self.values)
 
     @property
     def tag(self) -> str:
@@ -42,7 +48,7 @@ class Direction:
         return f"{self.shape} of {self.lag.column.name} {self.lag.column.state or ''}"
 
 
-def directions_of(reading: Reading, lag: Lag) -> Iterator[Direction]:
+def directions_of(reading: Reading, whitener: Whitener, lag: Lag) -> Iterator[Direction]:
     """It can grow along its own curve, tilt, or bend."""
     known, values = reading.rows.known, reading.rows.signals.lagged(lag)
     if (place := _place(reading, lag)) is not None:
@@ -53,11 +59,11 @@ def directions_of(reading: Reading, lag: Lag) -> Iterator[Direction]:
         and not lag.column.state
         and (curve := _standard(reading.parts[lag.column.tag], known)).any()
     ):
-        yield Direction(lag, "curve", curve)
+        yield Direction(lag, "curve", curve, whitener)
     if line.any():
-        yield Direction(lag, "line", _standard(line, known))
+        yield Direction(lag, "line", _standard(line, known), whitener)
     if not lag.column.state and (fold := _standard(np.minimum(np.abs(line), _FOLD_LIMIT), known)).any():
-        yield Direction(lag, "fold", fold)
+        yield Direction(lag, "fold", fold, whitener)
 
 
 def _place(reading: Reading, lag: Lag) -> int | None:
@@ -87,9 +93,9 @@ def slope_habits(reading: Reading) -> dict[str, SlopeHabit]:
     left = whitener(np.nan_to_num(reading.residual))
     noise = float(left @ left) / max(whitener.n_rows, 1)
     return {
-        direction.key: _habit(reading.days, whitener(direction.values), left, whitener.weights, noise)
+        direction.key: _habit(reading.days, direction.white, left, whitener(np.ones(len(left))), noise)
         for lag in (lags_to_watch(reading) if noise else ())
-        for direction in directions_of(reading, lag)
+        for direction in directions_of(reading, whitener, lag)
     }
 
 

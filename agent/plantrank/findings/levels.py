@@ -45,5 +45,5 @@ def onset(case: Case, values: Floats, span: int, earliest: datetime | None = Non
         rows = later
     remaining = np.cumsum(values[rows][::-1])[::-1]
     counts = np.arange(len(rows), 0, -1)
-    gains = np.where(counts >= min(days.counts[-1] / 4, len(rows)), remaining**2 / counts, 0)
+    gains = np.where(counts >= min(days.counts[-1] / 2, len(rows)), remaining**2 / counts, 0)
     return times[rows[np.argmax(gains)]].to_pydatetime()

@@ -26,10 +26,11 @@ def _before(reading: Reading, tag: str) -> Floats:
 def matters(reading: Reading, change: Change) -> bool:
     """It moves the tag's share of the KPI's variation by five points, or would if it were not a reversal."""
     known, spread = reading.rows.known, reading.response.kpi_spread
-    size, before = size_of(change, known)[0], _before(reading, change.tag)[known]
+    (size, error), before = size_of(change, known), _before(reading, change.tag)[known]
     share_change = max(abs((before + change.added[known]).var() - before.var()), size**2) / spread**2
     return (
-        size >= max(_MATTERS * spread, _MATTERS_OF_EFFECT * before.std()) and share_change >= _MATTERS_SHARE
+        size >= max(2 * error, _MATTERS * spread, _MATTERS_OF_EFFECT * before.std())
+        and share_change >= _MATTERS_SHARE
     )
 
 

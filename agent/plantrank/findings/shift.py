@@ -6,6 +6,7 @@ import numpy as np
 
 from plantrank.analysis.days import Departure
 from plantrank.findings.case import Case
+from plantrank.findings.leaning import SPANS
 from plantrank.findings.levels import is_still_on, onset, sudden_steps
 from plantrank.findings.life import Tracked, fading, resolved, updated
 from plantrank.model.problem import Floats
@@ -13,6 +14,7 @@ from plantrank_reports.result import WEAK_R2, Shift
 
 _BUDGET = 0.25  # of the false alerts
 _MATTERS_OF_ERROR, _MATTERS_OF_SPREAD = 0.75, 0.15  # of the model's typical error; of the KPI's own spread
+_SURVIVES, _SURVIVES_Z = 0.6, 4.0  # of its size; in standard errors
 _HOLD = 0.4  # of its size
 _HOLD_DAYS = 4
 _SAME_CAUSE = 3  # days
@@ -40,6 +42,9 @@ def follow(case: Case, known: list[Tracked], others: list[Tracked]) -> list[Trac
     )
     shift = _measured(case, residual, began)
     if _has_a_finding(case, began, step.size, others) or (shift.actual - shift.expected) * step.size <= 0:
+        return followed
+    creeps = case.is_thorough and step.days == max(SPANS)
+    if not creeps and not _survives_the_tags(case, began, shift.actual - shift.expected, others):
         return followed
     words = case.with_state().wording.shift(shift, began)
     return [*followed, case.moment.new("kpi_shift", [case.settings.target], words, shift=shift, began=began)]
@@ -73,6 +78,13 @@ def _surest(case: Case, residual: Floats, overturns: bool) -> Departure | None:
         if max(abs(settled), stepped) >= bar and abs(sure_part) >= _least(case):
             found.append(Departure(span, size, max(abs(settled), stepped)))
     return max(found, key=lambda step: step.z, default=None)
+
+
+def _survives_the_tags(case: Case, began: datetime, size: float, others: list[Tracked]) -> bool:
+    """A curve that the baseline got a little wrong looks like a shift when its tag goes somewhere new."""
+    first = int(case.scan.reading.rows.times.searchsorted(began))
+    step = case.scan.step_beside_tags(first, case.changes(others))
+    return step is None or step[0] * np.sign(size) >= max(_SURVIVES * abs(size), _SURVIVES_Z * step[1])
 
 
 def _has_a_finding(case: Case, began: datetime, size: float, others: list[Tracked]) -> bool:

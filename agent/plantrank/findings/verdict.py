@@ -9,6 +9,7 @@ import numpy as np
 from plantrank.analysis.describe import compared, describe
 from plantrank.analysis.measurement import Job, Measurement
 from plantrank.analysis.traces import running_values, trace_of
+from plantrank.analysis.trials import why_not_linked
 from plantrank.findings.baseline import merged
 from plantrank.findings.case import Case
 from plantrank.findings.watch import Judgement
@@ -110,7 +111,7 @@ class Judged:
         changes["effects"] = {
             player: self._with_evidence(effect) for player, effect in result.effects.items()
         }
-        return result.model_copy(update=changes)
+        return _without_linked_trials(result.model_copy(update=changes))
 
     def _with_evidence(self, effect: Effect) -> Effect:
         """The baseline counted the windows that agreed with its own curve, which this one may not."""
@@ -132,3 +133,16 @@ class Judged:
         return effect.model_copy(
             update={"same_direction": (agreed if same else n_windows - agreed, n_windows)}
         )
+
+
+def _without_linked_trials(result: Result) -> Result:
+    """Tags that the baseline could tell apart may be moving as one by now."""
+    reasons = {
+        tag: why_not_linked([result.players[other].label for other in players if other != player])
+        for players in result.linked
+        for player in players
+        for tag in result.players[player].tags
+    }
+    withdrawn = {trial.tag: reasons[trial.tag] for trial in result.trials if trial.tag in reasons}
+    trials = [trial for trial in result.trials if trial.tag not in withdrawn]
+    return result.model_copy(update={"trials": trials, "no_trial": result.no_trial | withdrawn})

@@ -1,15 +1,18 @@
 """Filters along time, which is the last axis: holding, lagging, averaging and whitening."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from plantrank.model.forest.compiling import entry_point
 from plantrank.model.problem import Flags, Floats
+from plantrank.model.stored import Array, Stored
 
 _MOST_ORDER = 6
 _ROWS_PER_COEFFICIENT = 40
 _KEPT_ROWS = 0.6  # whitening loses rows after each gap; its order is lowered until this share is left
+_SLOW_ROWS, _MOST_SLOW_WEIGHT, _SLOW_CHI_SQUARE = (12.0, 30.0, 80.0), 0.9, 2.0
 _OUTLIER = 3.0  # standard deviations, beyond which a row's pull on a fit stops growing
 
 
@@ -26,10 +29,11 @@ def filled(values: Floats) -> Floats:
 
 @entry_point
 def _smooth(values: Floats, kept: float, out: Floats) -> None:
-    level = values[0]
-    for row in range(len(values)):
-        level = values[row] + kept * (level - values[row])
-        out[row] = level
+    for series in range(len(values)):
+        level = values[series, 0]
+        for row in range(values.shape[1]):
+            level = values[series, row] + kept * (level - values[series, row])
+            out[series, row] = level
 
 
 def retention(time_constant: float) -> float:
@@ -38,12 +42,12 @@ def retention(time_constant: float) -> float:
 
 
 def smoothed(values: Floats, time_constant: float) -> Floats:
-    """One series without gaps, through a first-order lag."""
-    if not time_constant:
+    """Series without gaps, through a first-order lag."""
+    if not (time_constant and values.size):
         return values
-    out = np.empty(len(values))
-    _smooth(np.array(values, dtype=np.float64), retention(time_constant), out)
-    return out
+    series = np.array(values, dtype=np.float64, order="C").reshape(-1, values.shape[-1])
+    _smooth(series, retention(time_constant), series)
+    return series.reshape(values.shape)
 
 
 def shifted(values: Floats, rows: int) -> Floats:
@@ -77,18 +81,27 @@ def autocovariance(values: Floats, n_lags: int) -> Floats:
     return np.array([variance - (step @ step / len(step) / 2 if len(step) else variance) for step in steps])
 
 
+class NoiseMemory(Stored):
+    """How the residual carries on from row to row."""
+
+    coefficients: Array  # of an autoregression, the nearest row first
+    # What that leaves still follows its own fading mean, where a slow wander lies under quick noise.
+    slow_weight: float = 0.0
+    slow_rows: float = 0.0
+
+
 @dataclass(frozen=True)
 class Whitener:
     """Takes from each row what earlier ones predict, so that slow wandering cannot pose as a relation."""
 
-    coefficients: Floats  # of an autoregression, the nearest row first
+    memory: NoiseMemory
     weights: Floats  # per row: 0 where it or a row that it needs is unknown, and under 1 for an outlier
 
     @classmethod
-    def of(cls, residual: Floats, misfit: float) -> "Whitener":
-        """`misfit` is a variance.
+    def of(cls, residual: Floats, misfit: float, *, slow: bool = False) -> "Whitener":
+        """`misfit` is a variance: no model of a plant is exact, so no row is trusted more closely than that.
 
-        No model of a plant is exact, so no row is trusted more closely than that.
+        Without `slow`, it treats a series alike however that is shifted in time.
         """
         known = ~np.isnan(residual)
         order = min(_MOST_ORDER, max(1, int(known.sum()) // _ROWS_PER_COEFFICIENT))
@@ -96,26 +109,44 @@ class Whitener:
             order -= 1
         covariance = autocovariance(residual, order)
         covariance[0] += misfit
-        return cls.given(_autoregression(covariance), residual, np.sqrt(misfit))
+        quick = cls.given(NoiseMemory(coefficients=_autoregression(covariance)), residual, np.sqrt(misfit))
+        return quick._with_slow_part(np.nan_to_num(residual - residual[known].mean())) if slow else quick
 
     @classmethod
-    def given(cls, coefficients: Floats, residual: Floats, least_spread: float = 0.0) -> "Whitener":
-        usable = _with_past(~np.isnan(residual), len(coefficients))
-        plain = cls(coefficients, usable.astype(float))
+    def given(cls, memory: NoiseMemory, residual: Floats, least_spread: float = 0.0) -> "Whitener":
+        usable = _with_past(~np.isnan(residual), len(memory.coefficients))
+        plain = cls(memory, usable.astype(float))
         if not usable.any():
             return plain
-        errors = plain(np.nan_to_num(residual))
+        errors = plain.filtered(np.nan_to_num(residual))
         sizes = np.abs(errors - np.median(errors[usable]))
         # From a high quantile: a KPI that often stands still would make every move an outlier by its median.
         limit = _OUTLIER * max(float(np.quantile(sizes[usable], 0.9)) / 1.645, least_spread)
-        return (
-            cls(coefficients, plain.weights * np.sqrt(limit / np.maximum(sizes, limit))) if limit else plain
-        )
+        return cls(memory, plain.weights * np.sqrt(limit / np.maximum(sizes, limit))) if limit else plain
+
+    def _with_slow_part(self, residual: Floats) -> "Whitener":
+        left, best, memory = self(residual), _SLOW_CHI_SQUARE, self.memory
+        for rows in (rows for rows in _SLOW_ROWS if 10 * rows < self.n_rows and left.any()):
+            past = self._fading_mean(left, rows)
+            weight = float(
+                np.clip(past @ left / max(float(past @ past), np.finfo(float).tiny), 0, _MOST_SLOW_WEIGHT)
+            )
+            if (chi_square := weight**2 * float(past @ past) / float(left @ left) * self.n_rows) > best:
+                best, memory = (
+                    chi_square,
+                    self.memory.model_copy(update={"slow_weight": weight, "slow_rows": rows}),
+                )
+        return Whitener(memory, self.weights)
+
+    def _fading_mean(self, values: Floats, rows: float) -> Floats:
+        before = np.zeros_like(values)
+        before[..., 1:] = values[..., :-1]
+        return smoothed(before, rows) * (self.weights > 0)
 
     def filtered(self, values: Floats) -> Floats:
-        """Without the weights."""
+        """By the autoregression alone."""
         out = values.copy()
-        for lag, coefficient in enumerate(self.coefficients, 1):
+        for lag, coefficient in enumerate(self.memory.coefficients, 1):
             out[..., lag:] -= coefficient * values[..., :-lag]
             out[..., :lag] -= coefficient * values[..., :1]
         return out
@@ -123,9 +154,11 @@ class Whitener:
     def __call__(self, values: Floats) -> Floats:
         out = self.filtered(values)
         out *= self.weights
+        if self.memory.slow_weight:
+            out -= self.memory.slow_weight * self._fading_mean(out, self.memory.slow_rows)
         return out
 
-    @property
+    @cached_property
     def n_rows(self) -> int:
         return int(np.count_nonzero(self.weights))
 

@@ -11,6 +11,7 @@ from plantrank.model.lag_fit import LagFit
 from plantrank.model.problem import Floats
 
 _LEAST_ECHO = 0.15  # the correlation of whitened rows; a weaker one tells the reader nothing
+_LEAST_ANSWER = 0.3  # the same, for a driver to count as a controller's output
 _LEAST_LIKENESS = 0.5  # the correlation of a follower with the KPI as it was
 _AFTER_OVER_BEFORE = 2.0  # in χ²
 _OUTWEIGHS = 10.0  # what a follower takes from the KPI, over what it seems to give
@@ -44,7 +45,7 @@ def find_followers(fit: LagFit) -> tuple[dict[str, int], list[str]]:
             gives = fit.gain(place[column]) / fit.squares
             is_driver = fit.surplus(place[column], fit.chance(place[column])) > 0
             follows &= not is_driver or _OUTWEIGHS * gives < min(answer.share, 0.2)
-            if answer.is_sure and not follows:
+            if answer.is_sure and answer.share >= _LEAST_ANSWER**2 and not follows:
                 loops.append(column.tag)
         if (
             follows

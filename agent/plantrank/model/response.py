@@ -11,7 +11,7 @@ from itertools import combinations, product
 import numpy as np
 
 from plantrank.model.curves import Curves
-from plantrank.model.filters import Whitener
+from plantrank.model.filters import NoiseMemory, Whitener
 from plantrank.model.problem import Flags, Floats, Indices
 from plantrank.model.regression import N_STRETCHES, Regression
 from plantrank.model.signals import Lag, Signals
@@ -88,7 +88,7 @@ class ResponseModel(Stored):
     terms: Terms
     weights: Array
     replicates: Array  # (stretches, terms): the weights without each stretch of time
-    noise_memory: Array  # the autoregression of the residual
+    noise_memory: NoiseMemory
     kpi_spread: float
     influence: dict[str, float]  # by tag: the standard deviation of what it adds
 
@@ -132,7 +132,7 @@ def fit_response(signals: Signals, lags: Sequence[Lag]) -> Fitted:
     x, cycle = terms.within_range(terms.x(signals)), signals.cycle(terms.daily)
     design, residual = terms.design(x, cycle), y
     for _ in range(3):
-        whitener = Whitener.of(residual, _MISFIT * variance)
+        whitener = Whitener.of(residual, _MISFIT * variance, slow=True)
         noise = np.sum(whitener(np.nan_to_num(residual)) ** 2) / max(whitener.n_rows, 1) / variance
         weights = Regression.of(design, y, whitener).weights(noise * _ridge(terms, _BENDS[1]))
         residual = y - weights @ design
@@ -151,7 +151,7 @@ def fit_response(signals: Signals, lags: Sequence[Lag]) -> Fitted:
         terms=terms,
         weights=weights,
         replicates=regression.weights(ridge, N_STRETCHES),
-        noise_memory=Whitener.of(signals.y - weights @ design, _MISFIT * variance).coefficients,
+        noise_memory=Whitener.of(signals.y - weights @ design, _MISFIT * variance, slow=True).memory,
         kpi_spread=np.sqrt(variance),
         influence=dict(zip(terms.tags, influence.tolist(), strict=True)),
     )
