@@ -13,8 +13,8 @@ from plantrank.model.problem import Flags
 from plantrank.model.stored import Array, Stored
 from plantrank_reports.result import AccountLine, Difference, MovedTag, Period
 
-_MOST_LINES, _MOST_TELLING = 0.25  # of the move that a straight line would need for the same amount
-_MOVED = 6, 8
+_MOST_LINES, _MOST_MOVED = 6, 8
+_TELLING = 0.25  # of the move that a straight line would need for the same amount
 _WORTH_A_LINE = 0.1  # of the difference
 _LEAST_LINE = 0.03  # of the KPI's standard deviation
 _OUTSIDE = 0.25  # of the rows
