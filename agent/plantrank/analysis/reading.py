@@ -58,6 +58,17 @@ class Reading:
         """By tag: what it adds to the prediction."""
         return dict(zip(self.response.terms.tags, self.response.parts(self.design), strict=True))
 
+    def linked_to(self, tag: str) -> list[str]:
+        assert self.structure
+        return [other for tags in self.structure.linked if tag in tags for other in tags if other != tag]
+
+    def joint_part(self, tag: str) -> Floats:
+        """With its linked tags': alone, theirs can be huge and cancel."""
+        return sum(
+            (self.parts[one] for one in (tag, *self.linked_to(tag)) if one in self.parts),
+            np.zeros(len(self.y)),
+        )
+
     @cached_property
     def influential(self) -> Flags:
         """Per input."""

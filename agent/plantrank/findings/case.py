@@ -85,7 +85,7 @@ class Case:
         first = days.starts[0 if self.once else -min(2 * SPANS[-1], len(days))]
         rows = reading.rows.part(max(0, first - 3 * reading.rows.signals.longest_delay), first)
         recent = Reading.of(rows, days.length, days.end, reading.structure, reading.model)
-        return EffectScan(recent, self.reference.slopes, self.reference.n_days, self.is_thorough)
+        return EffectScan(recent, self.reference.slopes, self.reference.n_days, bool(self.fixed))
 
     def changes(self, followed: Sequence[Tracked]) -> list[Change]:
         """Of the drifts that are open, measured since each began."""

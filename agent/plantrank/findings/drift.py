@@ -81,7 +81,7 @@ def _told(
     alike = (
         case.reading.rows.player_of(tag)
         for one in changes
-        for tag in (*one.rivals, *case.scan.linked_to(one.tag))
+        for tag in (*one.rivals, *case.reading.linked_to(one.tag))
     )
     rivals = [player for player in dict.fromkeys(alike) if player not in named]
     return named + rivals, case.with_state().wording.drift(moves, began, rivals)

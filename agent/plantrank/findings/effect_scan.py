@@ -13,7 +13,7 @@ from scipy import special
 
 from plantrank.analysis.days import normal_score
 from plantrank.analysis.reading import Reading
-from plantrank.findings.leaning import SPANS, Direction, SlopeHabit, directions_of, lags_to_watch
+from plantrank.findings.leaning import SPANS, Direction, SlopeHabit, directions_of, habit_of, lags_to_watch
 from plantrank.model.curves import Curves
 from plantrank.model.filters import Whitener
 from plantrank.model.lag_scan import Survey, delay_cost
@@ -29,6 +29,7 @@ _COMPANION = 0.7  # of the bar: beside a sure change, a second one is no longer 
 _RIVAL = 5.0  # χ²: a tag that explains the change to within this cannot be ruled out
 _URGENT = 1.5  # times the bar: so sure a change is told even while it could be another tag's
 _CONFIRMS = 3.3  # z
+_MOVED = 0.35  # of a tag's usual standard deviation
 _SIMILAR = 0.6
 _BEND_LEVELS = (0.02, 0.08, 0.25, 0.5, 0.75, 0.92, 0.98)
 # How wrong the model may be, in the KPI's standard deviation per a tag's: anywhere, and where it is
@@ -75,7 +76,7 @@ class EffectScan:
     reading: Reading
     habits: Mapping[str, SlopeHabit]
     n_baseline_days: int
-    thorough: bool  # the baseline has seen enough to be trusted even against the weeks just before a span
+    chosen_baseline: bool  # so any lasting difference from it is news, however slowly it came
 
     @cached_property
     def whitener(self) -> Whitener:
@@ -139,7 +140,7 @@ class EffectScan:
             # Of those that are about as sure, the one that explains most.
             best = int(np.argmax(np.where(strength >= 0.7 * strength.max(), look.gains, -np.inf)))
             rivals = self._rivals(offered, look, best)
-            if strength.max() < _URGENT and set(rivals) - set(self.linked_to(offered[best].tag)):
+            if strength.max() < _URGENT and set(rivals) - set(self.reading.linked_to(offered[best].tag)):
                 break
             first = self._onset(
                 offered[best], self.first_row(min(2 * look.span + 1, max(spans))), [*known, *found]
@@ -151,12 +152,6 @@ class EffectScan:
             )
         measured = self.measure([(one.lag, one.first_row) for one in found], known)
         return [replace(change, rivals=one.rivals) for change, one in zip(measured, found, strict=True)]
-
-    def linked_to(self, tag: str) -> list[str]:
-        assert self.reading.structure
-        return [
-            other for tags in self.reading.structure.linked if tag in tags for other in tags if other != tag
-        ]
 
     def _rivals(self, directions: Sequence[Direction], look: _Look, best: int) -> tuple[str, ...]:
         """Tags whose change would explain the same rows about as well."""
@@ -170,7 +165,10 @@ class EffectScan:
         alike = np.abs(correlations(moves.T, 2)[0, 1:]) >= 0.4
         return tuple(
             dict.fromkeys(
-                [*self.linked_to(tag), *(one.tag for one, same in zip(close, alike, strict=True) if same)]
+                [
+                    *self.reading.linked_to(tag),
+                    *(one.tag for one, same in zip(close, alike, strict=True) if same),
+                ]
             )
         )
 
@@ -265,7 +263,10 @@ class EffectScan:
         Otherwise the model was wrong all along: a tag has gone somewhere new, parted from its stand-in,
         or acts together with another.
         """
-        if (self.thorough and span == max(SPANS)) or not self._has_rows_before(first):
+        lately = self.reading.rows.known[first:]
+        if direction.shape != "curve" and direction.values[first:][lately].std() < _MOVED:
+            return False  # any slow swing of the KPI fits a tag that hardly moved
+        if (self.chosen_baseline and span == max(SPANS)) or not self._has_rows_before(first):
             return True
         signals, rows, lag = self.reading.rows.signals, self.reading.rows.known, direction.lag
         values, since = signals.lagged(lag), np.arange(len(rows)) >= first
@@ -282,10 +283,17 @@ class EffectScan:
         slope, error = self._beside_tags(
             np.array([direction.values * since, since]), np.vstack([bends, *lasting]), known
         )
-        habit = self.habits[direction.key]
-        return abs(slope) >= _CONFIRMS * np.sqrt(
-            habit.inflation * error**2 + np.interp(span, SPANS, habit.wander)
+        # In an unsettled season, slopes come and go that the baseline never saw.
+        earlier = replace(
+            self.reading.days,
+            **{
+                name: getattr(self.reading.days, name)[self.reading.days.stops <= first]
+                for name in ("starts", "stops")
+            },
         )
+        habits = self.habits[direction.key], habit_of(earlier, direction, self._left, self._noise)
+        variance = max(one.inflation * error**2 + float(np.interp(span, SPANS, one.wander)) for one in habits)
+        return abs(slope) >= _CONFIRMS * np.sqrt(variance)
 
     @cached_property
     def watched(self) -> list[Lag]:

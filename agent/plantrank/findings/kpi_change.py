@@ -18,10 +18,12 @@ from plantrank_reports.result import Change, Difference
 
 _BUDGET, _TAGS_BUDGET = 0.25, 0.15  # of the false alerts
 _MATTERS = 0.75  # of the standard deviation of the KPI's usual rows
-_BACKED = 0.4  # of what a tag's move accounts for must show in the KPI itself
+_BACKED = 0.5  # of what a tag's move accounts for must show in the KPI itself
+_SHOWS = 0.6  # of the same standard deviation, where a tag surely accounts for it
 _NAMED = 0.2  # of the change, for a tag to be among the finding's
 _HOLD = 0.4  # of its size
 _HOLD_DAYS = 2
+_AFTERMATH_DAYS = 7  # of a shift or a drift: the KPI coming back is no news
 _LEAST_OUTSIDE, _BEYOND_HABIT = 0.04, 1.5  # of a day outside the limits; times the usual days' most
 
 
@@ -129,7 +131,9 @@ def _is_large(
     if usual is None:
         return False
     gap = case.reading.y[case.rows_since(began)].mean() - usual.mean
-    return bool(way * gap >= least if way else abs(gap) >= _MATTERS * usual.spread)
+    return bool(
+        way * gap >= max(least, _SHOWS * usual.spread) if way else abs(gap) >= _MATTERS * usual.spread
+    )
 
 
 def _by_a_tag(case: Case, normal: np.ndarray, spans: list[int]) -> _Sign | None:
@@ -172,7 +176,8 @@ def _by_a_tag(case: Case, normal: np.ndarray, spans: list[int]) -> _Sign | None:
 
 def _is_told_already(case: Case, sign: _Sign, others: list[Tracked]) -> bool:
     """One cause raises one finding: most of the change is a shift or a changed effect that has its own."""
-    if not any(one.finding.state != "resolved" and (one.finding.shift or one.lags) for one in others):
+    ending = any(case.reading.days.since(trouble.end) <= _AFTERMATH_DAYS for trouble in case.troubles)
+    if not (ending or any(one.finding.shift or one.lags for one in others)):
         return False
     difference = _account(case, sign.began, others)
     assert difference

@@ -57,7 +57,7 @@ def directions_of(reading: Reading, whitener: Whitener, lag: Lag) -> Iterator[Di
     if (
         place is not None
         and not lag.column.state
-        and (curve := _standard(reading.parts[lag.column.tag], known)).any()
+        and (curve := _standard(reading.joint_part(lag.column.tag), known)).any()
     ):
         yield Direction(lag, "curve", curve, whitener)
     if line.any():
@@ -93,13 +93,15 @@ def slope_habits(reading: Reading) -> dict[str, SlopeHabit]:
     left = whitener(np.nan_to_num(reading.residual))
     noise = float(left @ left) / max(whitener.n_rows, 1)
     return {
-        direction.key: _habit(reading.days, direction.white, left, whitener(np.ones(len(left))), noise)
+        direction.key: habit_of(reading.days, direction, left, noise)
         for lag in (lags_to_watch(reading) if noise else ())
         for direction in directions_of(reading, whitener, lag)
     }
 
 
-def _habit(days: Days, moves: Floats, left: Floats, level: Floats, noise: float) -> SlopeHabit:
+def habit_of(days: Days, direction: Direction, left: Floats, noise: float) -> SlopeHabit:
+    """`left` is the whitened residual, and `noise` the variance of one of its rows."""
+    moves, level = direction.white, direction.whitener.level
     sums = np.cumsum(
         days.sums(np.array([moves * left, moves**2, moves * level, left * level, level**2])), axis=1
     )

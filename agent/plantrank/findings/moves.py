@@ -15,20 +15,22 @@ from plantrank_reports.result import ChangedEffect, Move
 _MATTERS = 0.1  # of the KPI's standard deviation
 _MATTERS_SHARE = 0.05  # of its variance
 _MATTERS_OF_EFFECT = 0.2
+_SHOWN = 0.7
+_FEWEST_ROWS = 20
 _GONE = 0.3  # an effect this small beside the other is as good as none
 _CLEARER = 1.5  # for a pair of values other than the quartiles to be quoted
-
-
-def _before(reading: Reading, tag: str) -> Floats:
-    return reading.parts.get(tag, np.zeros(len(reading.y)))
 
 
 def matters(reading: Reading, change: Change) -> bool:
     """It moves the tag's share of the KPI's variation by five points, or would if it were not a reversal."""
     known, spread = reading.rows.known, reading.response.kpi_spread
-    (size, error), before = size_of(change, known), _before(reading, change.tag)[known]
+    (size, error), before = size_of(change, known), reading.joint_part(change.tag)[known]
     share_change = max(abs((before + change.added[known]).var() - before.var()), size**2) / spread**2
-    return (
+    # The tag must have moved enough since then to show it, too.
+    shown = (
+        change.added[known & (np.arange(len(known)) >= change.first_row)].std() >= _SHOWN * _MATTERS * spread
+    )
+    return bool(shown) and (
         size >= max(2 * error, _MATTERS * spread, _MATTERS_OF_EFFECT * before.std())
         and share_change >= _MATTERS_SHARE
     )
@@ -84,12 +86,14 @@ def _effect(reading: Reading, change: Change) -> ChangedEffect | None:
         change.lag.column.state,
     )
     if state is None:
-        bands = Bands.of_numbers(values, known)
+        seen = values[known & (np.arange(len(known)) >= change.first_row)]  # nothing is said beyond these
+        within = known & (values >= seen.min()) & (values <= seen.max())
+        bands = Bands.of_numbers(values, within if within.sum() >= _FEWEST_ROWS else known)
     else:
         bands = Bands([f"not {state}", state], [known & (values < 0.5), known & (values >= 0.5)])
     if len(bands.x) < 2 or not all(rows.any() for rows in bands.rows) or change.lag.column.name != change.tag:
         return None
-    before, added = bands.means(_before(reading, change.tag)), bands.means(change.added)
+    before, added = bands.means(reading.joint_part(change.tag)), bands.means(change.added)
     last = len(before) - 1
     pairs = [(last // 4, last - last // 4), (0, last // 2), (last // 2, last)]
     low, high = max(

@@ -93,12 +93,11 @@ def learn_reference(
         left_out = merged(
             [reading.days.period(first, stop - 1) for first, stop in zip(*stretches(odd), strict=True)]
         )
-        if left_out:
-            signals = replace(reading.rows.signals, y=np.where(reading.days.rows(odd), np.nan, reading.y))
-            fitted = fit_response(signals, structure.lags + structure.echoes)
-            reading = Reading.of(
-                replace(reading.rows, signals=signals), day, periods[-1].end, structure, fitted.model
-            )
+        signals = replace(reading.rows.signals, y=np.where(reading.days.rows(odd), np.nan, reading.y))
+        fitted = fit_response(signals, structure.lags + structure.echoes, levels=True)
+        reading = Reading.of(
+            replace(reading.rows, signals=signals), day, periods[-1].end, structure, fitted.model
+        )
         known, residual = reading.rows.known, reading.y - fitted.held_out
         steps = steps_of(reading, settings.step)
         return Reference(

@@ -13,10 +13,10 @@ from plantrank.model.problem import Floats
 from plantrank_reports.result import WEAK_R2, Shift
 
 _BUDGET = 0.25  # of the false alerts
-_MATTERS_OF_ERROR, _MATTERS_OF_SPREAD = 0.75, 0.15  # of the model's typical error; of the KPI's own spread
-_SURVIVES, _SURVIVES_Z = 0.6, 4.0  # of its size; in standard errors
+_MATTERS_OF_ERROR, _MATTERS_OF_SPREAD = 1.0, 0.25  # of the model's typical error; of the KPI's own spread
+_SURVIVES, _SURVIVES_Z = 0.6, 3.0  # of its size; in standard errors
 _HOLD = 0.4  # of its size
-_HOLD_DAYS = 4
+_HOLD_DAYS, _MOST_HOLD_DAYS = 4, 28  # it is resolved after a third as long as it lasted, within these
 _SAME_CAUSE = 3  # days
 
 
@@ -75,7 +75,9 @@ def _surest(case: Case, residual: Floats, overturns: bool) -> Departure | None:
         sure_part = np.sign(size) * max(abs(size) - doubt, 0)
         settled = case.reference.residual_wander.settled(sure_part, span).z
         stepped = sudden.get(span, 0.0) * np.sign(size) if abs(settled) >= 1.5 else 0.0
-        if max(abs(settled), stepped) >= bar and abs(sure_part) >= _least(case):
+        # A long span is nearly the same look from one day to the next.
+        settled_bar = bar if case.once else case.bar(_BUDGET * max(1, span / 2), 4)
+        if (abs(settled) >= settled_bar or stepped >= bar) and abs(sure_part) >= _least(case):
             found.append(Departure(span, size, max(abs(settled), stepped)))
     return max(found, key=lambda step: step.z, default=None)
 
@@ -93,10 +95,7 @@ def _has_a_finding(case: Case, began: datetime, size: float, others: list[Tracke
     """
     for other in (one.finding for one in others if one.finding.state != "resolved"):
         if other.kind == "ranking_drift" and other.began and other.moves[0].cause == "effect":
-            if (
-                began - other.began <= _SAME_CAUSE * case.reading.days.length
-                or abs(size) < case.reading.response.kpi_spread
-            ):
+            if abs(began - other.began) <= _SAME_CAUSE * case.reading.days.length:
                 return True
         elif other.change and not other.tags and (other.change.actual - other.change.usual) * size > 0:
             return True
@@ -131,4 +130,6 @@ def _follow_one(case: Case, tracked: Tracked, residual: Floats, others: list[Tra
         return resolved(tracked, "It has since moved the other way.")
     if now * np.sign(size) >= _least(case):
         return updated(tracked)
-    return fading(tracked, case.moment, _HOLD_DAYS * days.length, "It is back to what the baseline predicts.")
+    lasted = (case.moment.window.end - began - tracked.quiet) / days.length
+    wait = float(np.clip(lasted / 3, _HOLD_DAYS, _MOST_HOLD_DAYS)) * days.length
+    return fading(tracked, case.moment, wait, "It is back to what the baseline predicts.")

@@ -159,6 +159,11 @@ class Whitener:
         return out
 
     @cached_property
+    def level(self) -> Floats:
+        """A constant, whitened."""
+        return self(np.ones(len(self.weights)))
+
+    @cached_property
     def n_rows(self) -> int:
         return int(np.count_nonzero(self.weights))
 

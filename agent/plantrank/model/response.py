@@ -21,6 +21,7 @@ _BEND_LEVELS = {600: (0.03, 0.15, 0.33, 0.5, 0.67, 0.85, 0.97), 150: (0.15, 0.5,
 _MISFIT = 0.01  # of the KPI's variance
 # What a line's slope and a bend are expected to be at most, in the KPI's spread per the tag's.
 _SLOPE, _BENDS = 1.5, (1.0, 0.3, 0.1, 0.03)
+_CLEARLY_BETTER = 0.85  # of the held-out error
 _FACTOR_LIMIT = 3.0  # standard deviations: a product of two extremes would be wild
 _PAIRED, _MOST_PRODUCTS = 5, 8
 _PRODUCT_CHI_SQUARE, _PRODUCT_SHARE = 20.0, 0.002  # the share is of the whitened residual
@@ -126,7 +127,8 @@ class Fitted:
     held_out: Floats  # each row's prediction by a fit that did not see its fold
 
 
-def fit_response(signals: Signals, lags: Sequence[Lag]) -> Fitted:
+def fit_response(signals: Signals, lags: Sequence[Lag], *, levels: bool = False) -> Fitted:
+    """With `levels`, slow moves count in full where held-out rows clearly bear that out."""
     known, y = ~np.isnan(signals.y), signals.y - np.nanmean(signals.y)
     terms, variance = _additive_terms(signals, lags, known), max(float(np.nanvar(y)), np.finfo(float).tiny)
     x, cycle = terms.within_range(terms.x(signals)), signals.cycle(terms.daily)
@@ -142,8 +144,14 @@ def fit_response(signals: Signals, lags: Sequence[Lag]) -> Fitted:
     found = _products(terms, x, design, residual, whitener, dict(zip(terms.tags, influence, strict=True)))
     terms = Terms.model_validate(dict(terms) | {"products": [*terms.products, *found]})
     design = terms.design(x, cycle) if found else design
-    regression = Regression.of(design, y, whitener)
-    ridge = regression.best_ridge([noise * _ridge(terms, bend) for bend in _BENDS])
+    ridges = [_ridge(terms, bend) for bend in _BENDS]
+    regression, ridge, held_out = _regressed(design, y, whitener, [noise * ridge for ridge in ridges])
+    if levels:
+        # Real tags are noisy, which makes their quick moves seem to do less than their slow ones do.
+        lightly = Whitener.of(residual, variance)
+        other = _regressed(design, y, lightly, [np.nanvar(residual) / variance * ridge for ridge in ridges])
+        if np.nanvar(y - other[2]) < _CLEARLY_BETTER * np.nanvar(y - held_out):
+            regression, ridge, held_out = other
     weights = regression.weights(ridge)
     weights[0] += np.nanmean(signals.y - weights @ design)
     influence = ((terms.owners * weights) @ design[:, known]).std(axis=1)
@@ -155,7 +163,16 @@ def fit_response(signals: Signals, lags: Sequence[Lag]) -> Fitted:
         kpi_spread=np.sqrt(variance),
         influence=dict(zip(terms.tags, influence.tolist(), strict=True)),
     )
-    return Fitted(model, regression.held_out(design, signals.y, ridge))
+    return Fitted(model, held_out + np.nanmean(signals.y))
+
+
+def _regressed(
+    design: Floats, y: Floats, whitener: Whitener, ridges: list[Floats]
+) -> tuple[Regression, Floats, Floats]:
+    """With the best of the ridges, and the held-out predictions."""
+    regression = Regression.of(design, y, whitener)
+    ridge = regression.best_ridge(ridges)
+    return regression, ridge, regression.held_out(design, y, ridge)
 
 
 def _additive_terms(signals: Signals, lags: Sequence[Lag], known: Flags) -> Terms:
