@@ -1,153 +1,131 @@
-"""Every finding on the public plant data, each with a plot, through `backfill` with ASVIM alone.
+"""Every finding on the long real records, looked at daily after their first four weeks.
 
-    python -m tests.benchmarks.findings_real [NAME...]
-
-The data is found through PLANTRANK_TEST_DATA. Plots go to .benchmarks/findings-real/.
+Plots go to .benchmarks/findings-real/. The turbine and the flotation plant were tuned on. The release is
+slow, so it gets ASVIM alone and longer steps, in which it may miss a short finding.
 """
 
-import sys
-import tempfile
-import time
-from collections import Counter
-from dataclasses import dataclass, field
-from pathlib import Path
+import shutil
 
 import matplotlib.pyplot as plt
-import numpy as np
 import pandas as pd
 
-from plantrank.config.plant import parse_config
-from plantrank.runs.runner import backfill
-from tests.support.needs import DATA, ROOT
+from tests.benchmarks.false_findings import KINDS_OF_FINDING
+from tests.benchmarks.installed import add_release_option, backfilled_by
+from tests.benchmarks.plant_cases import WINDOW, midnights
+from tests.benchmarks.scoring import Cases, parser_for, print_figures, print_table, share, total
+from tests.support.needs import ROOT
+from tests.support.planted_events import DAY
+from tests.support.records import LONG, record
+from tests.support.watching import Watcher, new_findings
 
 PLOTS = ROOT / ".benchmarks" / "findings-real"
+TURBINE_2014 = 7411 + 7628 + 7152  # rows; the record's times are made up
 
 
-@dataclass
-class Case:
-    data: Path | pd.DataFrame  # a frame has no times of its own, so its rows are stamped from `FIRST_ROW`
-    kpi: dict
-    first: str | int  # the first window's end: a time, or a number of rows
-    last: str | int
-    timezone: str = "UTC"
-    marks: dict = field(default_factory=dict)  # rows worth naming
+def known_event(name):
+    """What it is, from when to when it may be raised, and which findings tell it."""
+    if name == "turbine":
+        began = record(name).frame.index[TURBINE_2014]
+        return "The shift of 2014", began - 7 * DAY, began + 90 * DAY, lambda one: one.shift or one.change
+    if name == "solar":
+        first, last = pd.to_datetime(["2020-10-01", "2020-12-31"], utc=True)
+        return "The dead pyranometer", first, last, lambda one: "Solar_Hor_irradiation (SS175.3)" in one.tags
+    return None
 
 
-FIRST_ROW = pd.Timestamp("2011-01-01", tz="UTC")
-
-
-def turbine():
-    years = [
-        pd.read_csv(DATA / "gas_turbine" / f"gt_{year}.csv").rename(columns=str.strip)
-        for year in range(2011, 2016)
-    ]
-    starts = dict(zip(range(2012, 2016), np.cumsum([len(year) for year in years]).tolist(), strict=False))
-    baseline = {"from": FIRST_ROW, "to": FIRST_ROW + pd.Timedelta(hours=starts[2013])}
-    kpi = {"target": "NOX", "interval": "1h", "window": "720h", "baseline": baseline}
-    return Case(pd.concat(years), kpi, starts[2013] + 720, starts[2014] + 1440, marks=starts)
-
-
-def soft_sensor(path, preamble, columns, target, rows):
-    frame = pd.read_csv(DATA / path, sep=r"\s+", skiprows=preamble, names=columns)
-    kpi = {"target": target, "tags": ["u*"], "interval": "15min", "window": f"{15 * rows}min"}
-    return Case(frame, kpi, rows, len(frame))
-
-
-CASES = {
-    "power_plant": lambda: Case(
-        pd.read_excel(DATA / "power_plant" / "Folds5x2_pp.xlsx", engine="calamine"),
-        {"target": "PE", "interval": "1h", "window": "30d"},
-        720,
-        9568,
-    ),
-    "wastewater": lambda: Case(
-        DATA / "wastewater" / "201301.txt",
-        {"target": "NH4_efflPST", "interval": "5min", "window": "3d"},
-        "2013-01-04",
-        "2013-01-31",
-    ),
-    "turbine": turbine,
-    "debutanizer": lambda: soft_sensor(
-        "debutanizer/debutanizer_data.txt", 2, [*(f"u{n}" for n in range(1, 8)), "y"], "y", 798
-    ),
-    "sulfur": lambda: soft_sensor(
-        "sulfur_recovery/SRU_data.txt", 1, [*(f"u{n}" for n in range(1, 6)), "y1", "y2"], "y1", 2016
-    ),
-    "steel": lambda: Case(
-        DATA / "steel" / "Steel_industry_data.csv",
-        {"target": "Usage_kWh", "interval": "15min", "window": "28d"},
-        "2018-01-29",
-        "2019-01-01",
-        "Asia/Seoul",
-    ),
-    "wind": lambda: Case(
-        DATA / "wind" / "T1.csv",
-        {"target": "LV ActivePower (kW)", "interval": "10min", "window": "28d"},
-        "2018-01-29",
-        "2019-01-01",
-    ),
-}
-
-
-def follow(case, folder):
-    path, interval = case.data, pd.Timedelta(case.kpi["interval"])
-    if isinstance(path, pd.DataFrame):
-        path = folder / "rows.parquet"
-        case.data.set_axis(
-            pd.date_range(FIRST_ROW, periods=len(case.data), freq=interval, name="time")
-        ).reset_index().to_parquet(path)
-    settings = {
-        "timezone": case.timezone,
-        "sources": {"drop": {"type": "files", "path": str(path)}},
-        "kpis": {"kpi": case.kpi | {"measures": ["asvim"]}},
-    }
-    ends = [
-        (FIRST_ROW + end * interval).to_pydatetime() if isinstance(end, int) else end
-        for end in (case.first, case.last)
-    ]
-    report = backfill(parse_config(settings, folder), *ends)
-    assert not report.failures, report.failures
-    return report.results
-
-
-def plot(result, finding, path):
-    trace = finding.fault.trace if finding.fault and finding.fault.trace else result.trace
-    figure, axes = plt.subplots(figsize=(9, 2.5), layout="constrained")
-    axes.plot(trace.times, np.array(trace.values, dtype=float), label=trace.tag)
-    if trace.expected:
-        axes.plot(trace.times, np.array(trace.expected, dtype=float), label="baseline's prediction")
-    axes.axvline(finding.began, color="black", linestyle=":")
-    axes.set_title(finding.headline, parse_math=False)
-    axes.legend()
+def plot(real, finding, path):
+    """The KPI and the finding's first tags over time, and each tag against the KPI before and since."""
+    began = finding.began or finding.raised
+    frame = real.frame[began - 42 * DAY : finding.raised + 14 * DAY]
+    if real.running:
+        frame = frame[frame[real.running["tag"]] > real.running["above"]]
+    tags = list(dict.fromkeys([real.target, *finding.tags[:3]]))
+    figure, axes = plt.subplots(
+        len(tags),
+        2,
+        figsize=(12, 0.6 + 2 * len(tags)),
+        width_ratios=(4, 1),
+        layout="constrained",
+        squeeze=False,
+    )
+    for tag, (trend, scatter) in zip(tags, axes, strict=True):
+        shown = frame[[tag, real.target] if tag != real.target else [tag]].dropna()
+        trend.plot(shown[tag], ".", markersize=2)
+        trend.set_title(tag, loc="left", fontsize=9, parse_math=False)
+        trend.axvline(began, color="black", linestyle=":")
+        trend.axvline(finding.raised, color="red", linestyle=":")
+        for rows in (shown[:began], shown[began : finding.raised]):
+            scatter.plot(rows[tag], rows[real.target], ".", markersize=2)
+        scatter.set_visible(tag != real.target)
+    figure.suptitle(finding.headline, parse_math=False)
     figure.savefig(path, dpi=80)
     plt.close(figure)
 
 
-def main():
-    PLOTS.mkdir(parents=True, exist_ok=True)
-    for name in sys.argv[1:] or CASES:
-        case, started = CASES[name](), time.perf_counter()
-        with tempfile.TemporaryDirectory() as folder:
-            results = follow(case, Path(folder))
-        r2 = np.median([result.r2 for result in results if result.r2 is not None])
-        print(
-            f"\n{name}: {len(results)} windows in {time.perf_counter() - started:.0f} s, median R² {r2:.2f}",
-            case.marks or "",
+def followed(name, options, events):
+    real = record(name)
+    settings = real.settings | {"window": f"{WINDOW}d"}
+    last = min((real.frame.index[-1] - real.frame.index[0].ceil("D")).days, WINDOW + options.cases)
+    ends = midnights(real.frame, WINDOW + 1, last)
+    versions = {"now": list(map(Watcher(real.frame, **settings).look, ends))}
+    if options.release:
+        versions["release"] = backfilled_by(
+            options.release, real.frame, settings, ends[:: options.release_step]
         )
-        print(
-            " ", dict(Counter((result.ranking_status, result.response, result.delays) for result in results))
-        )
-        for result in results:
-            row = (
-                f" (row {(result.end - FIRST_ROW) // pd.Timedelta(case.kpi['interval'])})"
-                if isinstance(case.first, int)
-                else ""
+    for finding in new_findings(versions["now"]):
+        print(f"{name} {finding.raised:%Y-%m-%d} {finding.kind}: {finding.headline}", flush=True)
+        plot(real, finding, PLOTS / f"{name}-{finding.raised:%Y-%m-%d}-{finding.id}.png")
+    ran = real.frame[real.target].where(real.tags.notna().any(axis=1)).dropna()
+    for version, results in versions.items():
+        if (event := known_event(name)) and event[2] <= ends[-1] + DAY:
+            what, first, until, tells = event
+            told = [one for one in new_findings(results) if first <= one.raised <= until and tells(one)]
+            events.append(
+                [
+                    what,
+                    version,
+                    "once",
+                    len(told),
+                    ", ".join(f"{one.kind} {one.raised:%Y-%m-%d}" for one in told),
+                ]
             )
-            for finding in (found for found in result.findings if found.state != "open"):
-                what = f"{finding.state} {finding.kind}: {finding.headline} {finding.detail}"
-                print(f"  {result.end:%Y-%m-%d}{row} {what}")
-                if finding.state == "new":
-                    plot(result, finding, PLOTS / f"{name}-{result.end:%Y-%m-%d}-{finding.id}.png")
+        for result in results:
+            judged = result.judged if version == "now" else result.ranking_status in ("stable", "drift")
+            new = [one.kind for one in new_findings([result])]
+            yield {
+                "version": version,
+                "days": len(ends) / len(results),
+                "judged": judged if len(ran[result.end - WINDOW * DAY : result.end]) else None,
+                "found": len(new),
+            } | {kind: new.count(kind) for kind in KINDS_OF_FINDING}
+
+
+FIGURES = [
+    ("KPI-years", "", lambda rows: f"{rows.days.sum() / 365:.1f}"),
+    ("Running windows judged", "≥ 90%", lambda rows: share(rows.judged)),
+    ("Findings a year", "≤ 6; water 1", lambda rows: f"{365 * rows.found.sum() / rows.days.sum():.1f}"),
+    *(
+        (f"  all of the kind {kind}", "", lambda rows, kind=kind: total(rows[kind]))
+        for kind in KINDS_OF_FINDING
+    ),
+]
+
+
+def main():
+    parser = parser_for(__doc__, cases=1600, kinds=LONG, unit="days, at most,")
+    parser.add_argument("--release-step", type=int, default=14, help="in days")
+    add_release_option(parser)
+    options, events = parser.parse_args(), []
+    shutil.rmtree(PLOTS, ignore_errors=True)
+    PLOTS.mkdir(parents=True)
+    print(__doc__)
+    with Cases(options) as cases:
+        rows = cases.rows(lambda name, _: followed(name, options, events), cases=1)
+        for version, some in rows.groupby("version"):
+            title = "This code" if version == "now" else f"The release, every {options.release_step} days"
+            print_figures(title, some, FIGURES, pools={})
+        print()
+        print_table(["Event", "Version", "Target", "Named", "As"], events)
 
 
 if __name__ == "__main__":
