@@ -121,6 +121,8 @@ class Change(Part):
     usual: float
     actual: float  # since it began
     limit: float | None = None  # that it broke
+    # What the two are of. A day's swing is the typical step from one row to the next.
+    aspect: Literal["mean", "highs", "lows", "swing"] = "mean"
 
 
 class ChangedEffect(Part):

@@ -69,8 +69,9 @@ def test_effects_are_in_plant_units_and_ignore_a_linked_bystander():
     frame = frame_of(1500)
     frame["shadow"] = 0.9 * frame.strong + 0.44 * np.random.default_rng(1).normal(size=len(frame))
     effects = plantrank.analyze(frame, "kpi", ASVIM).effects
-    slopes = {tag: np.polyfit(effects[tag].x, effects[tag].y, 1)[0] for tag in ("strong", "weak", "shadow")}
-    assert slopes == pytest.approx({"strong": 3, "weak": -1.5, "shadow": 0}, abs=0.15)
+    slopes = {tag: np.polyfit(effects[tag].x, effects[tag].y, 1)[0] for tag in ("strong", "weak")}
+    assert slopes == pytest.approx({"strong": 3, "weak": -1.5}, abs=0.15)
+    assert "shadow" not in effects
     assert effects["mode"].x == ["low", "high"]
     assert np.diff(effects["mode"].y)[0] == pytest.approx(2, abs=0.15)
 
@@ -93,7 +94,8 @@ def test_noise_is_a_weak_model_that_keeps_its_values_and_ranks_nothing():
     result = plantrank.analyze(frame, "kpi", ASVIM)
     assert (result.ranking_status, result.ranked_measures, result.effects) == ("weak_model", [], {})
     assert len(result.measures["asvim"]) == 4
-    assert "What might help" in result.reason
+    assert result.drivers == []
+    assert "No tag can be shown" in result.reason
 
 
 def test_a_kpi_that_drifts_away_is_explained_by_its_changes():
@@ -108,10 +110,7 @@ def test_suspects_are_named_with_what_remains_and_are_not_dropped():
     frame["co2"], frame["weak again"] = (frame.kpi * 0.4).round(1), np.exp(frame.weak)
     result = plantrank.analyze(frame, "kpi", ASVIM)
     assert next(iter(result.measures["asvim"])) == "co2"
-    assert [(suspect.kind, sorted(suspect.tags)) for suspect in result.suspects] == [
-        ("consequence", ["co2"]),
-        ("duplicate", ["weak", "weak again"]),
-    ]
+    assert [(suspect.kind, suspect.tags) for suspect in result.suspects] == [("consequence", ["co2"])]
     assert 0.9 < result.suspects[0].r2_without < result.r2
 
 

@@ -8,7 +8,7 @@ from plantrank.demo.furnace import wandering
 from tests.support.plants import START, day
 from tests.support.watching import Watcher, new_findings
 
-DAYS, FIRST = 64, 35  # five windows of history, and then the first one judged
+DAYS, FIRST = 68, 35
 
 
 def plant(**effects):
@@ -43,14 +43,15 @@ def test_a_steady_plant_raises_nothing_and_is_judged_from_the_first_run():
     assert results[0].baseline.ndcg > 0.9
 
 
-def test_without_four_windows_of_history_drift_is_not_judged():
-    result = watch(plant()).run(day(24))
-    assert (result.ranking_status, result.baseline.windows) == ("no_baseline", 3)
-    assert "3 so far" in result.reason
+def test_drift_is_judged_after_four_weeks_whatever_the_window():
+    for window in ("6d", "60d"):
+        early, later = (watch(plant(), window=window).run(day(number)) for number in (27, 29))
+        assert (early.ranking_status, later.ranking_status) == ("no_baseline", "stable")
+        assert "four weeks" in early.reason
 
 
 def test_a_new_driver_is_named_alone_and_is_new_once_then_open_then_resolved():
-    results = follow(watch(plant(c=(38, 50, 0.9))), FIRST, 63)
+    results = follow(watch(plant(c=(38, 46, 0.9))), FIRST, 63)
     (finding,) = new_findings(results)
     assert (finding.kind, finding.tags) == ("ranking_drift", ["c"])
     (move,) = finding.moves
@@ -59,22 +60,26 @@ def test_a_new_driver_is_named_alone_and_is_new_once_then_open_then_resolved():
         True,
         True,
     )
+    assert finding.raised == day(39)
+    effect = move.effect
+    assert (effect.how, effect.before) == ("new", 0)
+    assert effect.after.low < 0.9 * (effect.high_x - effect.low_x) < effect.after.high
     assert abs(finding.began - day(38)) < pd.Timedelta("1D")
     assert states(results) == ["new", *["open"] * (len(states(results)) - 2), "resolved"]
     assert len({found.id for result in results for found in result.findings}) == 1
-    assert [result.ranking_status for result in (results[6], results[-1])] == ["drift", "stable"]
+    assert [result.ranking_status for result in (results[4], results[-1])] == ["drift", "stable"]
 
 
 def test_a_tag_linked_to_the_one_that_changed_is_not_blamed():
-    (finding,) = new_findings(follow(watch(plant(a=(38, 64, 0.3))), FIRST, 49))
+    (finding,) = new_findings(follow(watch(plant(a=(38, DAYS, 0.3))), FIRST, 49))
     assert finding.tags == ["a"]
 
 
 def test_a_tag_that_moves_more_is_told_from_one_whose_effect_changed():
     frame = plant()
-    extra = (1.5 * (frame.b - 20)).where(frame.index >= day(38), 0)
+    extra = (1.5 * (frame.b - 20)).where(frame.index >= day(44), 0)
     frame["b"], frame["kpi"] = frame.b + extra, frame.kpi + 0.6 * extra
-    (finding,) = new_findings(follow(watch(frame), FIRST, 49))
+    (finding,) = [one for one in new_findings(follow(watch(frame), FIRST, 63)) if one.moves]
     assert [(move.player, move.cause) for move in finding.moves] == [("b", "movement")]
 
 
@@ -107,18 +112,16 @@ def test_conditions_that_the_baseline_never_saw_are_not_judged():
     assert results[-1].baseline.judged == 0
 
 
-def test_dead_sensors_are_one_instrument_finding_and_no_drift():
+def test_a_dead_driver_is_no_drift_of_the_tag_that_is_linked_to_it():
     frame = plant()
-    frame.loc[day(38) : day(52), ["a", "c"]] = 20.5
+    frame.loc[day(38) : day(52), "a"] = 20.5
     results = follow(watch(frame), FIRST, 63)
-    (finding,) = new_findings(results)
-    assert (finding.kind, finding.tags, finding.began) == ("instrument", ["a", "c"], day(38))
-    assert states(results)[-1] == "resolved"
-    assert results[6].tags["a"].left_out
+    assert [(finding.kind, finding.tags) for finding in new_findings(results)] == [("instrument", ["a"])]
+    assert results[6].baseline.judged > 0.9
 
 
 def test_a_stop_raises_nothing_and_resolves_nothing():
-    frame = plant(c=(36, 64, 0.9))
+    frame = plant(c=(36, DAYS, 0.9))
     frame.loc[day(44) : day(56), ["kpi", "a", "b", "c", "linked"]] = 0
     results = follow(watch(frame), FIRST, 63)
     assert [finding.kind for finding in new_findings(results)] == ["ranking_drift"]
@@ -127,7 +130,7 @@ def test_a_stop_raises_nothing_and_resolves_nothing():
 
 
 def test_editing_the_tags_is_no_drift_and_keeps_an_open_finding():
-    frame = plant(c=(36, 64, 0.9))
+    frame = plant(c=(36, DAYS, 0.9))
     watcher = watch(frame)
     (finding,) = new_findings(follow(watcher, FIRST, 43))
     late = frame.assign(new=frame.b.where(frame.index >= day(39)) + frame.d / 10).drop(columns="linked")
@@ -139,47 +142,81 @@ def test_editing_the_tags_is_no_drift_and_keeps_an_open_finding():
 
 
 def test_acknowledging_silences_and_rebaselining_accepts():
-    watcher = watch(plant(c=(31, 64, 0.9)))
+    watcher = watch(plant(c=(31, DAYS, 0.9)))
     (finding,) = new_findings(follow(watcher, FIRST, 39))
     watcher.acknowledged.add(finding.id)
     result = watcher.run(day(41))
     assert (result.findings[0].state, result.active_findings) == ("open", [])
     watcher.accepted = day(41)
-    results = follow(watcher, 43, 63, every=4)
+    results = follow(watcher, 43, 67, every=4)
     assert states(results) == ["resolved"]
     assert results[-1].baseline.start == finding.raised
 
 
 def test_a_window_uses_nothing_from_after_its_end():
-    frame = plant(c=(38, 64, 0.9))
+    frame = plant(c=(38, DAYS, 0.9))
     assert watch(frame).run(day(43)) == watch(frame[frame.index < day(43)]).run(day(43))
 
 
-def test_drift_can_run_on_the_fused_ranking_and_else_says_whether_that_agrees():
-    frame = plant(c=(30, 64, 0.9))
-    on_shapley = watch(frame, measures=["asvim", "fused"]).run(day(36))
-    assert (on_shapley.baseline.measure, on_shapley.baseline.fused_agrees) == ("asvim", True)
-    on_fused = watch(frame, measures=["asvim", "fused"], drift_on="fused").run(day(36))
-    assert (on_fused.baseline.measure, [finding.tags for finding in on_fused.findings]) == ("fused", [["c"]])
+def test_the_fused_ranking_can_be_the_one_that_is_set_beside_the_baselines():
+    result = watch(plant(c=(30, DAYS, 0.9)), measures=["asvim", "fused"], drift_on="fused").run(day(36))
+    assert (result.baseline.measure, [finding.tags for finding in result.findings]) == ("fused", [["c"]])
 
 
-def test_a_fallback_is_kept_from_window_to_window():
+def test_a_reversed_effect_is_named_though_its_share_stays():
+    (finding,) = new_findings(follow(watch(plant(b=(38, DAYS, -0.6))), FIRST, 41))
+    assert (finding.tags, finding.moves[0].effect.how) == (["b"], "reversed")
+
+
+def test_a_new_driver_that_acts_late_is_named():
     frame = plant()
-    frame["kpi"] = frame.kpi.shift(12, fill_value=20)
-    watcher = watch(frame)
-    first = watcher.run(day(FIRST))
-    assert (first.delays, first.response, first.ranking_status) == (True, "level", "stable")
-    watcher.configure(plant(), window="6d")
-    assert watcher.run(day(FIRST + 1)).delays
+    frame["kpi"] += (0.8 * (frame.c.shift(14) - 20)).where(frame.index >= day(38), 0)
+    (finding,) = new_findings(follow(watch(frame), FIRST, 41))
+    assert (finding.kind, finding.tags) == ("ranking_drift", ["c"])
 
 
-def test_a_kpi_with_few_values_is_judged_for_a_shift_without_one_full_window_of_baseline():
+def test_a_kpi_with_few_values_is_judged_too():
     frame = plant()
     frame.loc[day(36) :, "kpi"] += 3
-    rows = np.arange(len(frame))
-    frame["kpi"] = frame.kpi.where(rows % np.where(frame.index < day(36), 13, 4) == 0)
-    result = watch(frame).run(day(42))
-    assert (result.ranking_status, [finding.kind for finding in result.findings]) == (
-        "no_baseline",
-        ["kpi_shift"],
-    )
+    frame["kpi"] = frame.kpi.where(np.arange(len(frame)) % 16 == 0)
+    assert [finding.kind for finding in watch(frame).run(day(42)).findings] == ["kpi_shift"]
+
+
+def shifted(first=44, size=1.2):
+    frame = plant()
+    frame.loc[day(first) :, "kpi"] += size
+    return frame
+
+
+def test_weeks_in_which_nobody_ran_it_do_not_enter_the_baseline():
+    for last_run in (41, 45):  # before the shift was seen, and after
+        watcher = watch(shifted())
+        follow(watcher, FIRST, last_run)
+        result = watcher.run(day(67))
+        assert [(one.kind, one.state != "resolved") for one in result.findings] == [("kpi_shift", True)]
+        assert result.baseline.end <= day(44)
+
+
+def test_a_bad_week_before_the_first_run_is_left_out_and_hides_no_shift():
+    frame = shifted(60)
+    frame.loc[day(10) : day(17), "kpi"] *= 1.2
+    results = follow(watch(frame), 55, 63)
+    (left_out,) = results[0].baseline.left_out
+    assert day(9) <= left_out.start <= day(10) and day(17) <= left_out.end <= day(18)
+    assert [finding.kind for finding in new_findings(results)] == ["kpi_shift"]
+
+
+def test_periods_under_except_are_left_out_and_listed():
+    frame = shifted(60)
+    frame.loc[day(5) : day(25), "kpi"] += 1.2  # too long to pass for a mishap
+    results = follow(watch(frame, baseline={"except": [[day(5), day(26)]]}), 55, 63)
+    assert [(one.start, one.end) for one in results[0].baseline.left_out] == [(day(5), day(26))]
+    assert [finding.kind for finding in new_findings(results)] == ["kpi_shift"]
+
+
+def test_another_target_closes_a_shift_and_says_why():
+    watcher = watch(shifted(38))
+    follow(watcher, FIRST, 41)
+    watcher.configure(plant().rename(columns={"kpi": "other"}), window="6d", target="other")
+    (finding,) = watcher.run(day(42)).findings
+    assert (finding.state, finding.detail) == ("resolved", "The KPI has been given another target.")

@@ -4,13 +4,11 @@ from datetime import timedelta
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from plantrank.errors import DataError, UsageError
 from plantrank.table.frames import table_from_frame
 from plantrank.table.prepare import prepare
-from plantrank.table.rows import CHANGE_ROWS, DELAY_SPANS, model_rows, window_for_rows
+from plantrank.table.rows import model_rows, window_for_rows
 from tests.support.tables import START, every, table_of
 
 RAMP = np.arange(60.0)
@@ -22,8 +20,8 @@ def table(columns, stopped=()):
 
 
 def test_only_running_rows_with_a_target():
-    rows = model_rows(table({"y": [1, np.nan, 3, 4], "x": [5, 6, 7, 8]}, stopped=[2]))
-    assert (rows.target.to_dict(), rows.frame["x"].to_dict()) == ({0: 1, 3: 4}, {0: 5, 3: 8})
+    rows = model_rows(table({"y": [1, np.nan, 3, 4], "x": [5, 6, 7, 8]}, stopped=[2]), stride=1)
+    assert (rows.values.to_dict(), rows.frame["x"].dropna().to_dict()) == ({0: 1, 3: 4}, {0: 5, 1: 6, 3: 8})
 
 
 def test_useless_tags_are_left_out_with_a_reason():
@@ -45,29 +43,22 @@ def test_no_usable_rows_give_empty_ones(n_rows, kind):
     tags = {"x": every(60, RAMP), "mode": {0: "On"}}
     empty = table_of(tags, n_rows, columns=tags, target="y", settings={"y": {"kind": kind}})
     for option in (False, True):
-        rows = model_rows(prepare(empty).table, delays=option, change=option, keep_all=option)
-        assert len(rows.frame) == len(rows.target) == 0
+        rows = model_rows(prepare(empty).table, keep_all=option)
+        assert rows.values.empty
 
 
-@given(st.sets(st.integers(0, 59), max_size=8), st.sets(st.integers(0, 59), max_size=20))
-def test_delayed_averages_look_back_only_as_far_as_the_last_stop(stopped, missing):
-    x = pd.Series(RAMP**2).mask(np.isin(RAMP, list(missing)))
-    rows = model_rows(table({"y": RAMP, "x": x}, stopped), delays=True)
-    for name, (nearest, farthest) in zip(rows.columns_of["x"][1:], DELAY_SPANS, strict=True):
-        expected = []
-        for row in rows.frame.index:
-            started = max((stop + 1 for stop in stopped if stop < row), default=0)
-            expected.append(x.loc[max(row - farthest, started) : max(row - nearest, started)].mean())
-        np.testing.assert_allclose(rows.frame[name], expected)
+def test_a_held_kpi_counts_each_reading_once_and_a_coarse_one_every_row():
+    held = model_rows(table({"y": np.sin(RAMP // 3), "x": RAMP}))
+    assert (len(held.values), held.stride, held.frame["x"].iloc[1]) == (20, 3, 3)
+    coarse = model_rows(table({"y": RAMP // 3 % 4, "x": RAMP}))
+    assert (len(coarse.values), coarse.stride) == (60, 1)
 
 
-def test_changes_do_not_span_a_stop():
+def test_rows_before_the_first_supply_tags_but_no_kpi():
     rows = model_rows(
-        table({"y": 2 * RAMP, "x": RAMP / 2, "mode": ["On", "Off"] * 30}, stopped=[20]), change=True
+        table({"y": np.sin(RAMP), "x": np.cos(RAMP), "early": np.where(RAMP < 9, np.sin(RAMP), 0)}), 10
     )
-    assert rows.target.index.tolist() == [*range(CHANGE_ROWS, 20), *range(21 + CHANGE_ROWS, 60)]
-    assert (set(rows.target), set(rows.frame["x"])) == ({2 * CHANGE_ROWS}, {CHANGE_ROWS / 2})
-    assert set(rows.frame["mode"]) == {"On", "Off"}
+    assert (len(rows.values), rows.frame["x"].count(), list(rows.left_out)) == (50, 60, ["early"])
 
 
 def test_an_angle_is_one_tag_with_two_columns():
@@ -87,7 +78,6 @@ def test_a_lab_result_meets_the_process_before_it_was_sampled():
     assert rows.target.tolist() == [5, 6, 7]
     assert rows.frame.to_dict("list") == {"x": [1.75, 5.75, 9.75], "mode": ["A", "B", "B"]}
     assert model_rows(lab_table(delay="2h")).frame["x"].tolist() == [1.25, 4.75, 8.75]
-    assert model_rows(lab_table(), change=True).target.tolist() == [1, 1]
 
 
 def test_names_the_window_that_would_give_enough_lab_results():

@@ -72,7 +72,10 @@ def summarise(reading: Reading, rows: Flags, period: Period, history: Flags | No
         low, high = daily[[round(0.05 * (len(daily) - 1)), round(0.95 * (len(daily) - 1))]]
         # A tag whose days are all alike has not moved far when it moves by little of its own swing.
         tags[column.tag] = TagLevel(
-            mean=known.mean(), low=low, high=high, spread=max(daily.std(), known.std() / 5)
+            mean=known.mean(),
+            low=low,
+            high=high,
+            spread=max(1.48 * np.median(np.abs(daily - np.median(daily))), known.std() / 2),
         )
     summary = Summary(
         period=period,
@@ -222,7 +225,7 @@ def _levels(
 def moved_tags(usual: Mapping[str, TagLevel], now: Mapping[str, TagLevel]) -> list[MovedTag]:
     moved = []
     for tag, level in usual.items():
-        if tag in now and not level.low <= now[tag].mean <= level.high:
+        if tag in now:
             spread = max(level.spread, 1e-3 * abs(level.mean), 1e-2 * abs(now[tag].mean - level.mean))
             distance = (now[tag].mean - level.mean) / spread if spread else 0.0
             moved.append(

@@ -43,7 +43,32 @@ def change_words(
     return Words(headline, " ".join(said) + case.moment.wording.since(began), _advice(case, lines))
 
 
+def extreme_words(case: Case, change: Change, difference: Difference | None, began: datetime) -> Words:
+    rows = case.reading.rows
+    kpi, (actual, usual) = rows.label(rows.table.target), kpi_levels(rows, [change.actual, change.usual])
+    if change.aspect == "swing":
+        headline = f"{kpi} swings far more than usual."
+        said = f"Its typical step from one row to the next was {actual} against a usual {usual}."
+    else:
+        verb = "rose" if change.actual > change.usual else "fell"
+        headline = f"The {change.aspect} of {kpi} {verb} to {actual} against a usual {usual}."
+        said = "That is well beyond those of every day in the weeks before."
+    moved = _furthest(case, difference) if difference else ""
+    detail = " ".join(filter(None, [said, moved])) + case.moment.wording.since(began)
+    return Words(
+        headline,
+        detail,
+        "Look at its trend, and check its measurement, its control and the equipment behind it.",
+    )
+
+
 def _without_a_cause(case: Case, difference: Difference) -> str:
+    if moved := _furthest(case, difference):
+        return f"No tag can be shown to account for it. {moved}"
+    return "No tag accounts for it, and none is far from its usual range."
+
+
+def _furthest(case: Case, difference: Difference) -> str:
     rows, told = case.reading.rows, []
     for moved in difference.moved[:_MOST_LINES]:
         now, usual = numbers([moved.now, moved.usual])
@@ -51,9 +76,7 @@ def _without_a_cause(case: Case, difference: Difference) -> str:
             f"{rows.label(moved.tag)} ({with_unit(now, rows.table.tags[moved.tag].unit)} "
             f"against a usual {usual})"
         )
-    if not told:
-        return "No tag accounts for it, and none is far from its usual range."
-    return f"No tag can be shown to account for it. Furthest from usual: {listing(told)}."
+    return f"Furthest from usual: {listing(told)}." if told else ""
 
 
 def _advice(case: Case, lines: Sequence[AccountLine]) -> str:

@@ -202,9 +202,9 @@ class EffectScan:
         n_free = max(int(np.count_nonzero(self.whitener.weights[first:])) - len(fixed) - 1, 1)
         noise = np.maximum((left @ left - slopes**2 * information) / n_free, self._noise)
         # A few wild rows can both move a tag and upset the KPI.
-        noise = np.maximum(
-            noise, (moves**2 * (left - slopes[:, None] * moves) ** 2).sum(axis=1) / information
-        )
+        leverage = np.minimum(moves**2 / information[:, None], 0.9)
+        without_each = (left - slopes[:, None] * moves) / (1 - leverage)
+        noise = np.maximum(noise, (leverage * without_each**2).sum(axis=1))
         habits = [self.habits.get(one.key, SlopeHabit()) for one in directions]
         doubts = np.array(
             [

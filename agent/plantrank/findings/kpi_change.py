@@ -10,10 +10,12 @@ from plantrank.analysis.days import Departure
 from plantrank.analysis.performance import hours_outside, outside_limits
 from plantrank.analysis.sentences import kpi_levels
 from plantrank.findings.case import USUAL_DAYS, Case
-from plantrank.findings.change_wording import change_words
+from plantrank.findings.change_wording import change_words, extreme_words
+from plantrank.findings.extremes import Extreme, daily_aspect, new_extreme
 from plantrank.findings.jumps import tag_jump
 from plantrank.findings.levels import is_still_on, onset, sudden_steps
 from plantrank.findings.life import Tracked, fading, resolved, updated
+from plantrank.findings.wording import Words
 from plantrank_reports.result import Change, Difference
 
 _BUDGET, _TAGS_BUDGET = 0.25, 0.15  # of the false alerts
@@ -43,19 +45,39 @@ def follow(case: Case, known: list[Tracked], others: list[Tracked]) -> list[Trac
         one.finding.change and (one.finding.change.limit is not None or not one.silent) for one in lasting
     ):
         return [*(one for one in followed if not one.silent), _new(case, broken, others)]
-    if lasting or not (sign := _departure(case, bool(known))):
+    if lasting:
         return followed
-    tracked = _new(case, sign, others)
-    return followed if _is_told_already(case, sign, others) else [*followed, tracked]
+    if sign := _departure(case, bool(known)):
+        return followed if _is_told_already(case, sign, others) else [*followed, _new(case, sign, others)]
+    if not (known or _has_an_open_cause(others)) and (extreme := new_extreme(case)):
+        return [_new_extreme(case, extreme, others)]
+    return followed
+
+
+def _has_an_open_cause(others: list[Tracked]) -> bool:
+    return any(one.finding.shift or one.lags for one in others)
+
+
+def _is_good_news(case: Case, change: Change) -> bool:
+    improved = case.settings.better == ("higher" if change.actual > change.usual else "lower")
+    return improved and change.limit is None and change.aspect != "swing"
+
+
+def _new_extreme(case: Case, extreme: Extreme, others: list[Tracked]) -> Tracked:
+    change = Change(usual=extreme.usual, actual=extreme.actual, aspect=extreme.aspect)
+    words = extreme_words(case, change, _account(case, extreme.began, others), extreme.began)
+    return _tracked(case, [], change, words, extreme.began)
+
+
+def _tracked(case: Case, tags: list[str], change: Change, words: Words, began: datetime) -> Tracked:
+    tracked = case.moment.new("kpi_change", tags, words, change=change, began=began)
+    return tracked.model_copy(
+        update={"silent": _is_good_news(case, change), "size": change.actual - change.usual}
+    )
 
 
 def _new(case: Case, sign: _Sign, others: list[Tracked]) -> Tracked:
-    tags, change, words = _stated(case, sign, others)
-    tracked = case.moment.new("kpi_change", tags, words, change=change, began=sign.began)
-    improved = case.settings.better == ("higher" if change.actual > change.usual else "lower")
-    return tracked.model_copy(
-        update={"silent": improved and sign.limit is None, "size": change.actual - change.usual}
-    )
+    return _tracked(case, *_stated(case, sign, others), sign.began)
 
 
 def _account(case: Case, began: datetime, others: list[Tracked]) -> Difference | None:
@@ -63,7 +85,7 @@ def _account(case: Case, began: datetime, others: list[Tracked]) -> Difference |
     return case.account(usual, began, case.changes(others)) if usual else None
 
 
-def _stated(case: Case, sign: _Sign, others: list[Tracked]) -> tuple:
+def _stated(case: Case, sign: _Sign, others: list[Tracked]) -> tuple[list[str], Change, Words]:
     rows, difference = case.rows_since(sign.began), _account(case, sign.began, others)
     actual = float(case.reading.y[rows].mean())
     change = Change(usual=difference.before if difference else actual, actual=actual, limit=sign.limit)
@@ -177,12 +199,12 @@ def _by_a_tag(case: Case, normal: np.ndarray, spans: list[int]) -> _Sign | None:
 def _is_told_already(case: Case, sign: _Sign, others: list[Tracked]) -> bool:
     """One cause raises one finding: most of the change is a shift or a changed effect that has its own."""
     ending = any(case.reading.days.since(trouble.end) <= _AFTERMATH_DAYS for trouble in case.troubles)
-    if not (ending or any(one.finding.shift or one.lags for one in others)):
+    if not (ending or _has_an_open_cause(others)):
         return False
     difference = _account(case, sign.began, others)
     assert difference
     gap = difference.after - difference.before
-    return sum(difference.by_player.values()) / gap < 0.5
+    return abs(gap - sum(difference.by_player.values())) > abs(gap) / 2
 
 
 def _follow_one(case: Case, tracked: Tracked, others: list[Tracked]) -> Tracked:
@@ -192,9 +214,10 @@ def _follow_one(case: Case, tracked: Tracked, others: list[Tracked]) -> Tracked:
     if not broken and not case.fixed and days.since(began) > USUAL_DAYS:
         (level,) = kpi_levels(case.reading.rows, [before.actual])
         return resolved(tracked, f"It has stayed there for four weeks, so {level} now counts as usual.")
-    lately = (
-        float(days.means(case.reading.y)[-max(1, min(_HOLD_DAYS, days.since(began))) :].mean()) - before.usual
+    daily = (
+        days.means(case.reading.y) if before.aspect == "mean" else daily_aspect(case.reading, before.aspect)
     )
+    lately = float(daily[-max(1, min(_HOLD_DAYS, days.since(began))) :].mean()) - before.usual
     is_level = before.limit is None or abs(tracked.size) >= _MATTERS * float(np.nanstd(case.reading.y))
     holds = is_level and lately * tracked.size >= _HOLD * tracked.size**2
     if not (broken or holds):
@@ -204,7 +227,8 @@ def _follow_one(case: Case, tracked: Tracked, others: list[Tracked]) -> Tracked:
             else "It is back to how it usually keeps its limits."
         )
         return fading(tracked, case.moment, _HOLD_DAYS * days.length, why)
-    if case.usual(began) is None and before.usual != before.actual:  # it began before the rows at hand
+    began_before_these_rows = case.usual(began) is None and before.usual != before.actual
+    if before.aspect != "mean" or began_before_these_rows:
         return Tracked(finding=updated(tracked).finding, size=tracked.size, silent=tracked.silent)
     tags, change, words = _stated(case, _Sign(began, broken.limit if broken else None), others)
     finding = updated(tracked, words, tags=tags, change=change).finding

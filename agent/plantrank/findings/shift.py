@@ -17,7 +17,7 @@ _MATTERS_OF_ERROR, _MATTERS_OF_SPREAD = 1.0, 0.25  # of the model's typical erro
 _SURVIVES, _SURVIVES_Z = 0.6, 3.0  # of its size; in standard errors
 _HOLD = 0.4  # of its size
 _HOLD_DAYS, _MOST_HOLD_DAYS = 4, 28  # it is resolved after a third as long as it lasted, within these
-_SAME_CAUSE = 3  # days
+_SAME_CAUSE = 7  # days
 
 
 def follow(case: Case, known: list[Tracked], others: list[Tracked]) -> list[Tracked]:
