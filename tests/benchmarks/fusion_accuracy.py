@@ -22,6 +22,7 @@ from tests.benchmarks.fusion_grids import GRIDS, cases
 
 PAGE = Path("docs/fusion.md")
 PLOT = Path("docs/images/fusion-accuracy.png")
+PRESETS = ("plant", "paper")
 PAPERS_STRATEGIES = [name for name in STRATEGIES if name != "weighted"]
 FACTORS = {"noise": "Noise", "informative": "Informative %", "tags": "Tags"}
 PUBLISHED = pd.DataFrame.from_dict(  # MAE × 100, from the paper's Tables 4, 5 and 6
@@ -163,6 +164,12 @@ def write_docs(sections):
     PAGE.write_text(page, encoding="utf-8")
 
 
+def add_presets_argument(parser):
+    parser.add_argument(
+        "--presets", nargs="+", choices=PRESETS, default=PRESETS, help="paper is the slow one"
+    )
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=1, help="data sets per point of a grid; the paper has 10")
@@ -172,17 +179,20 @@ def main():
         "--first-seed", type=int, default=0, help="tune on other seeds than the reported ones"
     )
     parser.add_argument("--docs", action="store_true", help=f"rewrite the tables in {PAGE}, and {PLOT}")
+    add_presets_argument(parser)
     options = parser.parse_args()
+    if options.docs and set(options.presets) != set(PRESETS):
+        parser.error("--docs needs both presets")
     chosen = [case for case in cases(options.runs, options.first_seed) if case.grid in options.grids]
     records = pd.DataFrame(
         record
-        for preset in ("plant", "paper")
+        for preset in options.presets
         for case in chosen
         for record in score(case, preset, options.rows)
     )
     sections = {"summary": summary(records), "reliability": reliability(chosen, options.rows)}
-    if "linear" in options.grids:
-        sections["paper's tables"] = "\n\n".join(papers_tables(records))
+    if "linear" in options.grids and "paper" in options.presets:  # the page has a place for the first only
+        sections["paper's MAE"], sections["paper's RMSE"], sections["paper's R²"] = papers_tables(records)
     print(*sections.values(), sep="\n\n")
     if options.docs:
         write_docs(sections)

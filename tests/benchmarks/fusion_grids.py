@@ -1,7 +1,7 @@
 """The simulated data sets of the fusion benchmark, and the importance vectors measured on each."""
 
 import pickle
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from itertools import product
 from pathlib import Path
 
@@ -18,8 +18,25 @@ GRIDS = {  # numbers of tags, percentages of them that are informative, noise le
 }
 
 
+class Measured:
+    """A dataclass with a `seed` and a `simulate` method, whose vectors are cached."""
+
+    def evidence(self, preset, rows):
+        path = CACHE / f"{preset}-{rows}" / f"{'-'.join(map(str, astuple(self)))}.pickle"
+        if not path.exists():
+            print(f"Measuring {self} under {preset}", flush=True)
+            problem = self.simulate().problem
+            evidence = gather_evidence(
+                problem, preset=preset, rows=rows, models={}, methods={}, seed=self.seed, n_jobs=1
+            )
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.with_suffix(".part").write_bytes(pickle.dumps(evidence))
+            path.with_suffix(".part").replace(path)
+        return pickle.loads(path.read_bytes())
+
+
 @dataclass(frozen=True)
-class Case:
+class Case(Measured):
     grid: str
     tags: int
     informative: int
@@ -31,23 +48,6 @@ class Case:
         if self.grid == "linear":
             return known_effects.linear(*shape)
         return known_effects.additive(*shape, memory=MEMORIES if self.grid == "autocorrelated" else 0.0)
-
-    def cache_path(self, preset, rows):
-        name = f"{self.grid}-{self.tags}-{self.informative}-{self.noise}-{self.seed}.pickle"
-        return CACHE / f"{preset}-{rows}" / name
-
-    def evidence(self, preset, rows):
-        path = self.cache_path(preset, rows)
-        if not path.exists():
-            print(f"Measuring {self} under {preset}", flush=True)
-            problem = self.simulate().problem
-            evidence = gather_evidence(
-                problem, preset=preset, rows=rows, models={}, methods={}, seed=self.seed, n_jobs=1
-            )
-            path.parent.mkdir(parents=True, exist_ok=True)
-            path.with_suffix(".part").write_bytes(pickle.dumps(evidence))
-            path.with_suffix(".part").replace(path)
-        return pickle.loads(path.read_bytes())
 
 
 def cases(runs, first_seed=0):

@@ -4,11 +4,13 @@ python -m tests.benchmarks.shapley_accuracy DATA [--windows 12] [--games 3] [--t
 """
 
 import argparse
+from dataclasses import asdict
 
 import numpy as np
 import pandas as pd
 
 import plantrank
+from plantrank.analysis.measures import FORESTS
 from plantrank.importance.shapley.estimators import Approximate, Exact
 from plantrank.importance.shapley.sampling import Sampled
 from plantrank.importance.shapley.worth import play
@@ -77,7 +79,7 @@ def main():
     options = parser.parse_args()
     plant, engine = steel(options.data), turbine(options.data)
 
-    for settings in ({"n_estimators": options.trees}, {"n_estimators": 50, "curves": True}):
+    for settings in ({"n_estimators": options.trees}, asdict(FORESTS["plant"])):
         print(
             f"ASVIM of five added AR(1) tags with memory 0.995, {settings} (the target is a mean under 0.01)"
         )

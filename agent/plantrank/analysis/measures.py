@@ -16,7 +16,7 @@ from plantrank.model.forest import ForestSettings
 from plantrank.model.problem import Flags, Floats, Importance, Problem
 from plantrank_reports.result import Score
 
-# Beside the curves, more or deeper trees move a share by about 0.002, a twentieth of its margin.
+# Beside the curves, more or deeper trees typically move a share by 0.002, a twentieth of its margin.
 FORESTS = {"plant": ForestSettings(n_estimators=20, max_samples=0.5, curves=True), "paper": ForestSettings()}
 
 
