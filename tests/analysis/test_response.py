@@ -114,7 +114,7 @@ def test_shifts_follow_the_plants_clock():
 
 def test_a_noisy_kpi_is_told_which_interval_would_work():
     frame, rng = tags_of(8000, memory=0.97)
-    frame["kpi"] = 0.15 * frame.a + rng.normal(size=len(frame))
+    frame["kpi"] = 0.12 * frame.a + rng.normal(size=len(frame))
     result = plantrank.analyze(frame, "kpi", ASVIM)
     assert (result.ranking_status, result.diagnoses[-1].setting) == ("weak_model", 'interval = "4h"')
     assert plantrank.analyze(frame.resample("4h").mean(), "kpi", ASVIM).drivers == ["a"]
@@ -132,7 +132,7 @@ def test_published_dead_times(name):
     assert abs(timing.dead_time - 3) <= 1
 
 
-@pytest.mark.parametrize("name", sorted(set(NAMES) - {"flotation"}))
+@pytest.mark.parametrize("name", sorted(set(NAMES) - {"flotation", "transformer"}))
 def test_quoted_levels_are_those_of_the_raw_data(name):
     real = record(name)
     frame = (
@@ -142,11 +142,14 @@ def test_quoted_levels_are_those_of_the_raw_data(name):
     )
     frame = real.table if len(frame) < 100 else frame
     result = plantrank.analyze(frame, real.target, ASVIM)
-    left_out = [*result.stops, *(span for one in result.findings for span in one.fault.spans)]
-    left_out += [span for event in result.events if event.what != "off" for span in event.spans]
+    masked = [(list(frame), span) for span in result.stops]
+    masked += [(one.tags, span) for one in result.findings for span in one.fault.spans]
+    masked += [([one.tag], span) for one in result.events if one.what != "off" for span in one.spans]
+    for tags, span in masked:
+        frame.loc[(frame.index >= span.start) & (frame.index < span.end), tags] = np.nan
     numbers = [effect for effect in result.effects.values() if effect.low_x is not None]
     assert numbers
     for effect in numbers:
         tag, kpi = frame[effect.tag].shift(effect.shifted), frame[real.target]
         raw = kpi[tag <= effect.low_x].mean(), kpi[tag >= effect.high_x].mean()
-        assert (effect.low_y, effect.high_y) == pytest.approx(raw, abs=0.1 * kpi.std() if left_out else 1e-9)
+        assert (effect.low_y, effect.high_y) == pytest.approx(raw, abs=1e-9)

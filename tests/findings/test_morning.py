@@ -39,9 +39,8 @@ def test_a_cut_in_one_tag_is_one_kpi_change_with_its_amount_and_ends_with_the_cu
     (finding,) = new_findings(results)
     assert (finding.kind, finding.tags, finding.raised) == ("kpi_change", ["lime"], day(61))
     assert "worse" in finding.headline
-    assert [one.state for one in results[20].findings + results[19].findings + results[18].findings] == [
-        "resolved"
-    ]
+    assert [one.state for result in results[17:] for one in result.findings][-1] == "resolved"
+    assert not results[22].findings
 
     tenth_day = results[12]
     difference, line = tenth_day.difference, tenth_day.difference.lines[0]

@@ -48,8 +48,8 @@ def test_no_usable_rows_give_empty_ones(n_rows, kind):
 
 
 def test_a_held_kpi_counts_each_reading_once_and_a_coarse_one_every_row():
-    held = model_rows(table({"y": np.sin(RAMP // 3), "x": RAMP}))
-    assert (len(held.values), held.stride, held.frame["x"].iloc[1]) == (20, 3, 3)
+    held = model_rows(table({"y": np.sin(RAMP // 3), "x": RAMP / 2}))
+    assert (len(held.values), held.stride, held.frame["x"].iloc[1]) == (20, 3, 1.5)
     coarse = model_rows(table({"y": RAMP // 3 % 4, "x": RAMP}))
     assert (len(coarse.values), coarse.stride) == (60, 1)
 

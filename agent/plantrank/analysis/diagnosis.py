@@ -20,6 +20,7 @@ from plantrank_reports.result import Diagnosis
 _OUTLIERS, _THEIR_SHARE = 0.01, 0.5  # of the rows; of the variance
 _REPEATS = 0.5  # of the rows
 _PERSISTS = 0.95  # the R² of the last value as a guess of the next
+_DAILY = 0.15
 _FEW_VALUES = 40
 _INTERVALS = tuple(map(parse_duration, ("1min", "5min", "15min", "1h", "4h", "12h", "1d", "7d")))
 
@@ -54,6 +55,11 @@ def _troubles(rows: KpiRows, independent: int) -> Iterator[str]:
         )
     elif (persists := 1 - steps.var() / y.var()) >= _PERSISTS:
         yield f"{kpi} moves slowly: its last value alone predicts {percent(persists)} of its variation."
+    if rows.signals.shows_days and (daily := _daily_share(rows)) >= _DAILY:
+        yield (
+            f"The time of day explains {percent(daily)} of how {kpi} moves within days. Tags with a daily "
+            "cycle resemble that, but none is shown to explain more."
+        )
     if independent < _FEW_VALUES:
         yield (
             f"Its {len(y):,} rows are worth only about {count(independent, 'independent value')}: too few to "
@@ -61,6 +67,15 @@ def _troubles(rows: KpiRows, independent: int) -> Iterator[str]:
         )
     if gappy := [tag for tag, why in rows.left_out.items() if "value" in why and tag in rows.table.tags]:
         yield f"{count(len(gappy), 'tag')} had too few values to be tried; the data health table lists them."
+
+
+def _daily_share(rows: KpiRows) -> float:
+    y = rows.signals.y
+    within = (y - moving_mean(y, rows.day_rows(len(y))))[rows.known]
+    cycle = rows.signals.cycle(True)[:, rows.known]
+    return float(
+        np.var(np.linalg.lstsq(cycle.T, within)[0] @ cycle) / max(within.var(), np.finfo(float).tiny)
+    )
 
 
 def coarser_tables(table: Table) -> Iterator[Table]:

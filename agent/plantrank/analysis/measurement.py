@@ -133,12 +133,13 @@ def measure(job: Job, n_jobs: int) -> Measurement:
         found: dict[str, Any] = _rows_and_players(rows) | {"timing": _timing(rows, structure)}
         if unusable := why_unusable(job.window, rows.rows.values, rows.players):
             return Measurement(unusable=unusable, **found)
-        ranker = Ranker(rows, structure, fitted.model, job.settings, n_jobs, job.extras)
+        residual = rows.signals.y - fitted.held_out
+        independent = independent_values(rows.signals.y, residual, structure.moving_mean)
+        ranker = Ranker(rows, structure, fitted.model, job.settings, n_jobs, job.extras, independent)
         measured = Measurement(**found, **ranker.rank())
         if job.shares_only:
             return measured
-        independent = independent_values(rows.signals.y, rows.signals.y - fitted.held_out, ranker.moving_mean)
-        return measured.model_copy(update=_insight(job, ranker, measured, independent))
+        return measured.model_copy(update=_insight(job, ranker, measured))
 
 
 def _rows_and_players(rows: KpiRows) -> dict[str, Any]:
@@ -173,7 +174,7 @@ def _timing(rows: KpiRows, structure: Structure) -> dict[str, Timing]:
     return timing
 
 
-def _insight(job: Job, ranker: Ranker, measured: Measurement, independent: int) -> dict[str, Any]:
+def _insight(job: Job, ranker: Ranker, measured: Measurement) -> dict[str, Any]:
     """What helps to read the ranking, or to get one."""
     rows, structure = ranker.rows, ranker.structure
     plain = {tag: rows.rows.columns_of[tag] for tags in rows.players.values() for tag in tags}
@@ -188,7 +189,7 @@ def _insight(job: Job, ranker: Ranker, measured: Measurement, independent: int) 
     splits = find_splits(ranker, effects, _shift_of_rows(job))
     differs_by = {player: name for name, split in splits.items() for player in split.differing}
     return {
-        "independent_values": independent,
+        "independent_values": ranker.independent,
         "moving_mean_rows": ranker.moving_mean and ranker.moving_mean * rows.rows.stride,
         "delays": bool(structure.echoes),
         "linked": [sorted(players, key=order.index) for players in linked if len(players) > 1],
@@ -205,7 +206,7 @@ def _insight(job: Job, ranker: Ranker, measured: Measurement, independent: int) 
             for player, effect in effects.items()
         },
         "splits": splits,
-        "diagnoses": [] if measured.has_ranking else diagnose(rows, independent),
+        "diagnoses": [] if measured.has_ranking else diagnose(rows, ranker.independent),
     }
 
 

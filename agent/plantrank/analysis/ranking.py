@@ -23,6 +23,7 @@ from plantrank.model.structure import Structure
 from plantrank_reports.result import SHAPLEY_MEASURES, BorutaVerdict, Halves, Score
 
 _SCOUT = ForestSettings(n_estimators=12, min_samples_leaf=8)
+_VALUES_FOR_A_FOREST = 150  # with fewer, slow tags that drift along by chance pass its test
 _SCOUT_ROWS = 6000
 # All of these are shares of the KPI's variance.
 _MISSED = 0.02  # what a forest must gain from idle players, to let them play
@@ -39,6 +40,7 @@ class Ranker:
     settings: MethodSettings
     n_jobs: int
     extras: FusionExtras
+    independent: int  # values that the rows are worth
 
     def problem(self, players: Collection[str], among: Flags | None = None) -> Problem:
         """Of the rows with a KPI, each tag taken as late as it acts."""
@@ -173,13 +175,14 @@ class Ranker:
         sure = set(self.structure.sure)
         sure.update(*(tags for tags in self.structure.linked if not sure.isdisjoint(tags)))
         sure.update(gate.tag for lag in self.structure.lags if lag.column.tag in sure for gate in lag.gates)
+        has_enough = self.independent >= _VALUES_FOR_A_FOREST
         drivers = [
             player
             for player, score in shares.items()
             if score.value >= _DRIVES
             and (
                 not sure.isdisjoint(self.rows.players[player])
-                or min(score.low, halves[player].unique) >= _SURE_BY_FOREST
+                or (has_enough and min(score.low, halves[player].unique) >= _SURE_BY_FOREST)
             )
         ]
         return drivers if sum(shares[player].value for player in drivers) >= _LEADS else []

@@ -50,6 +50,9 @@ class BaselineCalendar:
             edge = min(edge, max(self._last_edge(memory.anchor, start + self._length, step), memory.anchor))
             # A first baseline cannot wait for its days to age.
             first_edge = start + FIRST_DAYS * self.day
+            for period in merged(self.left_out):
+                if period.start < first_edge:
+                    first_edge += max(period.end - max(period.start, start), timedelta(0))
             edge = first_edge if edge < first_edge < end else edge
         left_out = [*self.left_out, *([] if fixed else memory.troubles)]
         return _periods(without([(micros(start), micros(edge))], map(_span, left_out)))

@@ -30,6 +30,7 @@ _RIVAL = 5.0  # χ²: a tag that explains the change to within this cannot be ru
 _URGENT = 1.5  # times the bar: so sure a change is told even while it could be another tag's
 _CONFIRMS = 3.3  # z
 _MOVED = 0.35  # of a tag's usual standard deviation
+_INEXACT = 0.1  # of an amount: the onset is never exactly right
 _SIMILAR = 0.6
 _BEND_LEVELS = (0.02, 0.08, 0.25, 0.5, 0.75, 0.92, 0.98)
 # How wrong the model may be, in the KPI's standard deviation per a tag's: anywhere, and where it is
@@ -59,7 +60,8 @@ class Change:
 
     def amount(self, contrast: Floats) -> tuple[float, float]:
         """Of a contrast of the shapes: its value, and half of its 95% interval."""
-        return float(contrast @ self.weights), 2 * float(np.sqrt(contrast @ self.covariance @ contrast))
+        value = float(contrast @ self.weights)
+        return value, float(np.hypot(2 * np.sqrt(contrast @ self.covariance @ contrast), _INEXACT * value))
 
 
 @dataclass(frozen=True)

@@ -125,6 +125,8 @@ def _departure(case: Case, just_resolved: bool) -> _Sign | None:
     reading, days = case.reading, case.reading.days
     daily, normal = days.means(reading.y), days.outside(case.excursions)
     spans = [] if just_resolved else case.spans(case.excursions, within_baseline=not case.fixed)
+    if reading.model and not case.once and (sign := _by_a_tag(case, normal, spans)):
+        return sign
     bar = case.bar(_BUDGET, 1 if case.once else 3)
     if case.fixed:
         steps = [step for step in _settled(case, daily, spans) if abs(step.z) >= bar]
@@ -135,7 +137,7 @@ def _departure(case: Case, just_resolved: bool) -> _Sign | None:
         began = onset(case, reading.y - level, step.days) if not case.once else case.moment.window.start
         if _is_large(case, case.usual(began), began):
             return _Sign(began)
-    return _by_a_tag(case, normal, spans) if reading.model and not case.fixed else None
+    return None
 
 
 def _settled(case: Case, daily: np.ndarray, spans: list[int]) -> list[Departure]:
@@ -183,7 +185,7 @@ def _by_a_tag(case: Case, normal: np.ndarray, spans: list[int]) -> _Sign | None:
             for step in sudden_steps(daily, normal, spans)
             if abs(step.z) >= bar
         ]
-        for began in starts or tag_jump(reading, tag, min(max(spans), 3)):
+        for began in tag_jump(reading, tag, min(max(spans), 3)) + starts:
             usual_days = case.usual_days(began)
             size = float(
                 np.nanmean(part[case.rows_since(began)]) - np.nanmean(daily[usual_days])

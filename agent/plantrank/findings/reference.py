@@ -21,7 +21,7 @@ from plantrank.model.problem import Flags
 from plantrank.model.response import Fitted, ResponseModel, fit_response
 from plantrank.model.stored import Stored
 from plantrank.model.structure import Structure, learn_structure
-from plantrank.table.arrays import only_rises, stretches
+from plantrank.table.arrays import only_rises, spanned, stretches
 from plantrank.table.rows import MIN_ROWS
 from plantrank.table.table import COUNT_FIELDS, Table
 from plantrank_reports.result import Period
@@ -56,14 +56,23 @@ class Reference(Stored):
 
 def within(table: Table, periods: Sequence[Period]) -> Table:
     """The KPI counts only in these periods."""
+    return _counting(table, _inside(table, periods))
+
+
+def outside(table: Table, periods: Sequence[Period]) -> Table:
+    return _counting(table, ~_inside(table, periods)) if periods else table
+
+
+def _inside(table: Table, periods: Sequence[Period]) -> Flags:
     times = table.frame.index
-    inside = np.any([(times >= one.start) & (times < one.end) for one in periods], axis=0)
+    return spanned(len(times), [slice(*times.searchsorted([one.start, one.end])) for one in periods])
+
+
+def _counting(table: Table, rows: Flags) -> Table:
     no_counts: dict[str, Any] = dict.fromkeys(COUNT_FIELDS)  # a year of them is large, and of no use here
-    return replace(
-        table,
-        frame=table.frame.assign(**{table.target: table.frame[table.target].where(inside)}),
-        **no_counts,
-    )
+    frame = table.frame.copy(deep=False)
+    frame[table.target] = frame[table.target].where(rows)
+    return replace(table, frame=frame, **no_counts)
 
 
 def learn_reference(

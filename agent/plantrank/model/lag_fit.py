@@ -6,13 +6,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from plantrank.model.curves import Curves
-from plantrank.model.filters import Whitener, shifted, smoothed
+from plantrank.model.filters import Whitener, moving_mean, shifted, smoothed
 from plantrank.model.lag_scan import chance_gain, delay_cost, exact_gains, time_constants
 from plantrank.model.problem import Floats
 from plantrank.model.signals import Lag, Signals
 
 _FALSE_DRIVER = 0.002  # the chance, for all tags together
 _MATTERS = 0.003  # of the KPI's variance, or else a tenfold share of what is left after whitening
+_LEAST_WINDOW = 500  # rows
 _MISFIT = 0.002  # of the KPI's variance
 _INTERVAL = (
     7.0  # χ²: 95% for a dead time and a time constant together is 6, and the curve is not known either
@@ -32,7 +33,9 @@ class LagFit:
         self.signals, known = signals, ~np.isnan(signals.y)
         self._known, self._y = known, np.nan_to_num(signals.y - signals.y[known].mean())
         self._cycle = signals.cycle(signals.shows_days)
-        self._variance = float(self._y[known].var())
+        # Within a window: beside the seasons of a whole baseline, any tag would seem too small to matter.
+        slow = moving_mean(signals.y, max(20 * signals.longest_delay, _LEAST_WINDOW))
+        self._variance = float((signals.y - slow)[known].var())
         self._bend_levels = (0.15, 0.5, 0.85) if known.sum() >= 200 else (0.5,)
         self.bar = 2 * np.log(len(signals.x) / _FALSE_DRIVER + 1)
         self._cost = delay_cost(time_constants(signals.longest_delay), signals.longest_delay)

@@ -13,7 +13,7 @@ from plantrank.findings.baseline import BaselineCalendar
 from plantrank.findings.case import Case
 from plantrank.findings.life import Moment
 from plantrank.findings.memory import Memory, remembered
-from plantrank.findings.reference import dead_tags, read
+from plantrank.findings.reference import dead_tags, outside, read
 from plantrank.findings.verdict import Judged
 from plantrank.findings.watch import habits_start, judge, window_ending
 from plantrank.findings.wording import Wording
@@ -85,14 +85,21 @@ class WindowSeries:
         learnt = self._references.learnt(periods)
         prepared, reference = prepare(raw, learnt.habits), learnt.reference
         table = prepared.table
-        reading = read(table, 0, settings, reference, calendar.day, end)
+        # What the baseline leaves out is no more usual for being recent.
+        odd = [
+            one
+            for one in calendar.left_out + (reference.left_out if reference else [])
+            if one.end <= span.end - calendar.day
+        ]
+        read_table = outside(table, odd)
+        reading = read(read_table, 0, settings, reference, calendar.day, end)
         if dead := dead_tags(reading):
             reference = self._references.learnt(periods, dead).reference
-            reading = read(table, 0, settings, reference, calendar.day, end)
+            reading = read(read_table, 0, settings, reference, calendar.day, end)
         ran_for = int(table.between(since, end).running.sum()) * (table.interval or timedelta(0))
         moment = Moment(self.kpi, span, ran_for, Wording(table.target, table.tags, clock.zone.key))
         fixed = reference.usual if reference and calendar.configured(memory.baseline) else None
-        past = memory.baseline.troubles, [*memory.excursions, *calendar.left_out]
+        past = memory.baseline.troubles, memory.excursions
         case = Case(prepared, reading, reference, settings, moment, since, *past, fixed=fixed)
         judgement = judge(case, memory.findings, raw)
         prior = learnt.reference and learnt.reference.structure
