@@ -114,7 +114,7 @@ def test_shifts_follow_the_plants_clock():
 
 def test_a_noisy_kpi_is_told_which_interval_would_work():
     frame, rng = tags_of(8000, memory=0.97)
-    frame["kpi"] = 0.12 * frame.a + rng.normal(size=len(frame))
+    frame["kpi"] = 0.1 * frame.a + rng.normal(size=len(frame))
     result = plantrank.analyze(frame, "kpi", ASVIM)
     assert (result.ranking_status, result.diagnoses[-1].setting) == ("weak_model", 'interval = "4h"')
     assert plantrank.analyze(frame.resample("4h").mean(), "kpi", ASVIM).drivers == ["a"]

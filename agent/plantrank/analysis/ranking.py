@@ -59,9 +59,13 @@ class Ranker:
         return Measurer(self.problem(players, among), self.settings, self.n_jobs, self.extras)
 
     @cached_property
+    def _design(self) -> Floats:
+        return self.model.design(self.rows.signals)
+
+    @cached_property
     def _parts(self) -> dict[str, Floats]:
         return dict(
-            zip(self.model.terms.tags, self.model.parts(self.model.design(self.rows.signals)), strict=True)
+            zip(self.model.terms.tags, self.model.parts(self._design), strict=True)
         )
 
     @property
@@ -99,7 +103,9 @@ class Ranker:
         everyone = self.rows.players
         if self.settings.preset == "paper":
             return list(everyone)
-        acting = np.array([not self.structure.playing.isdisjoint(tags) for tags in everyone.values()])
+        # The model takes the time of day out first, which leaves a calendar tag nothing to show.
+        likely = self.structure.playing.union(self.rows.signals.timed)
+        acting = np.array([not likely.isdisjoint(tags) for tags in everyone.values()])
         return [
             player for player, plays in zip(everyone, acting | self._missed(acting), strict=True) if plays
         ]
@@ -112,7 +118,7 @@ class Ranker:
             return ~acting
         problem, y = self.problem(self.rows.players), self.rows.signals.y
         if problem.classes is None:
-            left = self._scaled(y - sum(self._parts.values()))[self.rows.known]
+            left = self._scaled(y - self.model.weights @ self._design)[self.rows.known]
             problem, weight = (
                 replace(problem, y=left),
                 left.var() / max(problem.y.var(), np.finfo(float).tiny),

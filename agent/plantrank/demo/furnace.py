@@ -9,10 +9,11 @@ from numpy.typing import NDArray
 ROWS_A_DAY = 96
 DAYS = 126
 TARGET = "carbide_production"
+CUT_FEED = "lime"
 CHANGED_DRIVER = "lime_overburnt"
 FROZEN_SENSOR = "electrode_resistance"
 # In days before the end.
-CHANGE_BEGINS, SHUTDOWN, FREEZE_BEGINS = 12.0, (9.4, 7.9), 1.7
+CHANGE_BEGINS, SHUTDOWN, CUT_BEGINS, FREEZE_BEGINS = 12.0, (9.4, 7.9), 2.75, 1.7
 
 _STOPS_WITH_THE_FURNACE = [
     "furnace_load",
@@ -33,7 +34,7 @@ def wandering(rng: np.random.Generator, n_rows: int, autocorrelation: float) -> 
 
 
 def simulate_furnace(end: datetime, seed: int = 0) -> pd.DataFrame:
-    """Quarter-hourly rows up to `end`, with a shutdown, a frozen sensor and one real change of driver."""
+    """Quarter-hourly rows up to `end`, with a cut in lime, a new driver, a shutdown and a frozen sensor."""
     rng, n_rows = np.random.default_rng(seed), DAYS * ROWS_A_DAY
     days_left = (n_rows - np.arange(n_rows)) / ROWS_A_DAY
 
@@ -44,13 +45,14 @@ def simulate_furnace(end: datetime, seed: int = 0) -> pd.DataFrame:
         )
 
     load = mixed(0.93, (0.3, np.sqrt(2) * np.cos(2 * np.pi * days_left)))  # power is cheaper at night
-    lime, coke, resistance = mixed(0.85, (0.85, load)), mixed(0.9, (0.6, load)), mixed(0.9, (-0.4, load))
+    lime, coke, resistance = mixed(0.85, (0.5, load)), mixed(0.9, (0.6, load)), mixed(0.9, (-0.4, load))
     charcoal, energy, underburnt, overburnt = mixed(0.92, (0.2, load)), mixed(0.9), mixed(0.94), mixed(0.92)
     anthracite = mixed(0.92, (-0.5, charcoal))
+    lime -= 2.2 * (days_left <= CUT_BEGINS)
     harm = np.where(
-        days_left <= CHANGE_BEGINS, 0.36, 0.03
+        days_left <= CHANGE_BEGINS, 0.25, 0.02
     )  # a new lime quarry: overburnt lime starts to matter
-    production = 7.5 + 0.525 * np.tanh(0.8 * load) + 0.16 * lime + 0.2 * charcoal + 0.05 * coke
+    production = 7.5 + 0.525 * np.tanh(0.8 * load) + 0.36 * lime + 0.2 * charcoal + 0.05 * coke
     production -= 0.17 * energy + 0.09 * np.maximum(underburnt, 0) + harm * overburnt
     production += 0.1 * mixed(0.6) + 0.06 * rng.standard_t(5, n_rows)
     frame = pd.DataFrame(
