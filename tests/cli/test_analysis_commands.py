@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from plantrank.demo.furnace import CHANGED_DRIVER, FROZEN_SENSOR
+from plantrank.demo.furnace import CHANGED_DRIVER, CUT_FEED, FROZEN_SENSOR
 from tests.support.plants import day, simulate_plant
 
 CONFIG = """
@@ -97,15 +97,16 @@ def test_compare_refuses_a_period_with_no_data(cli, folder):
     assert "the first period cannot be compared" in finished.err
 
 
-def test_the_demo_names_the_driver_that_changed_and_no_other(cli, tmp_path):
+def test_the_demo_names_the_cut_first_then_the_new_driver_and_the_sensor(cli, tmp_path):
     finished = cli("demo", tmp_path)
     assert finished.status == 0
-    assert "now moves more with Overburnt lime." in finished.out
+    assert "now moves with Overburnt lime." in finished.out
     assert (tmp_path / finished.out.splitlines()[-1].removeprefix("Report: ")).is_file()
     result = json.loads(cli("run", "-c", tmp_path / "plant.toml", "--json").out)
     assert [(finding["kind"], finding["tags"]) for finding in result["findings"]] == [
-        ("instrument", [FROZEN_SENSOR]),
+        ("kpi_change", [CUT_FEED]),
         ("ranking_drift", [CHANGED_DRIVER]),
+        ("instrument", [FROZEN_SENSOR]),
     ]
     assert len(result["stops"]) == 1
 

@@ -55,8 +55,9 @@ class Days:
 
     def sums(self, values: Floats) -> Floats:
         """(..., days) of (..., rows) without gaps."""
-        total = np.cumsum(np.insert(values, 0, 0, axis=-1), axis=-1)
-        return total[..., self.stops] - total[..., self.starts]
+        bounds = np.ravel([self.starts, self.stops], "F")
+        bounds = bounds[bounds < values.shape[-1]]
+        return np.add.reduceat(values, bounds, axis=-1)[..., ::2] if len(bounds) else values[..., :0]
 
     def means(self, values: Floats) -> Floats:
         """Over the rows that have both a KPI and a value. NaN for a day with too few."""

@@ -53,8 +53,10 @@ class Bands:
         return cls(order, [rows[state] for state in order])
 
     def means(self, values: Floats) -> Floats:
-        """(bands, ...) of (..., rows)."""
-        return np.array([values[..., inside].mean(axis=-1) for inside in self.rows])
+        """(bands,) of (rows,); or (bands, series) of (series, rows)."""
+        used = np.any(self.rows, axis=0)
+        weights = np.array(self.rows)[:, used]
+        return weights / weights.sum(axis=1, keepdims=True) @ np.compress(used, values, axis=-1).T
 
 
 def _is_enough(inside: Flags, among: Flags) -> bool:

@@ -22,9 +22,9 @@ from plantrank.model.signals import Lag
 from plantrank.model.structure import Structure
 from plantrank_reports.result import SHAPLEY_MEASURES, BorutaVerdict, Halves, Score
 
-_SCOUT = ForestSettings(n_estimators=12, min_samples_leaf=8)
+_SCOUT = ForestSettings(n_estimators=8, min_samples_leaf=8)
 _VALUES_FOR_A_FOREST = 150  # with fewer, slow tags that drift along by chance pass its test
-_SCOUT_ROWS = 6000
+_SCOUT_ROWS = 1500
 # All of these are shares of the KPI's variance.
 _MISSED = 0.02  # what a forest must gain from idle players, to let them play
 _DRIVES = 0.01
@@ -64,9 +64,7 @@ class Ranker:
 
     @cached_property
     def _parts(self) -> dict[str, Floats]:
-        return dict(
-            zip(self.model.terms.tags, self.model.parts(self._design), strict=True)
-        )
+        return dict(zip(self.model.terms.tags, self.model.parts(self._design), strict=True))
 
     @property
     def moving_mean(self) -> int | None:

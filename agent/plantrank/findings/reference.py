@@ -6,7 +6,6 @@ from datetime import datetime, timedelta
 from typing import Any
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from plantrank.analysis.account import Summary, summarise
 from plantrank.analysis.days import Wander
@@ -85,45 +84,44 @@ def learn_reference(
     cleaned: bool = True,
 ) -> Reference | None:
     """`dead` are tags that give no values at present. None where there is too little to learn from."""
-    with threadpool_limits(1):
-        rows, unused = _rows(within(table, periods), settings, dead)
-        if rows.known.sum() < MIN_ROWS or not np.ptp(rows.signals.y[rows.known]):
-            return None
-        window_rows = _window_rows(settings) // rows.rows.stride
-        structure, fitted = learn_structure(rows.signals, window_rows, rows.day_rows(window_rows))
-        reading = Reading.of(
-            rows.without(dict.fromkeys(structure.followers, "")),
-            day,
-            periods[-1].end,
-            structure,
-            fitted.model,
-        )
-        odd = _odd_days(reading, fitted) & cleaned
-        left_out = merged(
-            [reading.days.period(first, stop - 1) for first, stop in zip(*stretches(odd), strict=True)]
-        )
-        signals = replace(reading.rows.signals, y=np.where(reading.days.rows(odd), np.nan, reading.y))
-        fitted = fit_response(signals, structure.lags + structure.echoes, levels=True)
-        reading = Reading.of(
-            replace(reading.rows, signals=signals), day, periods[-1].end, structure, fitted.model
-        )
-        known, residual = reading.rows.known, reading.y - fitted.held_out
-        steps = steps_of(reading, settings.step)
-        return Reference(
-            periods=periods,
-            left_out=left_out,
-            state=rows.state,
-            unused=unused | dict.fromkeys(structure.followers, "it follows the KPI"),
-            structure=structure.model_copy(update={"stride": rows.rows.stride}),
-            model=fitted.model,
-            skill=1 - residual[known].var() / reading.y[known].var(),
-            residual_spread=residual[known].std(),
-            residual_wander=Wander.of(reading.days.means(residual)),
-            slopes=slope_habits(reading),
-            directions=same_directions(reading, window_rows),
-            usual=summarise(reading, known, Period(start=periods[0].start, end=periods[-1].end)),
-            usual_range=usual_range(steps.means(reading.y)),
-        )
+    rows, unused = _rows(within(table, periods), settings, dead)
+    if rows.known.sum() < MIN_ROWS or not np.ptp(rows.signals.y[rows.known]):
+        return None
+    window_rows = _window_rows(settings) // rows.rows.stride
+    structure, fitted = learn_structure(rows.signals, window_rows, rows.day_rows(window_rows))
+    reading = Reading.of(
+        rows.without(dict.fromkeys(structure.followers, "")),
+        day,
+        periods[-1].end,
+        structure,
+        fitted.model,
+    )
+    odd = _odd_days(reading, fitted) & cleaned
+    left_out = merged(
+        [reading.days.period(first, stop - 1) for first, stop in zip(*stretches(odd), strict=True)]
+    )
+    signals = replace(reading.rows.signals, y=np.where(reading.days.rows(odd), np.nan, reading.y))
+    fitted = fit_response(signals, structure.lags + structure.echoes, levels=True)
+    reading = Reading.of(
+        replace(reading.rows, signals=signals), day, periods[-1].end, structure, fitted.model
+    )
+    known, residual = reading.rows.known, reading.y - fitted.held_out
+    steps = steps_of(reading, settings.step)
+    return Reference(
+        periods=periods,
+        left_out=left_out,
+        state=rows.state,
+        unused=unused | dict.fromkeys(structure.followers, "it follows the KPI"),
+        structure=structure.model_copy(update={"stride": rows.rows.stride}),
+        model=fitted.model,
+        skill=1 - residual[known].var() / reading.y[known].var(),
+        residual_spread=residual[known].std(),
+        residual_wander=Wander.of(reading.days.means(residual)),
+        slopes=slope_habits(reading),
+        directions=same_directions(reading, window_rows),
+        usual=summarise(reading, known, Period(start=periods[0].start, end=periods[-1].end)),
+        usual_range=usual_range(steps.means(reading.y)),
+    )
 
 
 def read(

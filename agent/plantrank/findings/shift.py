@@ -94,7 +94,12 @@ def _has_a_finding(case: Case, began: datetime, size: float, others: list[Tracke
     for.
     """
     for other in (one.finding for one in others if one.finding.state != "resolved"):
-        if other.kind == "ranking_drift" and other.began and other.moves[0].cause == "effect":
+        if (
+            other.kind == "ranking_drift"
+            and not case.once
+            and other.began
+            and other.moves[0].cause == "effect"
+        ):
             if abs(began - other.began) <= _SAME_CAUSE * case.reading.days.length:
                 return True
         elif other.change and not other.tags and (other.change.actual - other.change.usual) * size > 0:

@@ -43,7 +43,7 @@ class Curves(Stored):
         n_known = np.count_nonzero(~np.isnan(sample), axis=0)
         places = np.outer([0.0005, 0.9995, 0.5, *bend_levels], np.maximum(n_known - 1, 0))
         low, high, median, *bends = np.nan_to_num(np.take_along_axis(sample, places.round().astype(int), 0))
-        spread = np.ma.masked_invalid(np.clip(sample, low, high)).std(axis=0).filled(0)
+        spread = np.std(np.clip(sample, low, high), axis=0, where=~np.isnan(sample) | (n_known == 0))
         scale = np.where(high > low, spread, 1.0)
         scaled_bends = (np.reshape(bends, (len(bend_levels), x.shape[1])) - median) / scale
         return cls(low=low, high=high, median=median, scale=scale, bends=scaled_bends.T)
@@ -54,16 +54,23 @@ class Curves(Stored):
 
     def scaled(self, x: Floats) -> Floats:
         reach = _REACH * (self.high - self.low)
-        return np.nan_to_num((np.clip(x, self.low - reach, self.high + reach) - self.median) / self.scale)
+        line = (np.clip(x, self.low - reach, self.high + reach) - self.median) / self.scale
+        line[np.isnan(line)] = 0
+        return line
 
     def design(self, x: Floats) -> Floats:
         """(rows, terms): ones, each column's straight line, then each bend, opening away from the median."""
-        design, n_columns = np.ones((len(x), self.n_terms)), x.shape[1]
-        line = design[:, 1 : 1 + n_columns] = self.scaled(x)
-        for idx, bend in enumerate(self.bends.T, 1):
-            beyond = (line - bend) * np.where(bend < 0, -1.0, 1.0)
-            np.maximum(beyond, 0, out=design[:, 1 + idx * n_columns : 1 + (idx + 1) * n_columns])
-        return design
+        n_columns = x.shape[1]
+        terms = np.empty((self.n_terms, len(x)))  # a term's rows lie together, which is far faster to fill
+        terms[0], terms[1 : 1 + n_columns] = 1, self.scaled(x).T
+        bends, beyond = (
+            self.bends.T[..., None],
+            terms[1 + n_columns :].reshape(self.bends.shape[1], n_columns, len(x)),
+        )
+        np.subtract(terms[1 : 1 + n_columns], bends, out=beyond)
+        beyond *= np.where(bends < 0, -1.0, 1.0)
+        np.maximum(beyond, 0, out=beyond)
+        return terms.T
 
     def apply(self, x: Floats, weights: Floats) -> Floats:
         return np.concatenate([self.design(chunk) @ weights for chunk in _chunks(x)])

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from math import prod
 
 import numpy as np
 
@@ -36,6 +37,31 @@ def _smooth(values: Floats, kept: float, out: Floats) -> None:
             out[series, row] = level
 
 
+@entry_point
+def _whiten(
+    values: Floats, coefficients: Floats, weights: Floats, slow_weight: float, kept: float, out: Floats
+) -> None:
+    n_rows = values.shape[1]
+    for series in range(len(values)):
+        given, left = values[series], out[series]
+        for row in range(n_rows):
+            left[row] = given[row]
+        for lag in range(1, len(coefficients) + 1):
+            coefficient = coefficients[lag - 1]
+            for row in range(min(lag, n_rows)):
+                left[row] -= coefficient * given[0]
+            for row in range(n_rows - lag):
+                left[row + lag] -= coefficient * given[row]
+        for row in range(len(weights)):
+            left[row] *= weights[row]
+        fading = 0.0
+        for row in range(n_rows if slow_weight else 0):
+            here = left[row]
+            if weights[row] > 0:
+                left[row] = here - slow_weight * fading
+            fading = here + kept * (fading - here)
+
+
 def retention(time_constant: float) -> float:
     """What a first-order lag keeps of its level from one row to the next."""
     return float(np.exp(-1 / time_constant)) if time_constant else 0.0
@@ -45,14 +71,21 @@ def smoothed(values: Floats, time_constant: float) -> Floats:
     """Series without gaps, through a first-order lag."""
     if not (time_constant and values.size):
         return values
-    series = np.array(values, dtype=np.float64, order="C").reshape(-1, values.shape[-1])
-    _smooth(series, retention(time_constant), series)
-    return series.reshape(values.shape)
+    series, out = _as_series(values), np.empty(values.shape)
+    _smooth(series, retention(time_constant), out.reshape(series.shape))
+    return out
+
+
+def _as_series(values: Floats) -> Floats:
+    """(series, rows), in the one form that the loops are compiled for."""
+    return np.require(values, np.float64, ["C", "W"]).reshape(prod(values.shape[:-1]), values.shape[-1])
 
 
 def shifted(values: Floats, rows: int) -> Floats:
     """As it was so many rows earlier. The first value stands in for what came before it."""
-    return values[..., np.maximum(np.arange(values.shape[-1]) - rows, 0)] if rows else values
+    rows = min(rows, values.shape[-1])
+    earlier = np.repeat(values[..., :1], rows, axis=-1)
+    return np.concatenate([earlier, values[..., :-rows]], axis=-1) if rows else values
 
 
 def moving_mean(values: Floats, length: int) -> Floats:
@@ -145,17 +178,17 @@ class Whitener:
 
     def filtered(self, values: Floats) -> Floats:
         """By the autoregression alone."""
-        out = values.copy()
-        for lag, coefficient in enumerate(self.memory.coefficients, 1):
-            out[..., lag:] -= coefficient * values[..., :-lag]
-            out[..., :lag] -= coefficient * values[..., :1]
-        return out
+        return self._apply(values, self.weights[:0], 0.0)
 
     def __call__(self, values: Floats) -> Floats:
-        out = self.filtered(values)
-        out *= self.weights
-        if self.memory.slow_weight:
-            out -= self.memory.slow_weight * self._fading_mean(out, self.memory.slow_rows)
+        return self._apply(values, self.weights, self.memory.slow_weight)
+
+    def _apply(self, values: Floats, weights: Floats, slow_weight: float) -> Floats:
+        series, out = _as_series(values), np.empty(values.shape)
+        kept = retention(self.memory.slow_rows)
+        _whiten(
+            series, self.memory.coefficients, weights, float(slow_weight), kept, out.reshape(series.shape)
+        )
         return out
 
     @cached_property

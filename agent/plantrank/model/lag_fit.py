@@ -7,7 +7,7 @@ import numpy as np
 
 from plantrank.model.curves import Curves
 from plantrank.model.filters import Whitener, moving_mean, shifted, smoothed
-from plantrank.model.lag_scan import chance_gain, delay_cost, exact_gains, time_constants
+from plantrank.model.lag_scan import COARSE, chance_gain, delay_cost, exact_gains, time_constants
 from plantrank.model.problem import Floats
 from plantrank.model.signals import Lag, Signals
 
@@ -38,7 +38,6 @@ class LagFit:
         self._variance = float((signals.y - slow)[known].var())
         self._bend_levels = (0.15, 0.5, 0.85) if known.sum() >= 200 else (0.5,)
         self.bar = 2 * np.log(len(signals.x) / _FALSE_DRIVER + 1)
-        self._cost = delay_cost(time_constants(signals.longest_delay), signals.longest_delay)
         self.terms = [replace(self.term(lag), kept=True) for lag in start if lag.column in signals.x]
         self._set_whitener(signals.y)
         self.rewhiten()
@@ -120,12 +119,14 @@ class LagFit:
         self._white[idx : idx + 1] = [self.whitener(term.columns)] if term else []
         self._refit()
 
-    def retime(self, idx: int) -> None:
+    def retime(self, idx: int, *, thorough: bool = False) -> None:
         """Tries every delay for the term's present curve."""
         term, longest = self.terms[idx], self.signals.longest_delay
         if term.lag.column.tag in self.signals.timed or not longest:
             return
         constants, held = time_constants(longest), self.signals.held(term.lag.column)
+        if term.kept and not thorough:  # a rough look shows whether it could have changed
+            constants = np.unique([*time_constants(longest, COARSE[:3]), term.lag.time_constant])
         shapes = [
             self._weights[idx] @ self._design(term.curves, term.lag, smoothed(held, one), 0)
             for one in constants
@@ -135,10 +136,15 @@ class LagFit:
         fixed = np.vstack([self._white_cycle, *others[:3]])
         gains = exact_gains(np.array(shapes), self.residual + effects[idx], fixed, self.whitener, longest)
         gains = gains[:, longest:] / self.chance(idx)
-        scores = gains - self._cost / 2  # it is there, so only the choice between delays is left to pay for
+        scores = (
+            gains - delay_cost(constants, longest) / 2
+        )  # it is there, so only the choice between delays is left to pay for
         best = np.unravel_index(np.argmax(scores), scores.shape)
         present = np.abs(constants - term.lag.time_constant).argmin(), min(term.lag.dead_time, longest)
         if term.kept and scores[best] - scores[present] < self.bar:
+            return
+        if term.kept and not thorough:
+            self.retime(idx, thorough=True)
             return
         delays = constants[:, None] + np.arange(longest + 1)
         likely = delays[(gains >= gains[best] - _INTERVAL) & (scores >= scores[best] - 2 * _INTERVAL)]

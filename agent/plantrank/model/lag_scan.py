@@ -12,7 +12,7 @@ from plantrank.model.filters import Whitener, retention
 from plantrank.model.problem import Floats
 
 TIME_CONSTANTS = (0.0, 0.5, 1.0, 1.5, 2.0, 3.0, 4.0, 5.0, 6.0, 8.0, 10.0, 12.0, 16.0, 20.0, 24.0, 32.0)
-_COARSE = (0.0, 2.0, 6.0, 16.0)
+COARSE = (0.0, 2.0, 6.0, 16.0)
 _CELLS_AT_ONCE = 2**21
 
 
@@ -32,7 +32,7 @@ class Survey:
     """A rough look at many series, each straight and folded into a V."""
 
     def __init__(self, series: Floats, whitener: Whitener, longest_delay: int) -> None:
-        self.constants, self._longest = time_constants(longest_delay, _COARSE), longest_delay
+        self.constants, self._longest = time_constants(longest_delay, COARSE), longest_delay
         self._weights, self._reach = whitener.weights, longest_delay + int(4 * self.constants[-1])
         self._size = fft.next_fast_len(series.shape[1] + self._reach, real=True)
         used = whitener.weights > 0
@@ -43,7 +43,7 @@ class Survey:
         for part in np.array_split(series, -(-series.size // _CELLS_AT_ONCE)):
             line = part - part[:, used].mean(axis=1, keepdims=True)
             line /= np.maximum(np.abs(line).max(axis=1, keepdims=True), np.finfo(float).tiny)
-            both = whitener.filtered(np.stack([line, np.abs(line)]).astype(np.float32))
+            both = whitener.filtered(np.stack([line, np.abs(line)])).astype(np.float32)
             both -= both[..., used].mean(axis=-1, keepdims=True)
             # So that the gains of the two add up.
             overlap = (both[0] * both[1]).sum(axis=1) / np.maximum((both[0] ** 2).sum(axis=1), 1e-20)

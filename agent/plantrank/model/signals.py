@@ -37,6 +37,7 @@ class Signals:
     timed: Collection[str] = ()  # tags for which no delay is sought, as when it is configured
     decided: Collection[str] = ()  # tags that have a role, and so are no followers
     _held: dict[Column, Floats] = field(default_factory=dict, compare=False, repr=False)
+    _units: dict[Column, Floats] = field(default_factory=dict, compare=False, repr=False)
 
     def raw(self, column: Column) -> Floats:
         """A state that the rows never show is off wherever its tag is known."""
@@ -52,8 +53,10 @@ class Signals:
 
     def unit(self, column: Column) -> Floats:
         """Centred and of length one, so that the product of two is their correlation."""
-        centred = self.held(column) - self.held(column).mean()
-        return centred / max(float(np.linalg.norm(centred)), np.finfo(float).tiny)
+        if column not in self._units:
+            centred = self.held(column) - self.held(column).mean()
+            self._units[column] = centred / max(float(np.linalg.norm(centred)), np.finfo(float).tiny)
+        return self._units[column]
 
     def lagged(self, lag: Lag, *, gaps: bool = False) -> Floats:
         """With `gaps`, NaN where the value that should arrive is unknown."""
@@ -83,4 +86,4 @@ class Signals:
     def part(self, rows: slice) -> "Signals":
         hours = None if self.hours is None else self.hours[rows]
         x = {column: values[rows] for column, values in self.x.items()}
-        return replace(self, x=x, y=self.y[rows], hours=hours, _held={})
+        return replace(self, x=x, y=self.y[rows], hours=hours, _held={}, _units={})

@@ -19,6 +19,7 @@ _ECHOES = ((0, 0.0), (1, 1.5), (4, 3.0), (10, 6.0))  # dead times and time const
 _ECHOED = 5
 _ECHO_GAIN = 0.03  # in held-out R²
 _SCALE_GAIN = 0.15  # in held-out R²: levels are what the reader knows, so they are left only for a clear gain
+_WORTH_RANKING = 0.5  # a plain correlation: below it, the ranks are not looked at
 _APART = 0.05  # of a term's gain: what a linked tag must lose in its place to be told from it
 _MOST_CELLS = 2_000_000  # that the timing reads: the latest rows
 _FEWEST_ROWS = 4000
@@ -128,7 +129,15 @@ def _inseparable(fit: LagFit, followers: Collection[str]) -> list[list[str]]:
     signals = fit.signals
     columns = [one for one in signals.x if one.state is None and one.tag not in followers]
     place = {lag.column: idx for idx, lag in enumerate(fit.lags) if lag.column in columns}
-    if not place:
+    columns = [
+        other
+        for other in columns
+        if any(
+            one != other and abs(signals.unit(one) @ signals.unit(other)) >= _WORTH_RANKING for one in place
+        )
+        or other in place
+    ]
+    if len(columns) < 2:
         return []
     links = link_strengths(pd.DataFrame({idx: signals.x[one] for idx, one in enumerate(columns)})).to_numpy()
     pairs = []

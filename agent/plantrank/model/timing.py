@@ -28,13 +28,16 @@ _MOST_STAND_INS = 4
 def find_lags(signals: Signals, start: Sequence[Lag] = ()) -> LagFit:
     """`start` are lags that were learnt before. The fit keeps what has half of the evidence to be sure."""
     fit, refused = LagFit(signals, start), Counter[Column]()
-    for _ in range(_MOST_ROUNDS):
+    for round_idx in range(_MOST_ROUNDS):
         before = {(lag.column, lag.gates) for lag in fit.lags}
         # Slow drivers that are still missing hide each other in the noise, so several join on little
         # evidence.
         for lag in _candidates(fit, [column for column in signals.x if refused[column] < 2]):
             _join(fit, lag)
-        fit.rewhiten()
+        if before != {(lag.column, lag.gates) for lag in fit.lags}:
+            fit.rewhiten()
+        elif round_idx:
+            break
         refused.update(_prune(fit, lambda _: fit.noise, -fit.bar))
         for idx in range(len(fit.terms)):
             fit.retime(idx)
@@ -50,12 +53,14 @@ def find_lags(signals: Signals, start: Sequence[Lag] = ()) -> LagFit:
 
 def _candidates(fit: LagFit, columns: Sequence[Column]) -> list[Lag]:
     """The most promising columns that are not in the fit, or not yet with a state that they depend on."""
+    signals, present = fit.signals, {lag.column: lag for lag in fit.lags}
+    if len(gates := list(_gates(signals))) == 1:
+        columns = [column for column in columns if column not in present]
     if not columns:
         return []
-    signals, present = fit.signals, {lag.column: lag for lag in fit.lags}
     survey = Survey(np.array([signals.held(one) for one in columns]), fit.whitener, signals.longest_delay)
     cost, found = delay_cost(survey.constants, signals.longest_delay), []
-    for gate, weight in _gates(signals):
+    for gate, weight in gates:
         for column, scores in zip(
             columns, survey.gains(fit.residual * weight) / fit.noise - cost, strict=True
         ):

@@ -5,6 +5,7 @@ from dataclasses import replace
 from datetime import time, timedelta
 
 from joblib import cpu_count
+from threadpoolctl import threadpool_limits
 
 from plantrank.analysis.account import summarise
 from plantrank.analysis.describe import describe
@@ -65,6 +66,7 @@ def compare_in_table(table: Table, clock: Clock, before: Period, after: Period) 
     )
 
 
+@threadpool_limits.wrap(limits=1)  # sums in another order would give other last digits
 def compare_periods(
     kpi: str,
     settings: KpiSettings,

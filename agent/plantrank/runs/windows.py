@@ -6,6 +6,8 @@ from datetime import datetime, timedelta
 from functools import cached_property
 from typing import Any
 
+from threadpoolctl import threadpool_limits
+
 from plantrank.analysis.measurement import Job, Measurement
 from plantrank.analysis.players import check_tags
 from plantrank.config.plant import Config
@@ -61,9 +63,10 @@ class WindowSeries:
         memory = _stored_memory(self.store, self.kpi, ends[0])
         for first in range(0, len(ends), _BATCH):
             batch = []
-            for end in ends[first : first + _BATCH]:
-                judged, history, memory = self.judged(end, memory)
-                batch.append((judged, history, memory))
+            with threadpool_limits(1):  # sums in another order would give other last digits
+                for end in ends[first : first + _BATCH]:
+                    judged, history, memory = self.judged(end, memory)
+                    batch.append((judged, history, memory))
             measurements = self.measuring.all([judged.job for judged, _, _ in batch])
             for (judged, history, after), measurement in zip(batch, measurements, strict=True):
                 yield Outcome(self._result(judged, history, measurement), after.model_dump(mode="json"))

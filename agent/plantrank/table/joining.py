@@ -1,7 +1,8 @@
 """Joins tables that were built for successive spans of time."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -21,10 +22,22 @@ def join_tables(tables: Sequence[Table]) -> Table:
     parts = list(_without_revived_holds(tables))
     latest = parts[-1]
     counts: dict[str, Any] = {name: pd.concat([getattr(p, name) for p in parts]) for name in COUNT_FIELDS}
+    numbers = [name for name in latest.frame if all(part.tags[name].kind != "state" for part in parts)]
+    blocks = [
+        (part.frame if len(numbers) == part.frame.shape[1] else part.frame[numbers]).to_numpy(float).T
+        for part in parts
+    ]
+    values = dict(zip(numbers, np.hstack(blocks), strict=True))
+    has_values = dict(
+        zip(numbers, np.transpose([~np.isnan(block).all(axis=1) for block in blocks]), strict=True)
+    )
     columns, tags = {}, {}
     for name in latest.frame.columns:
-        columns[name], tags[name] = _join_tag(name, parts)
-        if tags[name].kind != "state" and any(part.tags[name].kind == "state" for part in parts):
+        if name in values:
+            columns[name], tags[name] = values[name], _joined_facts(name, parts, has_values[name])
+            continue
+        columns[name], tags[name] = _join_states(name, parts)
+        if tags[name].kind != "state":
             worded = np.repeat([p.tags[name].kind == "state" for p in parts], [len(p.frame) for p in parts])
             counts["bad_counts"][name] = counts["bad_counts"][name].mask(
                 worded, counts["sample_counts"][name]
@@ -57,14 +70,17 @@ def _without_revived_holds(tables: Sequence[Table]) -> Iterator[Table]:
         yield table
 
 
-def _join_tag(name: str, parts: Sequence[Table]) -> tuple[Any, TagFacts]:
-    """The facts are those of the latest table that has a value of the tag, with the notes of all."""
+def _joined_facts(name: str, parts: Sequence[Table], has_values: Iterable[bool]) -> TagFacts:
+    """Those of the latest table that has a value of the tag, with the notes of all."""
+    facts = [parts[-1], *compress(parts, has_values)][-1].tags[name]
+    return replace(facts, notes=tuple(dict.fromkeys(note for p in parts for note in p.tags[name].notes)))
+
+
+def _join_states(name: str, parts: Sequence[Table]) -> tuple[Any, TagFacts]:
+    """A tag that is a state in at least one table."""
     columns = [part.frame[name] for part in parts]
-    facts = next((p for p in reversed(parts) if p.frame[name].notna().any()), parts[-1]).tags[name]
-    facts = replace(facts, notes=tuple(dict.fromkeys(note for p in parts for note in p.tags[name].notes)))
+    facts = _joined_facts(name, parts, [column.notna().any() for column in columns])
     worded = [part.tags[name].kind == "state" for part in parts]
-    if not any(worded):
-        return np.concatenate(columns), facts
     cells = (
         pd.Series(union_categoricals(columns))
         if all(worded)
