@@ -222,7 +222,7 @@ class StateSummary(Part):
     mean: float  # of the KPI
     r2: float | None = None
     scores: dict[str, Score] = {}  # ASVIM: only for the split that `by` names, and with enough rows
-    own: dict[str, Estimate] = {}  # by player: from its effect's `low_x` to its `high_x`
+    own: dict[str, Estimate] = {}  # by player: for a move as far as from `low_x` to `high_x`
 
 
 class Split(Part):

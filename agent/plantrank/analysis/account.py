@@ -11,13 +11,14 @@ from plantrank.analysis.reading import Reading
 from plantrank.analysis.sentences import effect_sentence, move_sentence
 from plantrank.model.problem import Flags
 from plantrank.model.stored import Array, Stored
-from plantrank_reports.result import AccountLine, Difference, MovedTag, Period
+from plantrank_reports.result import AccountLine, Difference, Estimate, MovedTag, Period
 
 _MOST_LINES, _MOST_MOVED = 6, 8
 _TELLING = 0.25  # of the move that a straight line would need for the same amount
 _WORTH_A_LINE = 0.1  # of the difference
 _LEAST_LINE = 0.03  # of the KPI's standard deviation
 _OUTSIDE = 0.25  # of the rows
+_MOST_FURTHER = 5.0
 _COVERED = 0.5  # of the rows, for a tag's level to be told
 _MOVED = 2.0  # standard deviations of its usual days
 
@@ -157,11 +158,10 @@ def account(
 
 def player_sets(reading: Reading) -> list[list[str]]:
     """The model's tags, those that cannot be told apart or are grouped being one set. Its strongest leads."""
-    assert reading.structure
     model, sets = reading.response, list[list[str]]()
     for tag in sorted(model.terms.tags, key=lambda tag: -model.influence[tag]):
         alike = [*reading.rows.groups.get(reading.rows.player_of(tag), [tag])]
-        alike += [other for tags in reading.structure.linked if tag in tags for other in tags]
+        alike += reading.linked_to(tag)
         home = next((tags for tags in sets if set(tags) & set(alike)), None)
         if home is None:
             sets.append(home := [])
@@ -178,6 +178,8 @@ def _moves(reading: Reading, usual: Summary, now: Summary) -> Iterator[AccountLi
         shares = model.terms.owners[np.isin(model.terms.tags, tags)].sum(axis=0)
         amount = estimate(*model.amount((now.design - usual.design) * shares))
         players, outside = list(dict.fromkeys(map(rows.player_of, tags))), bool(set(tags) & set(now.outside))
+        if outside:
+            amount = _open_ended(reading, tags, usual, now, amount)
         was, is_now, shown = _levels(tags[0], usual, now)
         if not _tells_the_story(reading, tags[0], usual, now, amount.value):
             shown = None
@@ -190,6 +192,19 @@ def _moves(reading: Reading, usual: Summary, now: Summary) -> Iterator[AccountLi
             outside=outside,
             sentence=move_sentence(rows, tags, shown, amount, outside),
         )
+
+
+def _open_ended(
+    reading: Reading, tags: list[str], usual: Summary, now: Summary, amount: Estimate
+) -> Estimate:
+    """The amount stops at the edge of the baseline's range, but its interval goes the whole way."""
+    terms, further = reading.response.terms, 1.0
+    for tag in (tag for tag in tags if tag in now.outside and tag in usual.tags and tag in now.tags):
+        first, before, after = terms.inputs_of([tag])[0], usual.tags[tag].mean, now.tags[tag].mean
+        counted = np.clip(after, terms.curves.low[first], terms.curves.high[first]) - before
+        further = max(further, min((after - before) / counted, _MOST_FURTHER) if counted else _MOST_FURTHER)
+    ends = [amount.low, amount.high, further * (amount.high if amount.value > 0 else amount.low)]
+    return Estimate(value=amount.value, low=min(ends), high=max(ends))
 
 
 def _tells_the_story(reading: Reading, tag: str, usual: Summary, now: Summary, amount: float) -> bool:

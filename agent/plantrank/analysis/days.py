@@ -20,7 +20,7 @@ _FULL_ENOUGH = 0.2  # of a typical day's rows
 _MEMORIES = np.array([0.0, 0.4, 0.65, 0.8, 0.9, 0.95, 0.98])
 _MOST_LAG = 42
 _WILD = 4.0  # typical differences: a wilder one counts only that much towards what is usual
-_MOST_DOF = 30  # more history never makes a plant's tails normal
+_LEAST_DOF, _MOST_DOF = 4, 30  # more history never makes a plant's tails normal
 
 
 def day_length(window: timedelta, interval: timedelta) -> timedelta:
@@ -158,7 +158,7 @@ class Wander(Stored):
         now, before = (self._covariance(np.arange(max(1, min(n, 400)))).mean() for n in (n_days, n_before))
         worth = (self.noise + self.slow) / now if now else 1.0  # the independent days among `n_days`
         independent = (self.noise + self.slow) / before if before else 1.0
-        dof = np.clip(min(self.n_days - 1, independent / np.sqrt(worth)), 2, _MOST_DOF)
+        dof = max(1, min(self.n_days - 1, np.clip(independent / np.sqrt(worth), _LEAST_DOF, _MOST_DOF)))
         return float(np.sqrt(now + before)), float(dof)
 
     def settled(self, size: float, n_days: int) -> Departure:
@@ -169,4 +169,4 @@ class Wander(Stored):
     def margin(self, n_days: int, n_before: int) -> float:
         """Half of the 95% interval of such a difference."""
         error, dof = self._error(n_days, n_before)
-        return float(special.stdtrit(max(dof, min(self.n_days - 1, 5)), 0.975) * error)
+        return float(special.stdtrit(dof, 0.975) * error)

@@ -21,6 +21,7 @@ from plantrank_reports.result import Effect, Estimate
 _BANDS = 10
 _MOST_STATES = 8
 _LEAST_SHARE, _LEAST_ROWS = 0.02, 5  # of a band or a state that is quoted
+_ALONE = 0.1  # of its variance: a variance inflation factor of 10
 _POINTS = 300
 
 
@@ -97,12 +98,13 @@ def _effect(
         ends, fields = _quartiles(values.to_numpy(), y, rows.known)
     if len(bands.x) < 2 or not ends:
         return None
-    linked = {tag for linked in structure.linked if set(linked) & set(tags) for tag in linked} - set(tags)
+    linked = {other for tag in tags for other in structure.linked_to(tag)} - set(tags)
     own_terms = model.own([*tags, *linked])
     low, high = Bands([], ends).means(design) * own_terms
     own, margin = model.amount(high - low)
     # A controller's output answers the KPI, so a fit can give its effect the wrong sign.
     can_tell = own_terms.any() and set(tags).isdisjoint(structure.loops)
+    can_tell = can_tell and moves_alone(model, design[:, rows.known], [*tags, *linked])
     can_tell = can_tell and margin < max(abs(own), abs(y[ends[1]].mean() - y[ends[0]].mean()))
     observed = bands.means(y)
     fields |= {"y": observed.tolist()}
@@ -127,6 +129,18 @@ def _effect(
         together=bool(linked),
         **fields,
     )
+
+
+def moves_alone(model: ResponseModel, design: Floats, tags: Sequence[str]) -> bool:
+    """Whether the other tags leave these any movement of their own.
+
+    If not, effects can be huge and cancel.
+    """
+    own, sample = model.own(tags), design[:, :: max(1, design.shape[1] // 3000)]
+    part = model.weights[own] @ sample[own]
+    others = np.vstack([sample[0], model.parts(sample)[~np.isin(model.terms.tags, tags)]])
+    left = part - np.linalg.lstsq(others.T, part)[0] @ others
+    return bool(left.var() >= _ALONE * part.var())
 
 
 def _quartiles(values: Floats, y: Floats, known: Flags) -> tuple[list[Flags], dict[str, Any]]:

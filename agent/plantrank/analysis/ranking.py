@@ -81,6 +81,9 @@ class Ranker:
             yield tag, self._scaled(self._parts[tag])
             return
         timing = self.structure.lag_of(tag)
+        if timing and timing.gates and tag in self._parts:  # trees hardly find a sign that flips with a state
+            involved = self.model.terms.owners[self.model.terms.tags.index(tag)] > 0
+            yield f"{tag} (in each state)", (self.model.weights * involved) @ self._design
         if is_state(frame[name := self.rows.rows.columns_of[tag][0]]):
             yield name, frame[name].shift(timing.dead_time if timing else 0).array
             lags = [lag for lag in self.structure.lags if lag.column.tag == tag and lag.time_constant]

@@ -59,8 +59,7 @@ class Reading:
         return dict(zip(self.response.terms.tags, self.response.parts(self.design), strict=True))
 
     def linked_to(self, tag: str) -> list[str]:
-        assert self.structure
-        return [other for tags in self.structure.linked if tag in tags for other in tags if other != tag]
+        return self.structure.linked_to(tag) if self.structure else []
 
     def joint_part(self, tag: str) -> Floats:
         """With its linked tags': alone, theirs can be huge and cancel."""

@@ -1,6 +1,6 @@
 """The window by grade, mode or shift: each state's shares, and whether a leading tag's effect differs."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from itertools import combinations
 from typing import Literal
@@ -13,8 +13,8 @@ from plantrank.analysis.measures import scores
 from plantrank.analysis.ranking import Ranker
 from plantrank.errors import UsageError
 from plantrank.model.encoding import Column, as_number, common_states
-from plantrank.model.problem import Flags, is_state
-from plantrank.model.response import fit_response
+from plantrank.model.problem import Flags, Floats, Indices, is_state
+from plantrank.model.response import ResponseModel, fit_response
 from plantrank.model.signals import Lag
 from plantrank.table.rows import MIN_ROWS
 from plantrank_reports.result import Effect, Estimate, Split, StateSummary
@@ -22,9 +22,11 @@ from plantrank_reports.result import Effect, Estimate, Split, StateSummary
 _MOST_STATES = 12
 _MOST_UNASKED = 4
 _LEAST_ROWS = 30  # of a state whose effects are told
-_COVERED = 0.08  # of a state's rows must lie on each side of the middle between the two quoted values
+_TAIL = 0.07  # of a state's rows, at each end of a tag's range
 _DIFFERS = 1.4  # times the 95% margin: many tags and states are compared
 _SIZE_RATIO, _MATTERS = 2.5, 0.2  # the second is of the KPI's standard deviation
+
+_ByState = tuple[str, dict[str, Estimate]]  # a player, and what it does in each state
 
 
 def find_splits(ranker: Ranker, effects: Mapping[str, Effect], shifts: pd.Series | None) -> dict[str, Split]:
@@ -63,7 +65,8 @@ def _split(ranker: Ranker, effects: Mapping[str, Effect], name: str, states: pd.
     gates = {
         Column(name, name, state): inside[state] for state in inside if among[state].sum() >= _LEAST_ROWS
     }
-    own = _own_by_state(ranker, effects, gates) if len(gates) > 1 else {}
+    compared = _own_by_state(ranker, effects, gates) if len(gates) > 1 and effects else []
+    own = dict(reversed(compared))  # the first of each player's
     summaries = {
         state: StateSummary(
             rows=int(here.sum()),
@@ -74,9 +77,8 @@ def _split(ranker: Ranker, effects: Mapping[str, Effect], name: str, states: pd.
         for state, here in among.items()
     }
     spread = ranker.model.kpi_spread
-    differing = {
-        player: how for player, by_state in own.items() if (how := _how_it_differs(by_state, spread))
-    }
+    verdicts = [(player, how) for player, by_state in compared if (how := _how_it_differs(by_state, spread))]
+    differing = dict(sorted(verdicts, key=lambda verdict: verdict[1] == "sign"))
     return Split(label=rows.label(name), asked=asked, states=summaries, differing=differing)
 
 
@@ -89,36 +91,64 @@ def _shares(ranker: Ranker, name: str, here: Flags) -> dict:
 
 
 def _own_by_state(
-    ranker: Ranker, effects: Mapping[str, Effect], gates: dict
-) -> dict[str, dict[str, Estimate]]:
+    ranker: Ranker, effects: Mapping[str, Effect], gates: dict[Column, Floats]
+) -> list[_ByState]:
     """From one fit in which each leading tag's curve may tilt and bend with the state."""
     rows, structure = ranker.rows, ranker.structure
     told = {
         player: effect
         for player, effect in effects.items()
-        if effect.low_x is not None and not effect.together
+        if Column(effect.tag, effect.tag) in rows.signals.x and effect.tag not in structure.loops
     }
-    columns = {player: Column(effect.tag, effect.tag) for player, effect in told.items()}
     lags = {lag.column: lag for lag in structure.lags}
-    for column in columns.values():
-        if column in rows.signals.x and column.tag not in structure.loops:
-            lag = lags.get(column) or Lag(column=column)
-            lags[column] = lag.model_copy(update={"gates": tuple(gates)})
+    for effect in told.values():
+        if structure.lag_of(effect.tag) is None:
+            lags[Column(effect.tag, effect.tag)] = Lag(column=Column(effect.tag, effect.tag))
+    together = {player: {effect.tag, *structure.linked_to(effect.tag)} for player, effect in told.items()}
+    gated = set[str]().union(*together.values())
+    lags = {
+        one: lag.model_copy(update={"gates": tuple(gates)}) if one.tag in gated else lag
+        for one, lag in lags.items()
+    }
     signals = replace(rows.signals, x={**rows.signals.x, **gates})
     model = fit_response(signals, [*lags.values(), *structure.echoes]).model
-    x, found = model.terms.x(signals), dict[str, dict[str, Estimate]]()
+    x, found = model.terms.x(signals), list[_ByState]()
     for player, effect in told.items():
-        assert effect.low_x is not None and effect.high_x is not None
-        if columns[player] not in lags or effect.tag in structure.loops:
-            continue
-        lag, moved = lags[columns[player]], model.terms.inputs_of([effect.tag])
-        below = signals.lagged(lag) < (effect.low_x + effect.high_x) / 2
-        for gate in gates:
-            here = rows.known & (signals.lagged(Lag(column=gate, dead_time=lag.dead_time)) == 1)
-            if here.any() and _COVERED <= below[here].mean() <= 1 - _COVERED:
-                low, high = (model.at(x[:, here], moved, value) for value in (effect.low_x, effect.high_x))
-                found.setdefault(player, {})[gate.state] = estimate(*model.amount(high - low))
+        moved = model.terms.inputs_of(together[player])
+        lag = model.terms.inputs[moved[0]].model_copy(update={"column": Column(effect.tag, effect.tag)})
+        states = {str(gate.state): rows.known & (gates[gate] == 1) for gate in gates}
+        found += _compared(model, x, moved, signals.lagged(lag), states, player, effect)
     return found
+
+
+def _compared(
+    model: ResponseModel,
+    x: Floats,
+    moved: Indices,
+    values: Floats,
+    states: Mapping[str, Flags],
+    player: str,
+    effect: Effect,
+) -> Iterator[_ByState]:
+    """Over the values that all states share: the whole way, and then each half, for a curve that turns."""
+    states = {state: here for state, here in states.items() if here.any()}
+    ranges = np.reshape([np.quantile(values[here], [_TAIL, 1 - _TAIL]) for here in states.values()], (-1, 2))
+    low, high = ranges[:, 0].max(initial=-np.inf), ranges[:, 1].min(initial=np.inf)
+    if not -np.inf < low < high or effect.low_x is None or effect.high_x is None:
+        return
+    known = np.any(list(states.values()), axis=0)
+    slopes, offsets = np.polyfit(values[known], x[moved][:, known].T, 1)  # linked tags move along
+    points = np.linspace(low, high, 3)
+    designs = {
+        state: [model.at(x[:, here], moved, offsets + slopes * one) for one in points]
+        for state, here in states.items()
+    }
+    for first, last in ((0, 2), (0, 1), (1, 2)):
+        scale = (effect.high_x - effect.low_x) / (high - low)
+        yield (
+            player,
+            {state: estimate(*model.amount(scale * (at[last] - at[first]))) for state, at in designs.items()},
+        )
 
 
 def _how_it_differs(by_state: Mapping[str, Estimate], kpi_spread: float) -> Literal["sign", "size"] | None:

@@ -10,8 +10,9 @@ from zoneinfo import ZoneInfo
 import numpy as np
 
 from plantrank.analysis.days import Wander
-from plantrank.analysis.effects import rounded
+from plantrank.analysis.effects import moves_alone, rounded
 from plantrank.analysis.reading import Reading
+from plantrank.model.filters import Whitener, shifted, smoothed
 from plantrank.model.problem import Flags, Floats
 from plantrank.model.signals import Lag
 from plantrank_reports.formats import listing
@@ -25,6 +26,10 @@ _LEAST_HOURS, _LEAST_ROWS = 8.0, 10
 _WORTH = 0.05  # of the KPI's standard deviation
 _HOLDS = 0.8  # of the baseline's windows
 _SETTLES = 2  # time constants, by when 86% of a step has arrived
+_LATELY = 4  # days
+_INEXACT = 0.1  # of a gain: it is taken where the plant has run least
+_AHEAD = (0.0, 4.0, 16.0)  # time constants, in rows
+_AHEAD_CHI_SQUARE, _AHEAD_SHARE = 20.0, 0.03  # the share is of what the tag itself explains
 _MOST_DAYS = 14
 
 
@@ -57,9 +62,7 @@ class TrialPlanner:
     def _why_not(self, tag: str) -> str | None:
         rows, structure = self.reading.rows, self.reading.structure
         assert structure
-        if linked := [
-            rows.label(other) for tags in structure.linked if tag in tags for other in tags if other != tag
-        ]:
+        if linked := [rows.label(other) for other in structure.linked_to(tag)]:
             return why_not_linked(linked)
         if tag in structure.loops:
             return (
@@ -70,12 +73,39 @@ class TrialPlanner:
             return "Its effect has lately changed."
         if tag not in structure.sure:
             return "No effect of its own can be shown, with the other tags held equal."
-        if rows.table.tags[tag].kind in ("state", "angle"):
+        if rows.table.tags[tag].kind in ("state", "angle") or rows.table.frame[tag].nunique() <= 2:
             return "It is not a number that can be raised or lowered."
+        if not moves_alone(self.reading.response, self.reading.design[:, rows.known], [tag]):
+            return "It never moves without other tags, so the data cannot show which of them acts."
+        if self._kpi_moves_first(tag):
+            return (
+                "The KPI also moves ahead of it, so a controller or something unmeasured may be behind both."
+            )
         agreed, n_windows = self.directions.get(tag, (0, 0))
         if agreed < _HOLDS * n_windows:
             return f"Its effect had the same direction in only {agreed} of {n_windows} earlier windows."
         return None
+
+    def _kpi_moves_first(self, tag: str) -> bool:
+        """What a cause will do later says nothing of the KPI now.
+
+        What a fellow symptom will do says a lot.
+        """
+        reading, model = self.reading, self.reading.response
+        later = reading.rows.signals.unit(model.terms.inputs[model.terms.inputs_of([tag])[0]].column)[::-1]
+        future = np.array([shifted(smoothed(later, rows), 1)[::-1] for rows in _AHEAD])
+        whitener = Whitener.given(model.noise_memory, reading.residual)
+        known = whitener(np.array([np.ones(len(later)), *reading.parts.values()]))
+        left, future = whitener(np.nan_to_num(reading.residual)), whitener(future)
+        before, after = (
+            left - np.linalg.lstsq(design.T, left)[0] @ design
+            for design in (known, np.vstack([known, future]))
+        )
+        gain, own = before @ before - after @ after, whitener(reading.parts[tag] - reading.parts[tag].mean())
+        return bool(
+            gain
+            > max(_AHEAD_CHI_SQUARE * (after @ after) / max(whitener.n_rows, 1), _AHEAD_SHARE * (own @ own))
+        )
 
     def _trial(self, tag: str) -> Trial | str:
         reading, model = self.reading, self.reading.response
@@ -86,13 +116,22 @@ class TrialPlanner:
         if np.isnan(raw[self.now]).mean() > 0.5:
             return "It has no present value."
         present = float(np.nanmean(raw[self.now]))
-        x = reading.x[:, self.now]
+        x = reading.x[:, reading.days.rows(slice(-_LATELY, None))]
         support, start = self._support(lag, present), model.at(x, inputs, present)
         amounts = {value: model.amount(self.sign * (model.at(x, inputs, value) - start)) for value in support}
         best = max(amounts, key=lambda value: amounts[value][0] - amounts[value][1], default=None)
         if best is None:
             return "The plant has not run steadily at another value, with the other tags as they are now."
         gain, margin = amounts[best]
+        # Tags that it acts together with will not stand where they do now.
+        by_day = [
+            model.weights @ (model.at(day, inputs, best) - model.at(day, inputs, present))
+            for day in (
+                reading.x[:, reading.days.rows(slice(first, first + _LATELY))]
+                for first in range(len(reading.days))[-28::_LATELY]
+            )
+        ]
+        margin = float(np.linalg.norm([margin, 2 * np.std(by_day), _INEXACT * gain]))
         if gain - margin <= 0 or gain < _WORTH * model.kpi_spread:
             return "No value that the plant has run at is surely better than the present one."
         wait = (lag.dead_time + _SETTLES * lag.time_constant) * self._pace + (

@@ -11,7 +11,7 @@ from plantrank.model.lag_fit import LagFit
 from plantrank.model.problem import Floats
 
 _LEAST_ECHO = 0.15  # the correlation of whitened rows; a weaker one tells the reader nothing
-_LEAST_ANSWER = 0.3  # the same, for a driver to count as a controller's output
+_LEAST_ANSWER = 0.2  # the same, for a driver to count as a controller's output
 _LEAST_LIKENESS = 0.5  # the correlation of a follower with the KPI as it was
 _AFTER_OVER_BEFORE = 2.0  # in χ²
 _OUTWEIGHS = 10.0  # what a follower takes from the KPI, over what it seems to give
@@ -41,7 +41,7 @@ def find_followers(fit: LagFit) -> tuple[dict[str, int], list[str]]:
         echo = _echo(fit, column, surprises, whitener)
         follows = echo.is_sure and echo.share > _AFTER_OVER_BEFORE * echo.share_before
         if column in place:
-            answer = _echo(fit, column, fit.residual, fit.whitener)
+            answer = _echo(fit, column, fit.residual, _own_whitener(fit, column))
             gives = fit.gain(place[column]) / fit.squares
             is_driver = fit.surplus(place[column], fit.chance(place[column])) > 0
             follows &= not is_driver or _OUTWEIGHS * gives < min(answer.share, 0.2)
@@ -54,6 +54,11 @@ def find_followers(fit: LagFit) -> tuple[dict[str, int], list[str]]:
         ):
             followers[column.tag] = echo.rows
     return followers, loops
+
+
+def _own_whitener(fit: LagFit, column: Column) -> Whitener:
+    """A controller's output is smooth: only its own surprises show what it answers."""
+    return Whitener.of(np.where(np.isnan(fit.signals.y), np.nan, fit.signals.raw(column)), 0.0)
 
 
 def _echo(fit: LagFit, column: Column, surprises: Floats, whitener: Whitener) -> _Echo:

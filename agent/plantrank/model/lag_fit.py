@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from plantrank.model.curves import Curves
-from plantrank.model.filters import Whitener, moving_mean, shifted, smoothed
+from plantrank.model.filters import Whitener, moving_mean, smoothed
 from plantrank.model.lag_scan import COARSE, chance_gain, delay_cost, exact_gains, time_constants
 from plantrank.model.problem import Floats
 from plantrank.model.signals import Lag, Signals
@@ -51,12 +51,12 @@ class LagFit:
         curves = Curves.spanning(
             values[self._known, None], self._bend_levels if lag.column.state is None else ()
         )
-        return Term(lag, curves, self._design(curves, lag, values, lag.dead_time))
+        return Term(lag, curves, self._design(curves, lag, values))
 
-    def _design(self, curves: Curves, lag: Lag, values: Floats, dead_time: int) -> Floats:
+    def _design(self, curves: Curves, lag: Lag, values: Floats) -> Floats:
         lines = curves.design(values[:, None]).T[1:]
-        gates = [shifted(self.signals.held(gate), dead_time) for gate in lag.gates]
-        return np.vstack([lines, *gates, *(lines[:1] * gate for gate in gates)])
+        gates = [self.signals.held(gate) for gate in lag.gates]
+        return np.vstack([lines, *gates, *(lines * gate for gate in gates)])
 
     def _set_whitener(self, residual: Floats) -> None:
         self.whitener = Whitener.of(residual, _MISFIT * self._variance)
@@ -124,12 +124,14 @@ class LagFit:
         term, longest = self.terms[idx], self.signals.longest_delay
         if term.lag.column.tag in self.signals.timed or not longest:
             return
+        if term.lag.gates:
+            self._retime_by_steps(idx)
+            return
         constants, held = time_constants(longest), self.signals.held(term.lag.column)
         if term.kept and not thorough:  # a rough look shows whether it could have changed
             constants = np.unique([*time_constants(longest, COARSE[:3]), term.lag.time_constant])
         shapes = [
-            self._weights[idx] @ self._design(term.curves, term.lag, smoothed(held, one), 0)
-            for one in constants
+            self._weights[idx] @ self._design(term.curves, term.lag, smoothed(held, one)) for one in constants
         ]
         effects = [weights @ white for weights, white in zip(self._weights, self._white, strict=True)]
         others = sorted(effects[:idx] + effects[idx + 1 :], key=lambda other: -abs(other @ effects[idx]))
@@ -153,3 +155,36 @@ class LagFit:
         found = {"dead_time": int(best[1]), "time_constant": float(constants[best[0]])}
         found |= {"low": max(0.0, float(likely.min() - margin)), "high": float(likely.max() + margin)}
         self.put(idx, replace(self.term(term.lag.model_copy(update=found)), kept=term.kept))
+
+    def _retime_by_steps(self, idx: int) -> None:
+        """A state acts at once while the tag acts late, so shifting one series cannot try the delays."""
+        start, longest = self.terms[idx], self.signals.longest_delay
+        constants, chance = time_constants(longest), self.chance(idx)
+        first = best = (start.lag.dead_time, int(np.abs(constants - start.lag.time_constant).argmin()))
+        squares = {first: self.squares}
+
+        def lag_at(place: tuple[int, int]) -> Lag:
+            return start.lag.model_copy(
+                update={"dead_time": place[0], "time_constant": float(constants[place[1]])}
+            )
+
+        while True:
+            near = [
+                (best[0] + rows, best[1] + step) for rows in (-3, -1, 0, 1, 3) for step in (-2, -1, 0, 1, 2)
+            ]
+            for place in near:
+                if place not in squares and 0 <= place[0] <= longest and 0 <= place[1] < len(constants):
+                    self.put(idx, self.term(lag_at(place)))
+                    squares[place] = self.squares
+            if best == (best := min(squares, key=squares.__getitem__)):
+                break
+        likely = [
+            lag_at(place).delay
+            for place, left in squares.items()
+            if left <= squares[best] + _INTERVAL * chance
+        ]
+        found = lag_at(best).model_copy(
+            update={"low": max(0.0, min(likely) - 0.5), "high": max(likely) + 0.5}
+        )
+        stays = start.kept and squares[first] - squares[best] < self.bar * chance
+        self.put(idx, start if stays else replace(self.term(found), kept=start.kept))

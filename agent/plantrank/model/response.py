@@ -27,7 +27,7 @@ _PAIRED, _MOST_PRODUCTS = 5, 8
 _PRODUCT_CHI_SQUARE, _PRODUCT_SHARE = 20.0, 0.002  # the share is of the whitened residual
 _MARGIN = 0.1  # of a tag's range: conditions this near it still count as covered
 _T_975 = 2.09  # Student's t for 20 stretches
-_INEXACT = 0.04  # of any amount: delays and curves are never exactly right
+_INEXACT = 0.07  # of any amount: delays and curves are never exactly right
 
 
 class Terms(Stored):
@@ -101,10 +101,10 @@ class ResponseModel(Stored):
         """(tags, rows): what each tag adds to the prediction."""
         return (self.terms.owners * self.weights) @ design
 
-    def at(self, x: Floats, inputs: Indices, value: float) -> Floats:
-        """The mean of the terms over these rows, had these inputs stood at one value."""
+    def at(self, x: Floats, inputs: Indices, values: float | Floats) -> Floats:
+        """The mean of the terms over these rows, had these inputs stood at one value, or at one each."""
         x = x.copy()
-        x[inputs] = value
+        x[inputs] = np.reshape(values, (-1, 1))
         cycle = np.zeros((5 if self.terms.daily else 1, x.shape[1]))
         return self.terms.design(self.terms.within_range(x), cycle).mean(axis=1)
 
@@ -179,7 +179,7 @@ def _additive_terms(signals: Signals, lags: Sequence[Lag], known: Flags) -> Term
     """With only those products that the lags' gates ask for."""
     inputs, gated = list(lags), []
     for idx, lag in enumerate(lags):
-        for gate in (Lag(column=gate, dead_time=lag.dead_time) for gate in lag.gates):
+        for gate in (Lag(column=gate) for gate in lag.gates):
             places = [(one.column, one.dead_time, one.time_constant) for one in inputs]
             place = places.index(key) if (key := (gate.column, gate.dead_time, 0)) in places else len(inputs)
             inputs += [gate] * (place == len(inputs))

@@ -35,9 +35,12 @@ class Structure(Stored):
     stride: int = 1  # the table's rows to one of those that it counts in
     moving_mean: int | None = None  # where the tags explain only departures from a mean of so many rows
 
+    def linked_to(self, tag: str) -> list[str]:
+        return [other for tags in self.linked if tag in tags for other in tags if other != tag]
+
     def lag_of(self, tag: str) -> Lag | None:
         """A tag outside the model takes that of the linked tag which stands for it."""
-        alike = [tag, *(other for tags in self.linked if tag in tags for other in tags)]
+        alike = [tag, *self.linked_to(tag)]
         return next((lag for other in alike for lag in self.lags if lag.column.tag == other), None)
 
     @property
