@@ -14,7 +14,7 @@ from sklearn.ensemble import HistGradientBoostingRegressor
 
 from tests.benchmarks.plant_cases import WINDOW, event_time, midnights, planted_plant, watcher_of
 from tests.benchmarks.scoring import Cases, covers, median, parser_for, print_figures, ratio, share, total
-from tests.support.planted_events import DAY, moved, usual_spread
+from tests.support.planted_events import DAY, bystanders, moved, usual_spread
 from tests.support.planted_truth import Truth
 
 HISTORIES = (42, 84, 112)  # days
@@ -69,6 +69,10 @@ def case(kind, seed, with_rivals):
         "tag": tag,
         "hidden": not abs(shown) >= 0.5 * usual_spread(frame.kpi, at),
         "beyond": (~since.between(past.min(), past.max())).mean() > 0.25,
+        "twin": any(
+            abs(past.corr(tags[other][:at])) > 0.98 and tags[other].equals(planted.tags[other])
+            for other in bystanders(planted, tag)
+        ),
         "was_open": any(one.kind == "kpi_change" and one.state != "resolved" for one in eve.findings),
     }
     row |= finding_of(looks, tag)
@@ -135,6 +139,7 @@ FIGURES = [
     ("Error of its amount, median", "≤ 20%", lambda rows: median(rows.error, ".0%")),
     ("  steps beyond the tag's past range", "", lambda rows: share(rows.beyond)),
     ("  error of the others", "", lambda rows: median(within_range(rows).error, ".0%")),
+    ("  steps away from a twin (r > 0.98)", "", lambda rows: share(rows.twin)),
     ("Its interval covers the truth", "≥ 90%", lambda rows: share(rows.covered)),
     ("  of steps within the range", "", lambda rows: share(within_range(rows).covered)),
     ("The other lines' intervals do", "≥ 90%", lambda rows: share(rows.other_covered)),

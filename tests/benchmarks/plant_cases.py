@@ -25,7 +25,9 @@ def planted_plant(kind, seed, days):
     """`kind` is the autocorrelation of simulated tags, or the name of a record."""
     if kind in SIMULATED:
         return plant_on(simulated_tags(seed, float(kind), days), seed, noise_autocorrelation=float(kind))
-    return plant_on(stretch(record(kind).tags, seed, days), seed)
+    # In some stretches nearly all tags are linked, which leaves too few to draw drivers from.
+    drawn = (plant_on(stretch(record(kind).tags, one, days), one) for one in range(seed, 10**6, 10**5))
+    return next(planted for planted in drawn if len(planted.drivers) > 1)
 
 
 def event_time(tags, seed, history):

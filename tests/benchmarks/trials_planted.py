@@ -4,7 +4,7 @@ After 12 weeks the drivers, an idle tag and the drivers' closest bystanders are 
 of holding a tag at the proposed value and not at the present one, with the others as they run in the next
 week. What was possible is the best such gain of all drivers together, each between its 2nd and 98th
 percentile. A third of the simulated plants have an unmeasured disturbance that an idle tag moves with, and
-a third a control loop, whose output is adjustable but no part of what was possible.
+a third a control loop, whose output is adjustable but no part of what was possible or gained.
 """
 
 from types import SimpleNamespace
@@ -64,12 +64,13 @@ def case(kind, seed):
         before = truth.mean_with({tag: present[tag] for tag in settings if tag in drivers}, week)
         return sign * (truth.mean_with(settings, week) - before)
 
-    possible = gain_of(best_settings(gain_of, history, drivers[plant == "loop" :]))
+    controlled = drivers[0] if plant == "loop" else None
+    possible = gain_of(best_settings(gain_of, history, [tag for tag in drivers if tag != controlled]))
     roles = {tag: {"role": "adjustable"} for tag in adjustable}
     result = watcher_of(kind, frame, tags=roles, better="higher" if sign > 0 else "lower").run(end)
     for method, trials in (("trials", result.trials), ("bins", list(best_bins(history, present, sign)))):
         about = {"method": method, "plant": plant}
-        followed = gain_of({trial.tag: trial.to for trial in trials})
+        followed = gain_of({trial.tag: trial.to for trial in trials if trial.tag != controlled})
         yield about | {"gained": followed / possible if possible > 0 else np.nan, "none": not trials}
         for trial in trials:
             gain, acts = gain_of({trial.tag: trial.to}), trial.tag in drivers
@@ -83,7 +84,7 @@ def case(kind, seed):
                 "covered": covers(trial, gain),
                 "idle": not acts,
                 "bad": not acts or gain < 0,
-                "in_loop": plant == "loop" and trial.tag == drivers[0],
+                "in_loop": trial.tag == controlled,
             }
 
 

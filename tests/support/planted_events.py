@@ -27,17 +27,23 @@ def bystanders(planted, tag):
 def moved(planted, seed, at, size, *, with_bystanders):
     """One driver's tag, and the tags with it stepped at `at` so that the KPI moves by `size` deviations.
 
-    It is the least step that does so over three days, and at most six of the tag's own deviations.
+    It is the least step that does so over two days, and at most six of the tag's own deviations. The tag's
+    own wandering must leave at least one deviation of it, counted from the four weeks before.
     """
     rng, tags = np.random.default_rng([seed, 5]), planted.tags
-    near = tags[at - 2 * DAY : at + 3 * DAY]
-    wanted = size * usual_spread(planted.kpi(), at) / 3
+    spread = usual_spread(planted.kpi(), at) / 3
     steps = np.outer(np.arange(0.1, 6, 0.1), rng.permutation([-1, 1])).ravel()
     for idx in rng.permutation(len(planted.drivers)):
         driver = planted.drivers[idx]
-        values = driver.lagged(near)[near[driver.tag].notna() & (near.index >= at)].to_numpy()
+        lagged = driver.lagged(tags)[tags[driver.tag].notna()]
+        usual, values = (
+            driver.effect_at(lagged[at - 28 * DAY : at]).mean(),
+            lagged[at : at + 2 * DAY].to_numpy(),
+        )
         for step in steps * driver.spread if len(values) else ():
-            if abs(np.mean(driver.effect_at(values + step) - driver.effect_at(values))) >= wanted:
+            now = driver.effect_at(values + step).mean()
+            added = now - driver.effect_at(values).mean()
+            if abs(added) >= size * spread and (now - usual) * np.sign(added) >= spread:
                 own, later = tags[driver.tag], tags.index >= at
                 along = bystanders(planted, driver.tag) if with_bystanders else []
                 slopes = {tag: own.cov(tags[tag]) / own.var() for tag in (driver.tag, *along)}
