@@ -38,17 +38,9 @@ def held_out_r2(frame, target):
         seen = replace(rows, signals=replace(rows.signals, y=hidden))
         structure, fitted = learn_structure(seen.signals, len(y), rows.day_rows(len(y)))
         structure = structure.model_copy(update={"moving_mean": None})
-        training, whole = (
-            Ranker(
-                one.without(dict.fromkeys(structure.followers, "")),
-                structure,
-                fitted.model,
-                SETTINGS,
-                1,
-                FusionExtras(),
-            )
-            for one in (seen, rows)
-        )
+        seen = seen.without(dict.fromkeys(structure.followers, "it follows the KPI"))
+        training = Ranker(seen, structure, fitted.model, SETTINGS, 1, FusionExtras(), len(train))
+        whole = replace(training, rows=replace(seen, signals=replace(seen.signals, y=y)))
         if not training.playing:
             predictions.append(np.full(len(test), np.nanmean(hidden)))
             continue
