@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from plantrank_reports.digest import render_digest
 from plantrank_reports.formats import plain
 from plantrank_reports.index import IndexEntry, ReportLink, render_index
+from plantrank_reports.narrative.sentences import finding_status
 from plantrank_reports.page.grids import fusion_grid, rank_grid
 from plantrank_reports.page.report import render_comparison, render_report
 from plantrank_reports.page.timeline import shares_timeline
@@ -221,3 +222,12 @@ def test_the_index_puts_the_worst_first_and_links_every_report():
     assert page.text.index("Needs a look") < page.text.index("All is well")
     assert page.attributes("href")[1:] == [f"nox/{i}.html" for i in (0, 0, 2, 40)]
     assert "Mar 2026 29 27 ! Feb 2026 17" in page.text
+
+
+@pytest.mark.parametrize(
+    ("kind", "name"),
+    [("kpi_shift", "KPI shift"), ("ranking_drift", "Ranking drift"), ("kpi_noise", "KPI noise")],
+)
+def test_a_kind_of_finding_is_named_with_no_list_to_extend(kind, name):
+    finding = make_finding().model_copy(update={"kind": kind, "raised": None})
+    assert finding_status(finding, "UTC") == name

@@ -13,12 +13,6 @@ ASSOCIATION = "These are associations in the data, not proof of cause: test befo
 DISAGREEMENT = "The models disagree on which tags matter most, so no order is certain."
 TIES = "Tags marked “=” are too close to tell apart."
 LINKED = "Linked tags move together, so their shares are summed."
-FINDING_KINDS = {
-    "kpi_change": "KPI change",
-    "kpi_shift": "KPI shift",
-    "ranking_drift": "Ranking drift",
-    "instrument": "Instrument",
-}
 
 
 @dataclass(frozen=True)
@@ -119,6 +113,10 @@ def average_words(result: Result) -> str | None:
     return f"average {average}" if result.target_state is None else f"{average} “{result.target_state}”"
 
 
+def kind_name(finding: Finding) -> str:
+    return finding.kind.replace("_", " ").capitalize().replace("Kpi", "KPI")
+
+
 def finding_status(finding: Finding, zone: str) -> str:
     """The one date that it gives is the one in the finding's own words: when it began."""
     if finding.state == "resolved":
@@ -126,7 +124,7 @@ def finding_status(finding: Finding, zone: str) -> str:
     if finding.acknowledged:
         return "Acknowledged"
     if finding.raised is None:  # from a one-off analysis, where nothing is new or old
-        return FINDING_KINDS[finding.kind]
+        return kind_name(finding)
     if finding.state == "new":
         return "New"
     return (
