@@ -86,6 +86,12 @@ def test_a_decision_shows_at_once(site, cli, decision):
     )
 
 
+def test_rebaseline_says_that_the_next_run_has_no_baseline(site, cli):
+    assert runner.run(site.config, day(TODAY - 1)).results[0].baseline
+    assert "until it holds four weeks" in cli("rebaseline", "-c", site.path).out
+    assert runner.run(site.config).results[0].ranking_status == "no_baseline"
+
+
 def test_every_stored_window_has_a_report_that_links_to_its_neighbours(site, smtp_server):
     runner.backfill(site.config, day(TODAY - 1), day(TODAY))
     runner.backfill(site.config, day(10), day(11))

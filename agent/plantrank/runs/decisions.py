@@ -41,7 +41,10 @@ def rebaseline(config: Config, kpi: str) -> str:
                 store.acknowledge(finding.id)
         _show_decision(config, store, [kpi])
     when = moment(end, config.timezone)
-    return plain(f"The window of {kpi} that ends {when} is now normal. The next run judges against it.")
+    return plain(
+        f"The window of {kpi} that ends {when} is now normal. "
+        "The baseline starts again, so no shift or drift is raised until it holds four weeks."
+    )
 
 
 def write_report(config: Config, kpi: str, at: datetime | None) -> str:
