@@ -1,11 +1,15 @@
-"""Default runs of a simulated site, from PostgreSQL to sent mail.
+"""Default runs of a simulated site, from PostgreSQL to sent mail; and backfills. Run nothing else meanwhile.
 
-python -m tests.benchmarks.site_scale daily            one KPI, beside scikit-learn's ASVIM alone
-python -m tests.benchmarks.site_scale site --kpis 100  many KPIs that share tags
+python -m tests.benchmarks.site_scale daily            one KPI with 50 tags and a year of baseline
+python -m tests.benchmarks.site_scale site --kpis 100  many such KPIs, which share tags
+python -m tests.benchmarks.site_scale backfill         daily windows of simulated and real records
 python -m tests.benchmarks.site_scale growth           ten times the rows, tags and KPIs
+
+With --release, all but the last also run in that interpreter.
 """
 
 import argparse
+import sys
 import tempfile
 from contextlib import contextmanager
 from pathlib import Path
@@ -15,17 +19,15 @@ import pandas as pd
 import psycopg
 import sqlalchemy as sa
 import tomli_w
-from sklearn.ensemble import RandomForestRegressor
 
-from plantrank.analysis.measures import FORESTS
 from plantrank.demo.furnace import wandering
-from plantrank.importance.shapley.estimators import Approximate
-from plantrank.model.folds import blocked_folds
+from tests.benchmarks.installed import add_release_option
 from tests.benchmarks.processes import plantrank
-from tests.benchmarks.shapley_speed import refit
 from tests.support.databases import PostgreSQL
 from tests.support.mail import SmtpServer
+from tests.support.planted import plant_on, simulated_tags
 from tests.support.plants import START, day
+from tests.support.records import record
 
 WINDOW = 28
 
@@ -60,7 +62,7 @@ def load(url, frame):
 
 @contextmanager
 def site(n_kpis, n_tags, days, minutes=15):
-    """Gives a function that runs the window which ends on a day, and the simulated rows."""
+    """Gives a function that runs the window which ends on a day."""
     frame, chosen = simulate(n_kpis, n_tags, days, minutes)
     with tempfile.TemporaryDirectory() as folder, PostgreSQL().running() as server:
         url, mail, config = server.new_database(), SmtpServer(Path(folder)), Path(folder) / "plant.toml"
@@ -75,43 +77,74 @@ def site(n_kpis, n_tags, days, minutes=15):
             "kpis": kpis,
             "email": mail.settings(),
         }
-        config.write_text(tomli_w.dumps(settings))
 
-        def run(number):
+        def run(number, python=sys.executable):
+            state = {"state_dir": "now" if python == sys.executable else "release"}
+            config.write_text(tomli_w.dumps(settings | state))
             sent = len(mail.messages)
-            measured = plantrank("run", "-c", config, "--at", f"{day(number):%Y-%m-%d}")
+            measured = plantrank(
+                "run", "-c", config, "--at", f"{day(number):%Y-%m-%d}", python=python, cwd=folder
+            )
             assert len(mail.messages) == sent + 1
             return measured
 
         try:
-            yield run, frame
+            yield run
         finally:
             mail.stop()
 
 
-def daily(_options):
-    days = 364 + WINDOW + 1
-    with site(1, 50, days) as (run, frame):
-        print(f"First run, with a year's pull and baseline: {run(days - 1)}")
-        ours = run(days)
-    print(f"Daily run:                                  {ours}")
-    window = frame.iloc[-WINDOW * 96 :]
-    x, y, folds = window.iloc[:, :-1].to_numpy(), window.iloc[:, -1].to_numpy(), blocked_folds(len(window))
-    trees = FORESTS["plant"].n_estimators
-    theirs = len(folds) * refit(RandomForestRegressor, x, y, folds[2], Approximate(50).coalitions, trees)[0]
-    print(f"scikit-learn's ASVIM alone, {trees} trees: {theirs:.0f} s CPU, {theirs / ours.cpu:.1f}x")
+def versions(options):
+    return {"now": sys.executable} | ({"release": options.release} if options.release else {})
 
 
-def many(options):
-    with site(options.kpis, 50, options.days) as (run, _):
-        print(f"{options.kpis} KPIs, first run, with the pull and the baselines: {run(options.days)}")
+def print_side_by_side(job, measured):
+    for name, one in measured.items():
+        print(f"{job:28} {name:8} {one}", flush=True)
+    if "release" in measured:
+        now, release = measured["now"], measured["release"]
+        print(
+            f"{'':28} {release.wall / now.wall:.1f}x in wall time, {release.cpu / now.cpu:.1f}x in CPU time"
+        )
+
+
+def rounds(n_kpis, options):
+    days = options.days + WINDOW + 1
+    with site(n_kpis, 50, days) as run:
+        for job, number in (("first run", days - 1), ("daily run", days)):
+            measured = {name: run(number, python) for name, python in versions(options).items()}
+            print_side_by_side(f"{n_kpis} KPIs, {job}", measured)
+
+
+def backfill(options):
+    """Each version starts with an empty state, so the baseline is part of the cost."""
+    simulated = plant_on(simulated_tags(1000, 0.9, 70 + options.windows, 5), 1000).frame()
+    plants = {"simulated": (simulated, {"target": "kpi"})}
+    plants |= {
+        name: (record(name).frame, record(name).settings) for name in ("flotation", "turbine", "chiller")
+    }
+    for name, (frame, settings) in plants.items():
+        first = frame.index[0].ceil("D") + pd.Timedelta(days=60)
+        last = min(first + pd.Timedelta(days=options.windows - 1), frame.index[-1].floor("D"))
+        measured = {}
+        for version, python in versions(options).items():
+            with tempfile.TemporaryDirectory() as folder:
+                frame[:last].reset_index().to_parquet(Path(folder) / "rows.parquet")
+                config = {
+                    "sources": {"drop": {"type": "files", "path": "rows.parquet"}},
+                    "kpis": {"kpi": settings},
+                }
+                (Path(folder) / "plant.toml").write_text(tomli_w.dumps(config))
+                period = "--from", f"{first:%Y-%m-%d}", "--to", f"{last:%Y-%m-%d}"
+                measured[version] = plantrank("backfill", *period, python=python, cwd=folder)
+        print_side_by_side(f"{name}, {(last - first).days + 1} windows", measured)
 
 
 def growth(_options):
     """With one window of history, since a baseline's size has limits of its own."""
     days = 2 * WINDOW + 1
     for n_kpis, n_tags, minutes in ((1, 20, 30), (1, 20, 3), (1, 200, 30), (10, 20, 30)):
-        with site(n_kpis, n_tags, days, minutes) as (run, _):
+        with site(n_kpis, n_tags, days, minutes) as run:
             run(days - 1)
             print(
                 f"{n_kpis:2} KPIs, {n_tags:3} tags, {WINDOW * 1440 // minutes:6,} rows: {run(days)}",
@@ -120,10 +153,17 @@ def growth(_options):
 
 
 if __name__ == "__main__":
-    parts = {"daily": daily, "site": many, "growth": growth}
+    parts = {
+        "daily": lambda options: rounds(1, options),
+        "site": lambda options: rounds(options.kpis, options),
+        "backfill": backfill,
+        "growth": growth,
+    }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", choices=parts)
     parser.add_argument("--kpis", type=int, default=100)
-    parser.add_argument("--days", type=int, default=5 * WINDOW, help="of history; the least for drift")
+    parser.add_argument("--days", type=int, default=364, help="of baseline")
+    parser.add_argument("--windows", type=int, default=365, help="of a backfill")
+    add_release_option(parser)
     options = parser.parse_args()
     parts[options.part](options)

@@ -18,6 +18,7 @@ _TELLING = 0.25  # of the move that a straight line would need for the same amou
 _WORTH_A_LINE = 0.1  # of the difference
 _LEAST_LINE = 0.03  # of the KPI's standard deviation
 _OUTSIDE = 0.25  # of the rows
+_MISFIT = 0.12  # of an amount: a large move ends where the curve is known least
 _MOST_FURTHER = 5.0
 _COVERED = 0.5  # of the rows, for a tag's level to be told
 _MOVED = 2.0  # standard deviations of its usual days
@@ -176,7 +177,8 @@ def _moves(reading: Reading, usual: Summary, now: Summary) -> Iterator[AccountLi
             continue
         tags = sorted(tags, key=lambda tag: -_pull(reading, tag, usual, now))
         shares = model.terms.owners[np.isin(model.terms.tags, tags)].sum(axis=0)
-        amount = estimate(*model.amount((now.design - usual.design) * shares))
+        value, margin = model.amount((now.design - usual.design) * shares)
+        amount = estimate(value, float(np.linalg.norm([margin, _MISFIT * value, _LEAST_LINE * usual.spread])))
         players, outside = list(dict.fromkeys(map(rows.player_of, tags))), bool(set(tags) & set(now.outside))
         if outside:
             amount = _open_ended(reading, tags, usual, now, amount)
