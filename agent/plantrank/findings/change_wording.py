@@ -6,7 +6,7 @@ from datetime import datetime
 from plantrank.analysis.sentences import kpi_amount, kpi_levels
 from plantrank.findings.case import Case
 from plantrank.findings.wording import Words
-from plantrank_reports.formats import listing, number, numbers, with_unit
+from plantrank_reports.formats import listing, moment, number, numbers, with_unit
 from plantrank_reports.result import AccountLine, Change, Difference
 
 _MOST_LINES = 3
@@ -40,7 +40,8 @@ def change_words(
         said.append(f"No tag accounts for the other {kpi_amount(rows, difference.rest)}.")
     if difference and not lines:
         said.append(_without_a_cause(case, difference))
-    return Words(headline, " ".join(said) + case.moment.wording.since(began), _advice(case, lines))
+    said.append(f"These are means from {moment(began, case.moment.wording.zone)} on.")
+    return Words(headline, " ".join(said), _advice(case, lines))
 
 
 def extreme_words(case: Case, change: Change, difference: Difference | None, began: datetime) -> Words:
