@@ -7,6 +7,7 @@ import pandas as pd
 
 from plantrank.demo.furnace import wandering
 from tests.support.planted import SHARES
+from tests.support.planted_truth import Truth
 from tests.support.tables import short_stops
 
 DAY = pd.Timedelta("1D")
@@ -28,27 +29,27 @@ def moved(planted, seed, at, size, *, with_bystanders):
     """One driver's tag, and the tags with it stepped at `at` so that the KPI moves by `size` deviations.
 
     It is the least step that does so over two days, and at most six of the tag's own deviations. The tag's
-    own wandering must leave at least one deviation of it, counted from the four weeks before.
+    wandering and its interaction must leave at least one deviation of it, against the four weeks before.
     """
-    rng, tags = np.random.default_rng([seed, 5]), planted.tags
-    spread = usual_spread(planted.kpi(), at) / 3
+    rng, tags, kpi = np.random.default_rng([seed, 5]), planted.tags, planted.kpi()
+    spread, later, known = usual_spread(kpi, at), tags.index >= at, kpi.notna().to_numpy()
+    before, after = (
+        known & ~later & (tags.index >= at - 28 * DAY),
+        known & later & (tags.index < at + 2 * DAY),
+    )
     steps = np.outer(np.arange(0.1, 6, 0.1), rng.permutation([-1, 1])).ravel()
-    for idx in rng.permutation(len(planted.drivers)):
+    for idx in rng.permutation(len(planted.drivers)) if after.any() else ():
         driver = planted.drivers[idx]
-        lagged = driver.lagged(tags)[tags[driver.tag].notna()]
-        usual, values = (
-            driver.effect_at(lagged[at - 28 * DAY : at]).mean(),
-            lagged[at : at + 2 * DAY].to_numpy(),
-        )
-        for step in steps * driver.spread if len(values) else ():
-            now = driver.effect_at(values + step).mean()
-            added = now - driver.effect_at(values).mean()
-            if abs(added) >= size * spread and (now - usual) * np.sign(added) >= spread:
-                own, later = tags[driver.tag], tags.index >= at
-                along = bystanders(planted, driver.tag) if with_bystanders else []
-                slopes = {tag: own.cov(tags[tag]) / own.var() for tag in (driver.tag, *along)}
-                stepped = {tag: tags[tag] + slope * step * later for tag, slope in slopes.items()}
-                return driver.tag, tags.assign(**stepped)
+        own, values = tags[driver.tag], driver.lagged(tags).to_numpy()[after]
+        along = bystanders(planted, driver.tag) if with_bystanders else []
+        slopes = {tag: own.cov(tags[tag]) / own.var() for tag in (driver.tag, *along)}
+        for step in steps * driver.spread:
+            added = 3 * np.mean(driver.effect_at(values + step) - driver.effect_at(values))
+            if abs(added) < size * spread:
+                continue
+            stepped = tags.assign(**{tag: tags[tag] + slope * step * later for tag, slope in slopes.items()})
+            if Truth(planted, stepped).accounted([driver.tag], before, after) * np.sign(added) >= spread:
+                return driver.tag, stepped
     return None, tags
 
 
