@@ -308,3 +308,14 @@ def test_a_source_that_falls_silent_is_no_failure_of_its_instruments(site):
     site.set("air = NULL, energy = NULL", 13.2)
     (finding,) = runner.run(site.config, day(14)).results[0].findings
     assert sorted(finding.tags) == ["air", "energy"]
+
+
+@pytest.mark.parametrize("order", [("all", "part"), ("part", "all")])
+def test_an_outage_that_kpis_see_through_other_tags_is_one_finding(site, smtp_server, order):
+    kpis = {"all": KPI, "part": KPI | {"exclude": ["air"]}}
+    site.configure(kpis={name: kpis[name] for name in order})
+    site.set("air = 21.5, feed = 50.5", 6)
+    runner.run(site.config, day(9))
+    (whole,), (part,) = (site.stored(kpi)[0].findings for kpi in kpis)
+    assert (sorted(whole.tags), part.tags, part.id) == (["air", "feed"], ["feed"], whole.id)
+    assert text_of(smtp_server.messages[0]).count("To acknowledge") == 1

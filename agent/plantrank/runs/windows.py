@@ -10,6 +10,7 @@ from threadpoolctl import threadpool_limits
 
 from plantrank.analysis.measurement import Job, Measurement
 from plantrank.analysis.players import check_tags
+from plantrank.config.clock import AN_INSTANT
 from plantrank.config.plant import Config
 from plantrank.findings.baseline import BaselineCalendar
 from plantrank.findings.case import Case
@@ -26,7 +27,7 @@ from plantrank.runs.remedies import with_remedies
 from plantrank.store.store import Store
 from plantrank.table.prepare import prepare
 from plantrank.table.table import Table
-from plantrank_reports.result import Result
+from plantrank_reports.result import Finding, Result
 
 _BATCH = 16
 _REMEDIES_EVERY = 7  # steps
@@ -103,12 +104,20 @@ class WindowSeries:
         moment = Moment(self.kpi, span, ran_for, Wording(table.target, table.tags, clock.zone.key))
         fixed = reference.usual if reference and calendar.configured(memory.baseline) else None
         past = memory.baseline.troubles, memory.excursions
-        case = Case(prepared, reading, reference, settings, moment, since, *past, fixed=fixed)
+        is_faulty = any(table.period(one.rows).end > since for one in prepared.faults)
+        elsewhere = self._open_elsewhere(end) if is_faulty else []
+        case = Case(prepared, reading, reference, settings, moment, since, *past, elsewhere, fixed)
         judgement = judge(case, memory.findings, raw)
         prior = learnt.reference and learnt.reference.structure
         job = Job.of(table, span, settings, prior=prior, shifts=self.config.shifts, zone=clock.zone.key)
         judged = Judged.of(case, judgement, job, learnt.shares, calendar.left_out)
         return judged, table, memory.after(judgement.followed, span, table.target)
+
+    def _open_elsewhere(self, end: datetime) -> list[Finding]:
+        """The other KPIs' open findings, as of their last window up to `end`."""
+        others = (kpi for kpi in self.config.kpis if kpi != self.kpi)
+        memories = (_stored_memory(self.store, kpi, end + AN_INSTANT) for kpi in others)
+        return [one.finding for memory in memories if memory for one in memory.findings]
 
     def _result(self, judged: Judged, history: Table, measurement: Measurement) -> Result:
         result = judged.result(measurement, self.store.acknowledged(self.kpi))
