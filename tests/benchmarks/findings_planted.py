@@ -96,7 +96,7 @@ def figures(named, delay):
 
 
 def main():
-    parser = parser_for(__doc__, cases=25)
+    parser = parser_for(__doc__, cases=15)
     parser.add_argument("--beside-cases", type=int, default=1, help="of each kind, for the rivals")
     add_release_option(parser)
     options = parser.parse_args()

@@ -4,8 +4,6 @@ Plots go to .benchmarks/findings-real/. The turbine and the flotation plant were
 slow, so it gets ASVIM alone and longer steps, in which it may miss a short finding.
 """
 
-import shutil
-
 import matplotlib.pyplot as plt
 import pandas as pd
 
@@ -72,6 +70,8 @@ def followed(name, options, events):
         versions["release"] = backfilled_by(
             options.release, real.frame, settings, ends[:: options.release_step]
         )
+    for earlier in PLOTS.glob(f"{name}-*.png"):
+        earlier.unlink()
     for finding in new_findings(versions["now"]):
         print(f"{name} {finding.raised:%Y-%m-%d} {finding.kind}: {finding.headline}", flush=True)
         plot(real, finding, PLOTS / f"{name}-{finding.raised:%Y-%m-%d}-{finding.id}.png")
@@ -116,8 +116,7 @@ def main():
     parser.add_argument("--release-step", type=int, default=14, help="in days")
     add_release_option(parser)
     options, events = parser.parse_args(), []
-    shutil.rmtree(PLOTS, ignore_errors=True)
-    PLOTS.mkdir(parents=True)
+    PLOTS.mkdir(parents=True, exist_ok=True)
     print(__doc__)
     with Cases(options) as cases:
         rows = cases.rows(lambda name, _: followed(name, options, events), cases=1)

@@ -36,7 +36,7 @@ FIGURES = [
 ]
 
 if __name__ == "__main__":
-    with Cases(parser_for(__doc__, cases=30, kinds=HELD_OUT, unit="windows").parse_args()) as cases:
+    with Cases(parser_for(__doc__, cases=25, kinds=HELD_OUT, unit="windows").parse_args()) as cases:
         print(__doc__)
         rows = cases.rows(case)
         print_figures("On its own", rows[rows.how == "alone"], FIGURES)
