@@ -222,7 +222,10 @@ def _pull(reading: Reading, tag: str, usual: Summary, now: Summary) -> float:
     """How far a tag of the model moved. The one that moved furthest speaks for its set."""
     if tag not in reading.response.influence or tag not in usual.tags or tag not in now.tags:
         return -1.0
-    return abs(now.tags[tag].mean - usual.tags[tag].mean) / max(usual.tags[tag].spread, np.finfo(float).tiny)
+    terms = reading.response.terms
+    return float(
+        abs(now.tags[tag].mean - usual.tags[tag].mean) / terms.curves.scale[terms.inputs_of([tag])[0]]
+    )
 
 
 def _levels(

@@ -178,8 +178,8 @@ def _odd_days(reading: Reading, fitted: Fitted) -> Flags:
     residual = reading.days.means(reading.y - fitted.model.weights @ reading.design)
     sizes = np.abs(residual - np.median(residual))
     odd = sizes > max(_ODD * 1.48 * np.median(sizes), _ODD_MATTERS * fitted.model.kpi_spread)
-    if len(odd) < 14 or odd.mean() > _MOST_ODD:
-        return np.zeros_like(odd)
     # A mishap begins and ends in the middle of a day.
     beside = np.convolve(odd, np.ones(3), "same") > 0
-    return odd | (beside & (sizes > 2 * 1.48 * np.median(sizes)))
+    whole = odd | (beside & (sizes > 2 * 1.48 * np.median(sizes)))
+    rest = reading.y[reading.days.rows(~whole)]
+    return whole & (len(odd) >= 14 and odd.mean() <= _MOST_ODD and len(rest) >= MIN_ROWS and np.ptp(rest) > 0)
