@@ -11,7 +11,7 @@ from pathlib import Path
 import time_machine
 from hypothesis import Phase, settings
 from hypothesis import strategies as st
-from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule
+from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
 
 from plantrank.publish.report_files import render_site_index, report_path
 from plantrank.publish.status import describe_status, scrape
@@ -48,6 +48,15 @@ class Operators(RuleBasedStateMachine):
         self.told = Counter()
         self.gap_was_filled = self.has_run = False  # what was found around a gap may go with it
         self.run("run")
+
+    @initialize(fault=st.sampled_from(["freeze", "offset", None]))
+    def begin(self, fault):
+        """Mostly with a finding, which a short run would seldom come to by chance."""
+        self.nothing_is_mailed_twice_or_wrongly_called_well()
+        if fault:
+            self.break_or_mend_the_plant(fault)
+            self.no_open_finding_disappears_without_cause()
+            assert self.open
 
     def configure(self):
         self.site.configure(kpis={self.kpi: KPI | self.keys}, sources={self.source: DROPS | self.source_keys})
