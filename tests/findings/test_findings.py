@@ -197,6 +197,21 @@ def test_weeks_in_which_nobody_ran_it_do_not_enter_the_baseline():
         assert result.baseline.end <= day(44)
 
 
+def test_what_began_or_ended_while_nobody_ran_it_is_told_by_the_next_run():
+    frame = shifted(37)
+    watcher = watch(frame)
+    watcher.run(day(FIRST))
+    (finding,) = watcher.run(day(67)).findings
+    assert (finding.kind, finding.state) == ("kpi_shift", "new")
+    assert abs(finding.began - day(37)) < pd.Timedelta("1D")
+    later = watcher.run(day(68))
+    assert (states([later]), later.baseline.end <= day(37.5)) == (["open"], True)
+
+    frame.loc[day(41) :, "kpi"] -= 1.2
+    watcher = watch(frame)
+    assert states([*follow(watcher, FIRST, 39), *follow(watcher, 67, 68, 1)]) == ["new", "resolved"]
+
+
 def test_a_bad_week_before_the_first_run_is_left_out_and_hides_no_shift():
     frame = shifted(60)
     frame.loc[day(10) : day(17), "kpi"] *= 1.2

@@ -2,11 +2,11 @@
 
 from datetime import datetime, timedelta
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from plantrank.findings.baseline import BaselineCalendar, BaselineMemory, merged
 from plantrank.findings.life import Tracked, resolved
-from plantrank_reports.result import Period
+from plantrank_reports.result import Finding, Period
 
 _OF_THE_MODEL = ("kpi_shift", "ranking_drift")
 _MOST_EXCURSIONS = 20
@@ -20,6 +20,7 @@ class Memory(BaseModel):
     excursions: list[Period] = []  # changes of the KPI from which it came back
     end: datetime | None = None  # of the window that left this memory
     target: str | None = None
+    untold: list[str] = Field(default=[], exclude=True)  # findings that no stored window has shown
 
     def after(self, followed: list[Tracked], window: Period, target: str) -> "Memory":
         troubles, excursions = list(self.baseline.troubles), list(self.excursions)
@@ -38,6 +39,20 @@ class Memory(BaseModel):
             end=window.end,
             target=target,
         )
+
+    def unseen(self, before: "Memory", shown: list[Finding]) -> "Memory":
+        """After a window that is not stored: the next must still tell what began or ended in it."""
+        told = {one.finding.id for one in before.findings} - set(before.untold)
+        ended = [Tracked(finding=one) for one in shown if one.state == "resolved" and one.id in told]
+        untold = [one.finding.id for one in self.findings if one.finding.id not in told]
+        return self.model_copy(update={"findings": [*self.findings, *ended], "untold": untold})
+
+    def as_told(self, findings: list[Finding]) -> list[Finding]:
+        return [
+            one.model_copy(update={"state": "new"}) if one.id in self.untold else one
+            for one in findings
+            if not (one.id in self.untold and one.state == "resolved")
+        ]
 
 
 def remembered(

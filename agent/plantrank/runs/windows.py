@@ -31,6 +31,7 @@ from plantrank_reports.result import Finding, Result
 
 _BATCH = 16
 _REMEDIES_EVERY = 7  # steps
+_DAYS_BETWEEN_LOOKS, _MOST_LOOKS = 7, 60  # at time that no run has covered
 
 
 @dataclass(frozen=True)
@@ -46,7 +47,8 @@ def history_start(config: Config, kpi: str, end: datetime, store: Store) -> date
     baseline_start = clock.floor(
         BaselineCalendar(settings, clock).earliest(memory.baseline), settings.interval
     )
-    return min(baseline_start, habits_start(window_ending(end, settings, clock).start, settings, clock))
+    first = min([end, *_skipped(config, kpi, memory, end)])
+    return min(baseline_start, habits_start(window_ending(first, settings, clock).start, settings, clock))
 
 
 @dataclass
@@ -66,7 +68,7 @@ class WindowSeries:
             batch = []
             with threadpool_limits(1):  # sums in another order would give other last digits
                 for end in ends[first : first + _BATCH]:
-                    judged, history, memory = self.judged(end, memory)
+                    judged, history, memory = self.judged(end, self._caught_up(memory, end))
                     batch.append((judged, history, memory))
             measurements = self.measuring.all([judged.job for judged, _, _ in batch])
             for (judged, history, after), measurement in zip(batch, measurements, strict=True):
@@ -75,6 +77,14 @@ class WindowSeries:
     @cached_property
     def _references(self) -> References:
         return References(self.config, self.kpi, self.data, self.store, self.measuring)
+
+    def _caught_up(self, memory: Memory | None, end: datetime) -> Memory | None:
+        """Judges the weeks in which nobody ran it. A shift that began in them would pass for normal."""
+        for look in _skipped(self.config, self.kpi, memory, end):
+            assert memory
+            judged, _, after = self.judged(look, memory)
+            memory = after.unseen(memory, judged.fields["findings"])
+        return memory
 
     def judged(self, end: datetime, previous: Memory | None) -> tuple[Judged, Table, Memory]:
         """All of a window but its ranking; the table that it was read with; and the next one's memory."""
@@ -108,6 +118,7 @@ class WindowSeries:
         elsewhere = self._open_elsewhere(end) if is_faulty else []
         case = Case(prepared, reading, reference, settings, moment, since, *past, elsewhere, fixed)
         judgement = judge(case, memory.findings, raw)
+        judgement.fields["findings"] = memory.as_told(judgement.fields["findings"])
         prior = learnt.reference and learnt.reference.structure
         job = Job.of(table, span, settings, prior=prior, shifts=self.config.shifts, zone=clock.zone.key)
         judged = Judged.of(case, judgement, job, learnt.shares, calendar.left_out)
@@ -129,6 +140,17 @@ class WindowSeries:
             judged.window.end, min(_REMEDIES_EVERY * step, max(step, timedelta(days=7)))
         )
         return with_remedies(result, judged.job, history, self.measuring, end)
+
+
+def _skipped(config: Config, kpi: str, memory: Memory | None, end: datetime) -> list[datetime]:
+    """The ends of windows, a week apart, between the one that left this memory and `end`."""
+    if not (memory and memory.end):
+        return []
+    settings = config.kpis[kpi]
+    day = BaselineCalendar(settings, config.clock).day
+    week = _DAYS_BETWEEN_LOOKS * day
+    n_looks = min((end - memory.end - day) // week, _MOST_LOOKS)
+    return [config.clock.floor(end - back * week, settings.interval) for back in range(n_looks, 0, -1)]
 
 
 def _stored_memory(store: Store, kpi: str, end: datetime) -> Memory | None:
