@@ -60,3 +60,10 @@ def test_a_baseline_lies_within_the_data_and_ends_before_the_window_does(
     assert all(first <= start <= end < anchor + later for start, end in periods)
     assert all(end <= 200 or start >= 210 for start, end in periods)
     assert all(one[1] < other[0] for one, other in pairwise(periods))
+
+
+@given(st.integers(0, 100), st.integers(1, 400))
+def test_a_baseline_never_shrinks(anchor, later):
+    memory = BaselineMemory(anchor=day(anchor))
+    today, tomorrow = (days_of(memory, 0, anchor + later + days) or [(0, 0)] for days in (0, 1))
+    assert today[-1][1] <= tomorrow[-1][1]

@@ -41,9 +41,11 @@ class BaselineCalendar:
         """For the window that ends at `end`, oldest first. Earlier runs have looked as far as `judged`."""
         start, fixed = max(self.earliest(memory), first_sample), self.configured(memory)
         latest = min(end - _WAITING_DAYS * self.day, max(judged - _WAITING_DAYS * self.day, memory.anchor))
-        young = latest - start < _YOUNG_DAYS * self.day
-        step = (_YOUNG_STEP if young else _STEP) * self.day
-        edge = self._last_edge(memory.anchor, latest, step)
+        step, young_until = _STEP * self.day, min(latest, start + _YOUNG_DAYS * self.day)
+        edge = max(
+            self._last_edge(memory.anchor, latest, step),
+            self._last_edge(memory.anchor, young_until, _YOUNG_STEP * self.day),
+        )
         if fixed:
             edge = fixed.end if fixed.end < end else min(edge, fixed.end)
         else:
