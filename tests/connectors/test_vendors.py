@@ -69,10 +69,11 @@ def test_an_answer_cut_at_a_cap_is_refused_and_one_that_just_fills_it_is_not(pos
                 call()
 
 
-def test_a_cap_of_all_nines_is_found_too(postgresql_url):
+@pytest.mark.parametrize("cap", [99, 77])
+def test_a_cap_of_any_size_is_found(postgresql_url, cap):
     rows = [(time, "a", 1.0, 0) for time in every(4, datetime(2024, 5, 1), 150)]
-    with pytest.raises(SourceError, match="cut at 99 rows"):
-        linked(postgresql_url, rows, 99).read(["a"], *DAY)
+    with pytest.raises(SourceError, match=f"cut at {cap} rows"):
+        linked(postgresql_url, rows, cap).read(["a"], *DAY)
 
 
 def test_a_limit_left_in_a_query_is_a_cap_too(any_database_url):

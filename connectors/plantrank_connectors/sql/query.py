@@ -1,6 +1,5 @@
 """Rows from a user's query."""
 
-import re
 from collections.abc import Iterable, Sequence
 from datetime import datetime, timedelta
 from typing import Any
@@ -32,6 +31,7 @@ class QueryRelation(Relation):
         """Find what the query compares :start and :end with, by trying dates, then text, then numbers."""
         self._query = str(self.settings.query)
         self._found_whole: set[tuple[Any, ...]] = set()
+        self._largest_whole = 2  # rows
         is_sqlite = self.session.connection.dialect.name == "sqlite"
         forms: list[TimeForm] = (
             [IsoText(), Epoch(1)] if is_sqlite else [Instants(bare=True), IsoText(), Epoch(1)]
@@ -109,7 +109,8 @@ class QueryRelation(Relation):
             return int(self.session.execute(rows).scalar_one())
 
         whole = count(start, end)
-        while self._could_be_a_cap(whole) and end - start >= 2 * _HOUR:
+        # A cap is one number, so an answer below one that was whole needs no check.
+        while whole >= self._largest_whole and end - start >= 2 * _HOUR:
             step = _DAY if end - start >= 2 * _DAY else _HOUR  # so as not to split a query's averages
             middle = start + (end - start) // step // 2 * step
             earlier, later, both = count(start, middle), count(middle, end), count(middle, middle)
@@ -119,13 +120,9 @@ class QueryRelation(Relation):
                     "the query, or raise the linked server's limit, such as MAXROWS or RowCount"
                 )
             if earlier and later:
+                self._largest_whole = whole
                 return
             start, end = (start, middle) if earlier else (middle, end)
-
-    def _could_be_a_cap(self, count: int) -> bool:
-        """A round number, in tens or in twos, one just below it, or one that the query itself holds."""
-        is_round = count % 50 in (0, 49) or 1 in (count.bit_count(), (count + 1).bit_count())
-        return (is_round and count >= 50) or (count > 1 and str(count) in re.findall(r"\d+", self._query))
 
     def searches(self, *, latest_first: bool) -> Iterable[TimeRange]:
         return self.recent_first() if latest_first else widening(*self.history)
