@@ -207,6 +207,8 @@ class EffectScan:
         leverage = np.minimum(moves**2 / information[:, None], 0.9)
         without_each = (left - slopes[:, None] * moves) / (1 - leverage)
         noise = np.maximum(noise, (leverage * without_each**2).sum(axis=1))
+        strongest_pull = (moves * without_each * np.sign(slopes)[:, None]).max(axis=1) / information
+        sizes = np.maximum(np.abs(slopes) - strongest_pull, 0)  # no one row may make the case
         habits = [self.habits.get(one.key, SlopeHabit()) for one in directions]
         doubts = np.array(
             [
@@ -223,7 +225,7 @@ class EffectScan:
         )
         variance = doubts.sum(axis=0) + np.finfo(float).tiny ** 0.25
         z = normal_score(
-            np.abs(slopes) / np.sqrt(variance),
+            sizes / np.sqrt(variance),
             variance**2 / np.maximum((doubts**2 / dofs).sum(axis=0), variance**2 / 1e3),
         )
         costs = np.array([self._cost(direction.lag) for direction in directions])

@@ -169,7 +169,7 @@ def test_a_drop_that_lies_within_the_repeated_hour_is_left_out_and_reported(tmp_
         ("bad.csv", bytes(range(256)) * 4),
         ("bad.xlsx", b"PK\x03\x04 cut"),
         ("bad.parquet", b"PAR1\x15 cut"),
-        ("bad.csv.gz", gzip.compress(b"time,x\n")[:-5]),
+        ("bad.csv.gz", gzip.compress(b"time,x\n", mtime=0)[:-5]),
     ],
 )
 def test_a_broken_file_is_reported_until_it_is_gone(folder, name, content):
