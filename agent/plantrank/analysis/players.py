@@ -21,6 +21,7 @@ SHIFT = "shift"  # as a value of `by`
 _DELAY_SHARE = 20  # by default the longest delay is this part of the window
 _MOST_DELAY_SHARE = 3
 _CALENDAR = 0.9  # the correlation of a tag's steps with those of a day or a week before
+_IN_STEP = 0.85  # the correlation of a tag's steps with the KPI's
 _LONGEST_CYCLE_ROW = timedelta(hours=4)
 
 
@@ -94,16 +95,29 @@ def kpi_rows(
         rows.frame, {tag: names for tag, names in rows.columns_of.items() if tag not in results}
     )
     configured = {tag for tag, facts in table.tags.items() if facts.delay is not None}
+    y = as_number(rows.target, state)
+    untimed = {
+        column.tag
+        for column, values in x.items()
+        if _steps_with(values, y) or (pace and _keeps_the_calendar(values, pace))
+    }
     signals = Signals(
         x=x,
-        y=as_number(rows.target, state),
+        y=y,
         hours=times.as_unit("s").asi8 % 86_400 / 3600 if pace and pace <= _LONGEST_CYCLE_ROW else None,
         longest_delay=longest_delay(table, settings, window_rows or len(table.frame) - first) // rows.stride,
-        timed=configured | {column.tag for column in x if pace and _keeps_the_calendar(x[column], pace)},
+        timed=configured | untimed,
         decided={tag for tag, facts in table.tags.items() if facts.role},
     )
     left_out = rows.left_out | dict.fromkeys(results, 'its role is "consequence"')
     return KpiRows(table, rows, signals, state, settings.groups, left_out)
+
+
+def _steps_with(values: Floats, y: Floats) -> bool:
+    """A tag that takes the KPI's every step with it has no delay, whatever a fit might gain from one."""
+    steps = np.diff([values[-20_000:], y[-20_000:]])
+    own, kpi = np.where(np.isnan(steps).any(axis=0), 0.0, steps)
+    return bool(abs(own @ kpi) > _IN_STEP * np.sqrt((own @ own) * (kpi @ kpi)))
 
 
 def _keeps_the_calendar(values: Floats, pace: timedelta) -> bool:

@@ -81,9 +81,8 @@ class Ranker:
             yield tag, self._scaled(self._parts[tag])
             return
         timing = self.structure.lag_of(tag)
-        if timing and timing.gates and tag in self._parts:  # trees hardly find a sign that flips with a state
-            involved = self.model.terms.owners[self.model.terms.tags.index(tag)] > 0
-            yield f"{tag} (in each state)", (self.model.weights * involved) @ self._design
+        if timing and timing.gates and (by_state := self._by_state(tag)) is not None:
+            yield f"{tag} (in each state)", by_state
         if is_state(frame[name := self.rows.rows.columns_of[tag][0]]):
             yield name, frame[name].shift(timing.dead_time if timing else 0).array
             lags = [lag for lag in self.structure.lags if lag.column.tag == tag and lag.time_constant]
@@ -98,6 +97,21 @@ class Ranker:
         for place, lag in enumerate(lags):
             name = lag.column.name + (f" ({place})" if place or lag.column.state else "")
             yield name, self._scaled(signals.lagged(lag, gaps=True))
+
+    def _by_state(self, tag: str) -> Floats | None:
+        """Its effect, where that mostly depends on a state. Trees hardly find a sign that flips."""
+        if tag not in self._parts:
+            return None
+        model = self.model
+        whole = (model.weights * (model.terms.owners[model.terms.tags.index(tag)] > 0)) @ self._design
+        pooled = (model.weights * model.own([tag])) @ self._design
+        known = self.rows.known
+        (depends, shared), _ = np.cov((whole - pooled)[known], self.rows.signals.y[known])
+        # Among linked tags such terms can be large and cancel, and then the KPI does not show them.
+        is_shown = depends / 2 < shared < 2 * depends
+        return (
+            whole if is_shown and depends > max(pooled[known].var(), _MISSED * model.kpi_spread**2) else None
+        )
 
     @cached_property
     def playing(self) -> list[str]:

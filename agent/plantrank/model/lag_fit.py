@@ -12,7 +12,7 @@ from plantrank.model.problem import Floats
 from plantrank.model.signals import Lag, Signals
 
 _FALSE_DRIVER = 0.002  # the chance, for all tags together
-_MATTERS = 0.003  # of the KPI's variance, or else a tenfold share of what is left after whitening
+_MATTERS = 0.003  # of the KPI's variance, as it is or whitened
 _LEAST_WINDOW = 500  # rows
 _MISFIT = 0.002  # of the KPI's variance
 _INTERVAL = (
@@ -105,10 +105,9 @@ class LagFit:
     def surplus(self, idx: int, chance: float) -> float:
         """The term's χ² beyond what it needs to be sure. Far below zero where it is too small to matter."""
         lag, gain = self.terms[idx].lag, self.gain(idx)
-        if (
-            gain < 10 * _MATTERS * self.squares
-            and self.effect(idx)[self._known].var() < _MATTERS * self._variance
-        ):
+        # Where little is left to explain, some delay of some tag fits a part of it.
+        whole = float(self._white_y @ self._white_y) if lag.delay else 10 * self.squares
+        if gain < _MATTERS * whole and self.effect(idx)[self._known].var() < _MATTERS * self._variance:
             return -np.inf
         cost = 3 * np.log1p(lag.delay) + 2 * (lag.time_constant > 0) + 2 * (len(self._weights[idx]) - 2)
         return gain / chance - cost - self.bar
