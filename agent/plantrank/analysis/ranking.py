@@ -18,7 +18,6 @@ from plantrank.model.folds import blocked_folds
 from plantrank.model.forest import ForestSettings
 from plantrank.model.problem import Flags, Floats, Problem, is_state, make_problem
 from plantrank.model.response import ResponseModel
-from plantrank.model.signals import Lag
 from plantrank.model.structure import Structure
 from plantrank_reports.result import SHAPLEY_MEASURES, BorutaVerdict, Halves, Score
 
@@ -87,12 +86,7 @@ class Ranker:
             yield name, frame[name].shift(timing.dead_time if timing else 0).array
             lags = [lag for lag in self.structure.lags if lag.column.tag == tag and lag.time_constant]
         else:
-            own = {lag.column: lag for lag in self.structure.lags}
-            columns = [column for column in signals.x if column.tag == tag]
-            lags = [
-                own.get(one) or (timing or Lag(column=one)).model_copy(update={"column": one})
-                for one in columns
-            ]
+            lags = [self.structure.lag_for(column) for column in signals.x if column.tag == tag]
             lags += [echo for echo in self.structure.echoes if echo.column.tag == tag]
         for place, lag in enumerate(lags):
             name = lag.column.name + (f" ({place})" if place or lag.column.state else "")
@@ -165,7 +159,7 @@ class Ranker:
     def rank(self) -> dict[str, Any]:
         """The fields of a measurement."""
         everyone, playing = list(self.rows.players), self.playing
-        measurers = {tuple(players): self.measurer(players) for players in {tuple(playing)} if players}
+        measurers = dict[tuple[str, ...], Measurer]()
         runs: dict[str, tuple[list[str], list[Any]]] = {}
         for name in dict.fromkeys(("asvim", *self.settings.measures)):
             players = everyone if MEASURES[name].tests_everyone else playing

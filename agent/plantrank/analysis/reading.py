@@ -1,5 +1,6 @@
 """A KPI's rows as a model of its response sees them, day by day."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from functools import cached_property
@@ -86,6 +87,10 @@ class Reading:
     def missing(self) -> Flags:
         """(inputs, rows)"""
         return np.isnan(self.response.terms.x(self.rows.signals, gaps=True))
+
+    def lacks(self, tags: Collection[str]) -> Flags:
+        """Per row: whether an input of one of these tags is unknown."""
+        return np.asarray(self.missing[self.response.terms.inputs_of(tags)].any(axis=0))
 
     @cached_property
     def residual(self) -> Floats:

@@ -15,7 +15,8 @@ from plantrank.findings.effect_scan import Change, EffectScan
 from plantrank.findings.leaning import SPANS
 from plantrank.findings.life import Moment, Tracked
 from plantrank.findings.reference import Reference
-from plantrank.model.problem import Flags
+from plantrank.findings.wording import Wording
+from plantrank.model.problem import Flags, Floats
 from plantrank.table.prepare import Prepared
 from plantrank_reports.result import Difference, Finding, Period
 
@@ -109,13 +110,13 @@ class Case:
         ]
         return self.scan.measure([(lag, row) for lag, row in since if row < len(reading.y)])
 
-    def added_by(self, changes: Sequence[Change]) -> np.ndarray:
-        """Per row of the reading."""
-        added = np.zeros(len(self.reading.y))
-        for change in changes:
+    def unexplained(self, followed: Sequence[Tracked]) -> Floats:
+        """Per row that can be judged: the residual, less what the open drifts add."""
+        reading, added = self.reading, np.zeros(len(self.reading.y))
+        for change in self.changes(followed):
             n_rows = len(change.added) - change.first_row
             added[-n_rows:] += change.added[-n_rows:]
-        return added
+        return np.where(reading.judged, reading.residual - added, np.nan)
 
     def usual_days(self, before: datetime) -> Flags:
         """The four running weeks before this time, less the days on which the KPI was away.
@@ -133,12 +134,13 @@ class Case:
         clear = earlier & days.outside(self.excursions)
         return clear if clear.sum() >= FEWEST_USUAL_DAYS else earlier
 
+    def has_usual(self, before: datetime) -> bool:
+        return bool(self.fixed or self.usual_days(before).sum() >= FEWEST_USUAL_DAYS)
+
     def usual(self, before: datetime) -> Summary | None:
-        if self.fixed:
+        if self.fixed or not self.has_usual(before):
             return self.fixed
         days, chosen = self.reading.days, self.usual_days(before)
-        if chosen.sum() < FEWEST_USUAL_DAYS:
-            return None
         period = days.period(*np.flatnonzero(chosen)[[0, -1]])
         return summarise(self.reading, days.rows(chosen), period, self.normal_days(before))
 
@@ -159,5 +161,7 @@ class Case:
         contrast = held @ now / max(now.sum(), 1) - held @ before / max(before.sum(), 1)
         return EffectAmount([scanned.player_of(change.tag)], *change.amount(contrast))
 
-    def with_state(self) -> Moment:
-        return replace(self.moment, wording=replace(self.moment.wording, state=self.reading.rows.state))
+    @property
+    def wording(self) -> Wording:
+        """With the state that a categorical KPI is told by."""
+        return replace(self.moment.wording, state=self.reading.rows.state)

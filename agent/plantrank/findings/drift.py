@@ -84,7 +84,7 @@ def _told(
         for tag in (*one.rivals, *case.reading.linked_to(one.tag))
     )
     rivals = [player for player in dict.fromkeys(alike) if player not in named]
-    return named + rivals, case.with_state().wording.drift(moves, began, rivals)
+    return named + rivals, case.wording.drift(moves, began, rivals)
 
 
 def _size(case: Case, changes: Sequence[Change]) -> float:

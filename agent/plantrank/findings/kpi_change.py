@@ -163,6 +163,9 @@ def _is_large(
 def _by_a_tag(case: Case, normal: np.ndarray, spans: list[int]) -> _Sign | None:
     """The KPI wanders with all its tags together, so one tag's move shows sooner in that tag's own part."""
     reading, days = case.reading, case.reading.days
+    if not spans or len(days) <= 14:
+        return None
+    usual_lately = case.usual_days(days.start_of(-2))
     parts = {
         tag: part
         for tag, part in reading.parts.items()
@@ -170,15 +173,12 @@ def _by_a_tag(case: Case, normal: np.ndarray, spans: list[int]) -> _Sign | None:
     }
     bar = case.bar(_TAGS_BUDGET, 3 * len(parts))
     for tag, whole in parts.items():
-        absent = reading.missing[reading.response.terms.inputs_of([tag])].any(axis=0)
-        part = np.where(absent | ~reading.rows.known, np.nan, whole)
+        part = np.where(reading.lacks([tag]) | ~reading.rows.known, np.nan, whole)
         daily = days.means(part)
-        usual_part = (
-            float(np.nanmean(np.r_[daily[case.usual_days(days.start_of(-2))], np.nan][:-1]))
-            if len(days) > 14
-            else np.nan
-        )
-        if not spans or not abs(daily[-1] - usual_part) >= _MATTERS * _BACKED * reading.response.kpi_spread:
+        if (
+            not abs(daily[-1] - np.nanmean(daily[usual_lately]))
+            >= _MATTERS * _BACKED * reading.response.kpi_spread
+        ):
             continue
         starts = [
             onset(case, part - (np.nanmean(daily[-step.days :]) - step.size), step.days)
@@ -229,7 +229,7 @@ def _follow_one(case: Case, tracked: Tracked, others: list[Tracked]) -> Tracked:
             else "It is back to how it usually keeps its limits."
         )
         return fading(tracked, case.moment, _HOLD_DAYS * days.length, why)
-    began_before_these_rows = case.usual(began) is None and before.usual != before.actual
+    began_before_these_rows = not case.has_usual(began) and before.usual != before.actual
     if before.aspect != "mean" or began_before_these_rows:
         return Tracked(finding=updated(tracked).finding, size=tracked.size, silent=tracked.silent)
     tags, change, words = _stated(case, _Sign(began, broken.limit if broken else None), others)

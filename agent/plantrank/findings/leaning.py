@@ -77,14 +77,8 @@ def _standard(values: Floats, known: np.ndarray) -> Floats:
 
 
 def lags_to_watch(reading: Reading) -> list[Lag]:
-    """Each column at the lag that the model has for it or for a linked one, or else at once."""
     assert reading.structure
-    own = {lag.column: lag for lag in reading.structure.lags}
-    return [
-        own.get(column)
-        or (reading.structure.lag_of(column.tag) or Lag(column=column)).model_copy(update={"column": column})
-        for column in reading.rows.signals.x
-    ]
+    return [reading.structure.lag_for(column) for column in reading.rows.signals.x]
 
 
 def slope_habits(reading: Reading) -> dict[str, SlopeHabit]:

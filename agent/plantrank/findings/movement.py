@@ -6,7 +6,7 @@ import numpy as np
 
 from plantrank.analysis.days import Wander
 from plantrank.findings.case import USUAL_DAYS, Case
-from plantrank.findings.moves import by_player, shares_and_ranks
+from plantrank.findings.moves import by_player, move_between, shares_and_ranks
 from plantrank_reports.result import Move
 
 _BUDGET = 0.03  # of the false alerts
@@ -28,10 +28,7 @@ def varying_tags(case: Case) -> list[tuple[Move, datetime]]:
     )
     found = []
     for player in (player for player in parts if abs(new[player][0] - old[player][0]) >= _LARGE):
-        absent = reading.missing[reading.response.terms.inputs_of(reading.rows.players.get(player, []))].any(
-            axis=0
-        )
-        part = np.where(absent, np.nan, parts[player])
+        part = np.where(reading.lacks(reading.rows.players.get(player, [])), np.nan, parts[player])
         floor = (0.02 * reading.response.kpi_spread) ** 2
         swing = np.log(np.maximum(days.means(part**2) - days.means(part) ** 2, 0) + floor) / 2
         if np.isnan(swing[lately]).any() or np.isnan(swing[earlier]).mean() > 0.5:
@@ -44,16 +41,5 @@ def varying_tags(case: Case) -> list[tuple[Move, datetime]]:
             and way * step.size >= np.log(_RATIO)
             and way * step.z >= case.bar(_BUDGET, len(reading.parts))
         ):
-            shares = {
-                "old_share": old[player][0],
-                "old_rank": old[player][1],
-                "new_share": new[player][0],
-                "new_rank": new[player][1],
-            }
-            found.append(
-                (
-                    Move.model_validate({"player": player, "cause": "movement"} | shares),
-                    days.start_of(n_days - _LASTS),
-                )
-            )
+            found.append((move_between(player, old, new, "movement"), days.start_of(n_days - _LASTS)))
     return found

@@ -20,6 +20,8 @@ _FEWEST_ROWS = 20
 _GONE = 0.3  # an effect this small beside the other is as good as none
 _CLEARER = 1.5  # for a pair of values other than the quartiles to be quoted
 
+Standings = dict[str, tuple[float, int]]  # by player: its share and its rank
+
 
 def matters(reading: Reading, change: Change) -> bool:
     """It moves the tag's share of the KPI's variation by five points, or would if it were not a reversal."""
@@ -36,10 +38,29 @@ def matters(reading: Reading, change: Change) -> bool:
     )
 
 
-def shares_and_ranks(parts: dict[str, Floats], rest: float) -> dict[str, tuple[float, int]]:
+def shares_and_ranks(parts: dict[str, Floats], rest: float) -> Standings:
     variances = np.array([part.var() for part in parts.values()])
     shares = variances / max(variances.sum() + rest, np.finfo(float).tiny)
     return dict(zip(parts, zip(shares.tolist(), ranks(shares).tolist(), strict=True), strict=True))
+
+
+def move_between(
+    player: str,
+    old: Standings,
+    new: Standings,
+    cause: Literal["effect", "movement"],
+    effect: ChangedEffect | None = None,
+) -> Move:
+    (old_share, old_rank), (new_share, new_rank) = old[player], new[player]
+    return Move(
+        player=player,
+        old_share=old_share,
+        new_share=new_share,
+        old_rank=old_rank,
+        new_rank=new_rank,
+        cause=cause,
+        effect=effect,
+    )
 
 
 def by_player(reading: Reading, parts: dict[str, Floats]) -> dict[str, Floats]:
@@ -64,18 +85,7 @@ def effect_moves(reading: Reading, changes: Sequence[Change]) -> list[Move]:
     moves: dict[str, Move] = {}
     for change in changes:
         player = reading.rows.player_of(change.tag)
-        shares = {
-            "old_share": old[player][0],
-            "old_rank": old[player][1],
-            "new_share": new[player][0],
-            "new_rank": new[player][1],
-        }
-        moves.setdefault(
-            player,
-            Move.model_validate(
-                {"player": player, "cause": "effect", "effect": _effect(reading, change)} | shares
-            ),
-        )
+        moves.setdefault(player, move_between(player, old, new, "effect", _effect(reading, change)))
     return list(moves.values())
 
 

@@ -21,7 +21,7 @@ def passing_shift(case: Case, followed: list[Tracked]) -> tuple[Finding, Account
     reading, days = case.reading, case.reading.days
     if case.reference is None or not 3 <= len(days) <= _MOST_DAYS:
         return None
-    residual = np.where(reading.judged, reading.residual - case.added_by(case.changes(followed)), np.nan)
+    residual = case.unexplained(followed)
     daily = np.nan_to_num(days.means(residual))
     total, (first, stop) = np.r_[0, np.cumsum(daily)], np.triu_indices(len(days) + 1, 1)
     best = np.argmax((total[stop] - total[first]) ** 2 / (stop - first))

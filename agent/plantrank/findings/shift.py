@@ -23,8 +23,7 @@ _SAME_CAUSE = 7  # days
 def follow(case: Case, known: list[Tracked], others: list[Tracked]) -> list[Tracked]:
     if not (case.reference and case.is_current):
         return [updated(tracked) for tracked in known]
-    reading = case.reading
-    residual = np.where(reading.judged, reading.residual - case.added_by(case.changes(others)), np.nan)
+    residual = case.unexplained(others)
     followed = [_follow_one(case, tracked, residual, others) for tracked in known]
     # Where the tags explain little, the KPI's own level says all there is to say.
     if case.reference.skill < WEAK_R2 or any(one.finding.state != "resolved" for one in followed):
@@ -46,7 +45,7 @@ def follow(case: Case, known: list[Tracked], others: list[Tracked]) -> list[Trac
     creeps = case.is_thorough and step.days == max(SPANS)
     if not creeps and not _survives_the_tags(case, began, shift.actual - shift.expected, others):
         return followed
-    words = case.with_state().wording.shift(shift, began)
+    words = case.wording.shift(shift, began)
     return [*followed, case.moment.new("kpi_shift", [case.settings.target], words, shift=shift, began=began)]
 
 
@@ -128,9 +127,7 @@ def _follow_one(case: Case, tracked: Tracked, residual: Floats, others: list[Tra
     size, now = finding.shift.actual - finding.shift.expected, float(np.nanmean(lately))
     if now * np.sign(size) >= max(_HOLD * abs(size), _least(case) / 2):
         shift = _measured(case, residual, max(began, days.start_of(-min(28, len(days)))))
-        return Tracked(
-            finding=updated(tracked, case.with_state().wording.shift(shift, began), shift=shift).finding
-        )
+        return Tracked(finding=updated(tracked, case.wording.shift(shift, began), shift=shift).finding)
     if now * np.sign(size) <= -max(abs(size), _least(case)):
         return resolved(tracked, "It has since moved the other way.")
     if now * np.sign(size) >= _least(case):

@@ -64,11 +64,10 @@ class Judged:
             expected[job.window.frame.index.searchsorted(reading.rows.times[inside])] = judgement.expected[
                 inside
             ]
-            first_inputs = {
-                lag.column.tag: idx for idx, lag in reversed(list(enumerate(reference.model.terms.inputs)))
-            }
+            terms = reference.model.terms
             parts = {
-                tag: (reading.x[idx, inside], reading.parts[tag][inside]) for tag, idx in first_inputs.items()
+                tag: (reading.x[terms.inputs_of([tag])[0], inside], part[inside])
+                for tag, part in reading.parts.items()
             }
         directions = reference.directions if reference else {}
         return cls(

@@ -8,6 +8,7 @@ from scipy import fft
 from plantrank.model.encoding import Column
 from plantrank.model.filters import Whitener, shifted
 from plantrank.model.lag_fit import LagFit
+from plantrank.model.lag_scan import cost_of
 from plantrank.model.problem import Floats
 
 _LEAST_ECHO = 0.15  # the correlation of whitened rows; a weaker one tells the reader nothing
@@ -72,7 +73,7 @@ def _echo(fit: LagFit, column: Column, surprises: Floats, whitener: Whitener) ->
     shares = sums**2 / max(float(moves @ moves) * float(surprises @ surprises), np.finfo(float).tiny)
     rows = 1 + int(np.argmax(shares[1 : longest + 1]))
     far = shares[longest + 1 : -longest].max(initial=0)
-    chi_square = shares[rows] * used.sum() - 3 * np.log1p(rows)
+    chi_square = shares[rows] * used.sum() - cost_of(rows)
     is_sure = chi_square > fit.bar and shares[rows] > max(2 * far, _LEAST_ECHO**2)
     return _Echo(rows, float(shares[rows]), float(max(shares[0], shares[-longest:].max())), bool(is_sure))
 

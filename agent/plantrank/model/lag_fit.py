@@ -7,7 +7,7 @@ import numpy as np
 
 from plantrank.model.curves import Curves
 from plantrank.model.filters import Whitener, moving_mean, smoothed
-from plantrank.model.lag_scan import COARSE, chance_gain, delay_cost, exact_gains, time_constants
+from plantrank.model.lag_scan import COARSE, chance_gain, cost_of, delay_cost, exact_gains, time_constants
 from plantrank.model.problem import Floats
 from plantrank.model.signals import Lag, Signals
 
@@ -109,7 +109,7 @@ class LagFit:
         whole = float(self._white_y @ self._white_y) if lag.delay else 10 * self.squares
         if gain < _MATTERS * whole and self.effect(idx)[self._known].var() < _MATTERS * self._variance:
             return -np.inf
-        cost = 3 * np.log1p(lag.delay) + 2 * (lag.time_constant > 0) + 2 * (len(self._weights[idx]) - 2)
+        cost = cost_of(lag.delay, lag.time_constant) + 2 * (len(self._weights[idx]) - 2)
         return gain / chance - cost - self.bar
 
     def put(self, idx: int, term: Term | None) -> None:

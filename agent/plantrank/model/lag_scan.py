@@ -4,6 +4,7 @@ Every gain is a drop in the sum of squares.
 """
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from scipy import fft
@@ -22,10 +23,15 @@ def time_constants(longest_delay: int, choices: Sequence[float] = TIME_CONSTANTS
     return np.array([*(one for one in choices if one <= longest_delay), *longer])
 
 
+def cost_of(delay: Any, time_constant: Any = 0.0) -> Any:
+    """The χ² that a delay must earn, since there are so many to choose from."""
+    return 3 * np.log1p(delay) + 2 * (time_constant > 0)
+
+
 def delay_cost(constants: Floats, longest_delay: int) -> Floats:
-    """(time constants, dead times): the χ² that a delay must earn, since there are so many to choose from."""
+    """(time constants, dead times)"""
     delays = constants[:, None] + np.arange(longest_delay + 1)
-    return np.where(delays <= longest_delay, 3 * np.log1p(delays) + 2 * (constants[:, None] > 0), np.inf)
+    return np.where(delays <= longest_delay, cost_of(delays, constants[:, None]), np.inf)
 
 
 class Survey:

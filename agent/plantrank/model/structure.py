@@ -5,6 +5,7 @@ from collections.abc import Collection
 import numpy as np
 import pandas as pd
 
+from plantrank.model.encoding import Column
 from plantrank.model.filters import moving_mean
 from plantrank.model.followers import find_followers
 from plantrank.model.lag_fit import LagFit
@@ -42,6 +43,11 @@ class Structure(Stored):
         """A tag outside the model takes that of the linked tag which stands for it."""
         alike = [tag, *self.linked_to(tag)]
         return next((lag for other in alike for lag in self.lags if lag.column.tag == other), None)
+
+    def lag_for(self, column: Column) -> Lag:
+        """The model's own for this column; or else its tag's or a linked tag's; or else none at all."""
+        own = next((lag for lag in self.lags if lag.column == column), None)
+        return own or (self.lag_of(column.tag) or Lag(column=column)).model_copy(update={"column": column})
 
     @property
     def playing(self) -> set[str]:
