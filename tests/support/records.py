@@ -1,9 +1,10 @@
-"""The real records, read by pandas alone, each with the settings that its engineer would give."""
+"""The real records, read without plantrank, each with the settings that its engineer would give."""
 
 from dataclasses import dataclass, field
 from functools import cache
 
 import pandas as pd
+from python_calamine import CalamineWorkbook
 
 from tests.support.needs import data_file
 
@@ -40,6 +41,13 @@ class Record:
 
 def _stamped(frame, interval, first="2011-01-01"):
     return frame.set_axis(pd.date_range(first, periods=len(frame), freq=interval, tz="UTC", name="time"))
+
+
+def _first_sheet(name):
+    """Not by `pd.read_excel`, which opens sheets in a way that calamine has deprecated."""
+    sheet = CalamineWorkbook.from_path(data_file(name)).get_sheet_by_index(0, load_merged_cells=False)
+    names, *rows = sheet.to_python()
+    return pd.DataFrame(rows, columns=names)
 
 
 def _timed(name, interval, time_format=None, **options):
@@ -102,11 +110,7 @@ _READERS = {
         "10min",
     ),
     "distillation": lambda: Record(_timed("distillation/distillation.csv", "1D"), "VapourPressure", "1d"),
-    "power_plant": lambda: Record(
-        _stamped(pd.read_excel(data_file("power_plant/Folds5x2_pp.xlsx"), engine="calamine"), "1h"),
-        "PE",
-        "1h",
-    ),
+    "power_plant": lambda: Record(_stamped(_first_sheet("power_plant/Folds5x2_pp.xlsx"), "1h"), "PE", "1h"),
     "debutanizer": lambda: Record(
         _columns("debutanizer/debutanizer_data.txt", "u1 u2 u3 u4 u5 u6 u7 y", skiprows=2), "y", "15min"
     ),
