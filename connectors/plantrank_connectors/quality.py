@@ -97,6 +97,16 @@ class QualitySettings(Settings):
         return self
 
 
+class ServerQualitySettings(QualitySettings):
+    """A file's column of codes can be found by its name. A server's must be given."""
+
+    @model_validator(mode="after")
+    def _require_the_column(self) -> Self:
+        if self.good_quality is not None and not self.quality_column:
+            raise ValueError("good_quality needs quality_column")
+        return self
+
+
 def is_good(code: object, good_quality: GoodQuality) -> bool:
     if isinstance(good_quality, str):
         return SCHEMES[good_quality](plain_code(code))

@@ -15,7 +15,7 @@ from pydantic import Field, field_validator, model_validator
 from plantrank_connectors.durations import format_duration
 from plantrank_connectors.errors import PlantrankError, SourceError, SourceUnavailableError, TagError
 from plantrank_connectors.secrets import PasswordSettings, scrub
-from plantrank_connectors.settings import Settings, SourceContext, SourceSettings
+from plantrank_connectors.settings import Name, Settings, SourceContext, SourceSettings
 
 T = TypeVar("T")
 
@@ -60,7 +60,7 @@ class OAuthSettings(Settings):
     """OAuth 2 with client credentials. The password beside it is the client's secret."""
 
     token_url: str
-    client_id: Annotated[str, Field(min_length=1)]
+    client_id: Name
     scope: str | None = None
 
     @field_validator("token_url")

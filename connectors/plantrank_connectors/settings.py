@@ -11,7 +11,7 @@ from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
 from zoneinfo import ZoneInfo, available_timezones
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, model_validator
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
 
 from plantrank_connectors.durations import Duration, PositiveDuration, parse_duration
 from plantrank_connectors.errors import SourceError
@@ -44,6 +44,7 @@ def check_zone(name: str) -> str:
     return name
 
 
+Name = Annotated[str, Field(min_length=1)]
 ZoneName = Annotated[str, AfterValidator(check_zone)]
 
 

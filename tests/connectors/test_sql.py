@@ -302,6 +302,7 @@ def test_a_daily_pull_reads_little_of_a_long_history(any_database_url, monkeypat
         ({"table": "t", "tag_column": "tag"}, "tag_column and value_column together"),
         ({"table": "t", "quality_column": "q"}, "needs good_quality"),
         ({"table": "t", "good_quality": [1]}, "needs quality_column"),
+        ({"table": "t", "good_quality": [1], "quality_column": ""}, "needs quality_column"),
         ({"table": "t", "password_env": "A", "password_file": "a"}, "not both"),
     ],
 )

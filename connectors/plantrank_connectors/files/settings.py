@@ -5,7 +5,7 @@ from typing import Annotated, Literal, TypeAlias
 from pydantic import AfterValidator, Field
 
 from plantrank_connectors.quality import QualitySettings
-from plantrank_connectors.settings import SourceSettings
+from plantrank_connectors.settings import Name, SourceSettings
 from plantrank_connectors.spelling.dates import DateOrder
 
 ColumnNames: TypeAlias = str | Annotated[tuple[str, ...], Field(min_length=1)]
@@ -50,4 +50,4 @@ class FileFormat(QualitySettings):
 class FilesSettings(SourceSettings, FileFormat):
     connector = "plantrank_connectors.files.connector:FilesConnector"
 
-    path: Annotated[str, Field(min_length=1)]  # a file, a folder, or a pattern such as "drops/**/*.csv"
+    path: Name  # a file, a folder, or a pattern such as "drops/**/*.csv"

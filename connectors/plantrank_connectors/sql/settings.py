@@ -2,16 +2,15 @@
 
 import re
 from datetime import date
-from typing import Annotated, Literal, Self
+from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
-from plantrank_connectors.quality import QualitySettings
+from plantrank_connectors.quality import ServerQualitySettings
 from plantrank_connectors.remote import EARLIEST, RemoteSettings
 from plantrank_connectors.secrets import DatabaseUrl, url_secrets
+from plantrank_connectors.settings import Name
 from plantrank_connectors.sql.parameters import parameters_of
-
-Name = Annotated[str, Field(min_length=1)]
 
 
 class DatabaseSettings(RemoteSettings):
@@ -25,7 +24,7 @@ class DatabaseSettings(RemoteSettings):
         return url_secrets(self.url)
 
 
-class SqlSettings(DatabaseSettings, QualitySettings):
+class SqlSettings(DatabaseSettings, ServerQualitySettings):
     connector = "plantrank_connectors.sql.connector:SqlConnector"
 
     table: Name | None = None
@@ -45,8 +44,6 @@ class SqlSettings(DatabaseSettings, QualitySettings):
             raise ValueError("give either table or query")
         if (self.tag_column is None) != (self.value_column is None):
             raise ValueError("give tag_column and value_column together, or neither for a column per tag")
-        if self.good_quality is not None and self.quality_column is None:
-            raise ValueError("good_quality needs quality_column")
         if self.tags_query and not self.tag_column:
             raise ValueError("tags_query needs tag_column; without it, the columns are the tags")
         if self.time_format and not re.search("%[Yy]", self.time_format):
