@@ -116,7 +116,7 @@ class Deadline:
         )
 
 
-def check_size(count: int, most: int, what: str) -> None:
+def check_count(count: int, most: int, what: str) -> None:
     if count > most:
         raise SourceError(f"more than {most:,} {what}, which is the limit")
 

@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from plantrank_connectors.cells import as_text, keep_span
 from plantrank_connectors.connector import Connector
 from plantrank_connectors.quality import GoodQuality, is_good, require_some_good
-from plantrank_connectors.remote import MAX_SAMPLES, Deadline, RemoteSettings, check_size, pull
+from plantrank_connectors.remote import MAX_SAMPLES, Deadline, RemoteSettings, check_count, pull
 from plantrank_connectors.samples import Samples, TagInfo, join_samples
 from plantrank_connectors.settings import SourceContext
 
@@ -64,7 +64,7 @@ class ServerConnector(Connector, Generic[SettingsT]):
             pieces, count = [], 0
             for piece in history.read(list(dict.fromkeys(tags)), start.astimezone(UTC), end.astimezone(UTC)):
                 pieces.append(piece)
-                check_size(count := count + len(piece), MAX_SAMPLES, "samples in one pull")
+                check_count(count := count + len(piece), MAX_SAMPLES, "samples in one pull")
             samples = keep_span(join_samples(pieces), start, end)
             if len(samples) and not pc.any(samples["good"]).as_py():
                 history.check_quality_scheme()
@@ -80,7 +80,7 @@ class ServerConnector(Connector, Generic[SettingsT]):
         return pull(self.context, self.settings, attempt)
 
 
-def good_rows(codes: Sequence[Any], scheme: GoodQuality) -> pa.Array:
+def are_good(codes: Sequence[Any], scheme: GoodQuality) -> pa.Array:
     """Whether each of a driver's quality codes is good."""
     is_good_code = {code: is_good(as_text(code), scheme) for code in set(codes)}
     return pa.array(np.fromiter(map(is_good_code.__getitem__, codes), bool, len(codes)))

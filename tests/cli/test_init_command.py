@@ -8,7 +8,7 @@ import pytest
 import sqlalchemy as sa
 
 from plantrank.setup.draft.source import _public
-from plantrank_connectors.secrets import database_url
+from plantrank_connectors.database_urls import database_url
 from tests.support.databases import execute
 from tests.support.needs import data_file
 from tests.support.pi_web_api import PiWebApi, Point, serve_pi, timed_value

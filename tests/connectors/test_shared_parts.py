@@ -13,9 +13,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from plantrank_connectors.cells import split_cells
+from plantrank_connectors.database_urls import database_url
 from plantrank_connectors.errors import SourceError
 from plantrank_connectors.quality import QualitySettings, judge_quality
-from plantrank_connectors.secrets import database_url, scrub
+from plantrank_connectors.secrets import scrub
 from plantrank_connectors.wall_clock import wall_to_utc
 from tests.support.sources import every, utc
 

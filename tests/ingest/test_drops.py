@@ -7,8 +7,8 @@ import pytest
 import sqlalchemy as sa
 
 from plantrank.ingest.plant_data import PlantData
+from plantrank_connectors.database_urls import database_url
 from plantrank_connectors.errors import SourceError
-from plantrank_connectors.secrets import database_url
 from tests.support.memory_source import assert_same_table, config_for, day, hourly
 from tests.support.needs import data_file
 

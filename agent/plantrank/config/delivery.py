@@ -7,9 +7,10 @@ from typing import Annotated, Any, Literal, Self
 from cronsim import CronSim, CronSimError
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
+from plantrank_connectors.database_urls import DatabaseUrl
 from plantrank_connectors.durations import Duration, PositiveDuration, parse_duration
 from plantrank_connectors.remote import OAuthSettings
-from plantrank_connectors.secrets import DatabaseUrl, PasswordSettings, VariableName
+from plantrank_connectors.secrets import PasswordSettings, VariableName
 from plantrank_connectors.settings import Settings
 
 _CRON_NICKNAMES = {

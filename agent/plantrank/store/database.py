@@ -12,7 +12,7 @@ from sqlalchemy.exc import DBAPIError
 from plantrank.config.plant import Config
 from plantrank.errors import PlantrankError
 from plantrank.store.schema import PREFIX, VERSION_TABLE, windows
-from plantrank_connectors.secrets import database_url
+from plantrank_connectors.database_urls import database_url
 
 FILE_NAME = "plantrank.db"
 _WORK_LOCK = 0x706C616E_776F726B

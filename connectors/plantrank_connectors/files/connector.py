@@ -37,11 +37,6 @@ def _digest(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()[:16]
 
 
-def _extent(samples: Samples) -> tuple[datetime, datetime] | None:
-    ends = pc.min_max(samples["time"]).as_py()
-    return (ends["min"], ends["max"]) if len(samples) else None
-
-
 class _Arrival(NamedTuple):
     name: str
     record: str  # for the cursor: signature and content
@@ -65,12 +60,13 @@ class _Scan:
         elif not self.files:
             raise SourceError(f"source {context.name}: no file matches {context.folder / settings.path}")
         self.habits = Habits(**deepcopy(cursor["habits"])) if cursor else Habits()
+        known = cursor.get("periods", {}) if cursor else {}
         if cursor and cursor["settings"] != self.spelling:
             self.habits = Habits(tags=self.habits.tags, unended_files=self.habits.unended_files)
             self.files = {
                 name: f"{_OTHER_SETTINGS} {old.partition(' ')[2]}" for name, old in self.files.items()
             }
-        known = cursor.get("periods", {}) if cursor and cursor["settings"] == self.spelling else {}
+            known = {}
         self.periods = Periods({name: known[name] for name in self.files if name in known}, self._samples_of)
 
     def cursor(self) -> Cursor:
@@ -205,7 +201,8 @@ class FilesConnector(Connector):
         return list(merge_tags([tag for delivery in self._everything() for tag in delivery.tags]))
 
     def extent(self, tags: Sequence[str]) -> tuple[datetime, datetime] | None:
-        return _extent(self._samples(tags))
+        first, last = pc.min_max(self._samples(tags)["time"]).as_py().values()
+        return first and (first, last)
 
     def read(self, tags: Sequence[str], start: datetime, end: datetime) -> Samples:
         return keep_span(self._samples(tags), start, end)

@@ -43,9 +43,7 @@ class Catalog:
     def __init__(self, session: ReadOnlySession, settings: IgnitionSettings) -> None:
         self._session = session
         self._settings = settings
-        inspector, schema = sa.inspect(session.connection), settings.schema_name
-        names = [*inspector.get_table_names(schema), *inspector.get_view_names(schema)]
-        self._tables = {name.casefold(): name for name in names}
+        self._tables = {name.casefold(): name for name in session.table_names(settings.schema_name)}
         self.drivers = self._choose_drivers()
 
     def _table(self, name: str, *columns: str) -> sa.TableClause:

@@ -15,9 +15,9 @@ from plantrank_connectors.cells import is_filled, make_samples, split_cells
 from plantrank_connectors.errors import SourceError, TagError, tag_error
 from plantrank_connectors.influxdb.api import Block, StatementError, ask, names, open_server, quoted
 from plantrank_connectors.influxdb.settings import InfluxSettings
-from plantrank_connectors.remote import EARLIEST, MAX_TAGS, Deadline, check_size
+from plantrank_connectors.remote import EARLIEST, MAX_TAGS, Deadline, check_count
 from plantrank_connectors.samples import Samples, TagInfo
-from plantrank_connectors.server import History, ServerConnector, good_rows, refuse_wrong_scheme
+from plantrank_connectors.server import History, ServerConnector, are_good, refuse_wrong_scheme
 from plantrank_connectors.settings import find_name
 from plantrank_connectors.web import WebClient
 
@@ -72,7 +72,7 @@ class _InfluxHistory(History):
                 place = Place(block["name"], tuple(labels), column.removeprefix("last_"))
                 if last is not None and place.field != self._settings.quality_column:
                     self._places[self._name(place)].add(place)
-            check_size(len(self._places), MAX_TAGS, "fields of series")
+            check_count(len(self._places), MAX_TAGS, "fields of series")
         return [TagInfo(name) for name in sorted(self._places)]
 
     def _check_names(self) -> None:
@@ -146,7 +146,7 @@ class _InfluxHistory(History):
     def _samples(self, tag: str, block: Block) -> Samples:
         stamps, values, *codes = zip(*block["values"], strict=True)
         cells, scheme = split_cells(values), self._settings.good_quality
-        good = good_rows(codes[0], scheme) if scheme else pa.repeat(True, len(stamps))
+        good = are_good(codes[0], scheme) if scheme else pa.repeat(True, len(stamps))
         times = np.array(stamps, np.int64).view("datetime64[us]")
         samples = make_samples([tag], np.zeros(len(stamps), np.int32), times, cells, good)
         return samples.filter(pc.or_(is_filled(cells), pc.invert(good)))  # or it is other fields' row

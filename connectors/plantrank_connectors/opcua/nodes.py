@@ -9,7 +9,7 @@ from asyncua import Client, Node, ua
 from plantrank_connectors.errors import SourceError
 from plantrank_connectors.opcua.settings import OpcUaSettings
 from plantrank_connectors.opcua.status import failure
-from plantrank_connectors.remote import MAX_TAGS, check_size
+from plantrank_connectors.remote import MAX_TAGS, check_count
 from plantrank_connectors.samples import TagInfo
 
 _NODES_PER_REQUEST = 100  # servers limit it, some to little more
@@ -30,14 +30,12 @@ async def list_tags(client: Client, settings: OpcUaSettings) -> list[TagInfo]:
         return await _read(client, nodes, ua.AttributeIds.Value)
 
     units, stepped = await properties("EngineeringUnits"), await properties("HA Configuration/Stepped")
-    return [
-        TagInfo(
-            tag,
-            units[tag].DisplayName.Text or None if isinstance(units.get(tag), ua.EUInformation) else None,
-            None if stepped.get(tag) is None else "step" if stepped[tag] else "linear",
-        )
-        for tag in tags
-    ]
+    return [_tag_info(tag, units.get(tag), stepped.get(tag)) for tag in tags]
+
+
+def _tag_info(tag: str, unit: object, is_stepped: object) -> TagInfo:
+    shown = unit.DisplayName.Text if isinstance(unit, ua.EUInformation) else None
+    return TagInfo(tag, shown or None, None if is_stepped is None else "step" if is_stepped else "linear")
 
 
 async def find_nodes(client: Client, settings: OpcUaSettings, tags: Sequence[str]) -> dict[str, Node]:
@@ -76,7 +74,7 @@ async def _browse(client: Client, settings: OpcUaSettings, only: set[str] | None
                 if node.nodeid not in seen and (only is None or path in only):
                     seen.add(node.nodeid)  # references can form loops
                     level.append((f"{path}/", node))
-        check_size(len(seen), MAX_TAGS, "nodes under root")
+        check_count(len(seen), MAX_TAGS, "nodes under root")
     return variables
 
 

@@ -14,7 +14,7 @@ from plantrank_connectors.errors import SourceError, TagError, tag_error
 from plantrank_connectors.pi.api import PointError, get
 from plantrank_connectors.pi.logins import make_login
 from plantrank_connectors.pi.settings import PiSettings
-from plantrank_connectors.remote import EARLIEST, MAX_TAGS, Deadline, check_size
+from plantrank_connectors.remote import EARLIEST, MAX_TAGS, Deadline, check_count
 from plantrank_connectors.samples import Samples, TagInfo
 from plantrank_connectors.server import History, ServerConnector
 from plantrank_connectors.settings import find_name
@@ -56,7 +56,7 @@ class _PiHistory(History):
             selectedFields=f"{_POINT_FIELDS};WebException",
         ).get("Items"):
             points += page
-            check_size(len(points), MAX_TAGS, "points match point_filter")
+            check_count(len(points), MAX_TAGS, "points match point_filter")
         return [_tag_info(point) for point in points if point.get("PointType") not in ("Blob", "Timestamp")]
 
     def ends(self, tags: Sequence[str]) -> Iterator[datetime]:

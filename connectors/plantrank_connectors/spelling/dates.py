@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple, TypeAlias
 DateOrder: TypeAlias = Literal["dmy", "mdy", "ymd"]
 ORDERS: tuple[DateOrder, ...] = ("dmy", "mdy", "ymd")
 FIRST_YEAR, LAST_YEAR = 1900, 2199
+EPOCH_SECONDS = (315_532_800, 4_102_444_800)  # 1980 to 2100: a Unix time's size then tells its unit
 
 # Python's and Arrow's regular expressions both read this. The date is whatever stands around the clock.
 STAMP = (

@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 
 from plantrank_connectors.errors import SourceError
 from plantrank_connectors.spelling.dates import (
+    EPOCH_SECONDS,
     FIRST_YEAR,
     LAST_YEAR,
     ORDERS,
@@ -34,7 +35,6 @@ _SECOND = 1_000_000
 _BLOCK = 65_536  # one odd cell sends only its block the slow way
 _SERIAL_DAYS = (25_569, 73_051)  # 1970 to 2100
 SERIAL_ORIGIN = np.datetime64("1899-12-30", "us")
-_EPOCH_SECONDS = (3.2e8, 4.1e9)  # 1980 to 2100
 _LATEST_CLOCK = np.timedelta64(36, "h")  # a night shift's 02:00 may be written as 26:00 of the day before
 _AFTERNOON = r"(?i)^(p|오후|下午|午後)"
 _NAMED_ZONE = r"(?i)(?:utc|gmt)(?![a-z])(?: ?[+-] ?[0-9]{1,2}(?::?[0-9]{2})?)?"
@@ -163,7 +163,7 @@ def _read_numbers(cells: pa.Array) -> _Read:
     wall[serial] = SERIAL_ORIGIN + (np.round(days * (86_400 * _SECOND / step)).astype(np.int64) * step)
 
     for per_second in (1, 1e3, 1e6, 1e9):
-        epoch = (numbers >= _EPOCH_SECONDS[0] * per_second) & (numbers < _EPOCH_SECONDS[1] * per_second)
+        epoch = (numbers >= EPOCH_SECONDS[0] * per_second) & (numbers < EPOCH_SECONDS[1] * per_second)
         wall[epoch] = np.round(numbers[epoch] * (_SECOND / per_second)).astype(np.int64)
         offset[epoch] = 0
 

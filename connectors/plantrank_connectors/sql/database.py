@@ -9,9 +9,9 @@ from typing import Any, TypeVar
 
 import sqlalchemy as sa
 
+from plantrank_connectors.database_urls import database_url
 from plantrank_connectors.errors import SourceError, SourceUnavailableError
 from plantrank_connectors.remote import Deadline
-from plantrank_connectors.secrets import database_url
 from plantrank_connectors.sql.dialects import advice, make_engine, may_pass, parameter_type, restrain
 
 T = TypeVar("T")
@@ -36,6 +36,15 @@ class ReadOnlySession:
     connection: sa.Connection
     deadline: Deadline
 
+    @property
+    def dialect(self) -> sa.Dialect:
+        return self.connection.dialect
+
+    def table_names(self, schema: str | None) -> list[str]:
+        """Of tables and views."""
+        inspector = sa.inspect(self.connection)
+        return [*inspector.get_table_names(schema), *inspector.get_view_names(schema)]
+
     def execute(self, statement: sa.Executable) -> sa.CursorResult[Any]:
         self.deadline.check()
         return self.connection.execute(statement)
@@ -55,7 +64,7 @@ class ReadOnlySession:
                 yield [cells[position::width] for position in range(width)]
 
     def _fetch(self, cursor: Any, count: int) -> Iterator[Sequence[Any]]:
-        dialect = self.connection.dialect
+        dialect = self.dialect
         try:
             while rows := cursor.fetchmany(count):
                 self.deadline.check()  # a server's timeout starts again with each fetch
@@ -69,9 +78,7 @@ class ReadOnlySession:
 
     def trial(self) -> Any:
         """A context for a statement that may fail. PostgreSQL would refuse all that come after it."""
-        return (
-            self.connection.begin_nested() if self.connection.dialect.name == "postgresql" else nullcontext()
-        )
+        return self.connection.begin_nested() if self.dialect.name == "postgresql" else nullcontext()
 
 
 @contextmanager

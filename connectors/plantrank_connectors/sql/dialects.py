@@ -149,15 +149,14 @@ def may_pass(error: sa.exc.DBAPIError) -> bool:
 
 def advice(url: sa.URL, error: sa.exc.DBAPIError) -> str:
     """What to add to a driver's message where it leaves a user lost."""
-    return (
-        _TRUST_SQL_SERVER if url.get_backend_name() == "mssql" and _UNTRUSTED.search(str(error.orig)) else ""
-    )
+    is_untrusted = url.get_backend_name() == "mssql" and _UNTRUSTED.search(str(error.orig))
+    return _TRUST_SQL_SERVER if is_untrusted else ""
 
 
 def parameter_type(value: Any) -> sa.types.TypeEngine[Any]:
-    """None, so that a parameter takes its column's type.
+    """No type, so that a parameter takes its column's.
 
-    But SQL Server would get text as NVARCHAR, and then scan a VARCHAR column instead of using its index.
+    ASCII text is the exception: SQL Server would get it as NVARCHAR, and skip a VARCHAR column's index.
     """
     values = value if isinstance(value, list) else [value]
     if all(isinstance(one, str) and one.isascii() for one in values):

@@ -9,9 +9,9 @@ import pyarrow as pa
 import sqlalchemy as sa
 
 from plantrank_connectors.cells import as_text, is_filled, make_samples, mark_untold, split_cells
-from plantrank_connectors.remote import MAX_SAMPLES, MAX_TAGS, check_size
+from plantrank_connectors.remote import MAX_SAMPLES, MAX_TAGS, check_count
 from plantrank_connectors.samples import Samples, TagInfo, join_samples
-from plantrank_connectors.server import good_rows
+from plantrank_connectors.server import are_good
 from plantrank_connectors.sql.dialects import ignores_padding, in_binary
 from plantrank_connectors.sql.relation import Relation, is_not_blank
 from plantrank_connectors.sql.times import TimeRange, to_utc
@@ -43,6 +43,9 @@ class Layout(ABC):
     def fetch(self, tags: Sequence[str], span: TimeRange, *conditions: Any) -> Samples:
         """The samples in `span`, and perhaps some around it."""
 
+    def _cells(self, values: Sequence[Any]) -> pa.Table:
+        return split_cells(values, self.settings.decimal)
+
     def _stream(self, rows: sa.Select[Any], samples_per_row: int) -> Iterator[tuple[list[list[Any]], Any]]:
         """Batches of the selected columns, each with whether its rows are good."""
         scheme, count = self.settings.good_quality, 0
@@ -51,10 +54,10 @@ class Layout(ABC):
         session, types = self.relation.session, self.relation.type_codes
         # A time that is fetched as a count has a name of its own, and so no type here.
         fetched = [types[column.name] for column in rows.selected_columns if column.name in types]
-        for columns in session.stream(in_binary(session.connection.dialect, rows, fetched)):
+        for columns in session.stream(in_binary(session.dialect, rows, fetched)):
             count += len(columns[0]) * samples_per_row
-            check_size(count, MAX_SAMPLES, "samples in one pull")
-            good = good_rows(columns.pop(), scheme) if scheme else pa.repeat(True, len(columns[0]))
+            check_count(count, MAX_SAMPLES, "samples in one pull")
+            good = are_good(columns.pop(), scheme) if scheme else pa.repeat(True, len(columns[0]))
             yield columns, good
 
 
@@ -65,9 +68,7 @@ class Long(Layout):
         self._tag = relation.column(self._tag_name)
         self._value = relation.column(relation.name_of("value_column"))
         self._numbered = any(isinstance(row[self._tag_name], int) for row in relation.examples)
-        self._padded = ignores_padding(
-            relation.session.connection.dialect, relation.type_codes[self._tag_name]
-        )
+        self._padded = ignores_padding(relation.session.dialect, relation.type_codes[self._tag_name])
 
     def _name(self, cell: Any) -> str:
         name = as_text(cell) or ""
@@ -77,7 +78,7 @@ class Long(Layout):
         return [int(tag) if self._numbered and tag.removeprefix("-").isdecimal() else tag for tag in tags]
 
     def known(self, tags: Sequence[str]) -> list[str]:
-        if not self._numbered or self.relation.session.connection.dialect.name == "sqlite":  # it mixes types
+        if not self._numbered or self.relation.session.dialect.name == "sqlite":  # it mixes types
             return list(tags)
         return [tag for tag, key in zip(tags, self._keys(tags), strict=True) if isinstance(key, int)]
 
@@ -90,7 +91,7 @@ class Long(Layout):
         for cell, *unit in rows:
             if name := self._name(cell):
                 found[name] = TagInfo(name, (as_text(unit[0]) or "").strip() or None if unit else None)
-            check_size(len(found), MAX_TAGS, f"tags in column {self._tag_name!r}")
+            check_count(len(found), MAX_TAGS, f"tags in column {self._tag_name!r}")
         return [found[name] for name in sorted(found)]
 
     def times(self, tags: Sequence[str], span: TimeRange) -> list[sa.Select[Any]]:
@@ -103,17 +104,10 @@ class Long(Layout):
 
     def fetch(self, tags: Sequence[str], span: TimeRange, *conditions: Any) -> Samples:
         relation = self.relation
-        rows = relation.select(
-            [self._tag, relation.time_to_fetch, self._value], span, self._keys(tags)
-        ).where(*conditions)
+        rows = relation.select([self._tag, relation.time_to_fetch, self._value], span, self._keys(tags))
         batches = [
-            (
-                self._positions(names, tags),
-                relation.form.parse(times),
-                split_cells(values, self.settings.decimal),
-                good,
-            )
-            for (names, times, values), good in self._stream(rows, 1)
+            (self._positions(names, tags), relation.form.parse(times), self._cells(values), good)
+            for (names, times, values), good in self._stream(rows.where(*conditions), 1)
         ]
         if not batches:
             return join_samples([])
@@ -149,7 +143,7 @@ class Wide(Layout):
     def _has_sample(self, tag: str) -> sa.ColumnElement[bool]:
         column = self._columns[tag]
         # Only SQLite keeps a blank among numbers. Elsewhere a blank would be in a column of text.
-        is_sqlite = self.relation.session.connection.dialect.name == "sqlite"
+        is_sqlite = self.relation.session.dialect.name == "sqlite"
         if is_sqlite or any(isinstance(row[tag], str) for row in self.relation.examples):
             return is_not_blank(column)
         return column.is_not(None)
@@ -159,22 +153,15 @@ class Wide(Layout):
 
     def last_times(self, tags: Sequence[str], span: TimeRange, condition: Any) -> set[Any]:
         latest = [sa.func.max(sa.case((self._has_sample(tag), self.relation.time))) for tag in tags]
-        return set(
-            self.relation.session.execute(self.relation.select(latest, span).where(condition)).one()
-        ) - {None}
+        statement = self.relation.select(latest, span).where(condition)
+        return set(self.relation.session.execute(statement).one()) - {None}
 
     def fetch(self, tags: Sequence[str], span: TimeRange, *conditions: Any) -> Samples:
         relation = self.relation
-        rows = relation.select([relation.time_to_fetch, *(self._columns[tag] for tag in tags)], span).where(
-            *conditions
-        )
+        rows = relation.select([relation.time_to_fetch, *(self._columns[tag] for tag in tags)], span)
         batches = [
-            (
-                relation.form.parse(times),
-                good,
-                *(split_cells(cells, self.settings.decimal) for cells in columns),
-            )
-            for (times, *columns), good in self._stream(rows, len(tags))
+            (relation.form.parse(times), good, *map(self._cells, columns))
+            for (times, *columns), good in self._stream(rows.where(*conditions), len(tags))
         ]
         if not batches:
             return join_samples([])

@@ -32,7 +32,7 @@ class QueryRelation(Relation):
         self._query = str(self.settings.query)
         self._found_whole: set[tuple[Any, ...]] = set()
         self._largest_whole = 2  # rows
-        is_sqlite = self.session.connection.dialect.name == "sqlite"
+        is_sqlite = self.session.dialect.name == "sqlite"
         forms: list[TimeForm] = (
             [IsoText(), Epoch(1)] if is_sqlite else [Instants(bare=True), IsoText(), Epoch(1)]
         )

@@ -106,26 +106,20 @@ class Relation(ABC):
         return sa.column(self._quoted(name))
 
     def _quoted(self, name: str) -> sa.quoted_name:
-        folds_names = getattr(self.session.connection.dialect, "requires_name_normalize", False)
+        folds_names = getattr(self.session.dialect, "requires_name_normalize", False)
         return sa.quoted_name(name, None if folds_names else True)
 
     @cached_property
     def time(self) -> sa.ColumnElement[Any]:
         name = self.name_of("time_column")
-        return (
-            sa.func.sys_extract_utc(self.column(name))
-            if drops_offset(self.type_codes[name])
-            else self.column(name)
-        )
+        column = self.column(name)
+        return sa.func.sys_extract_utc(column) if drops_offset(self.type_codes[name]) else column
 
     @cached_property
     def time_to_fetch(self) -> sa.ColumnElement[Any]:
-        is_native = isinstance(self.form, Instants | WallClock)
-        return (
-            quickest_times(self.session.connection.dialect, self.time).label("fetched_time")
-            if is_native
-            else self.time
-        )
+        if isinstance(self.form, Instants | WallClock):
+            return quickest_times(self.session.dialect, self.time).label("fetched_time")
+        return self.time
 
     @cached_property
     def form(self) -> TimeForm:
@@ -161,9 +155,7 @@ class TableRelation(Relation):
         except sa.exc.DBAPIError as error:
             if may_pass(error):
                 raise
-            inspector = sa.inspect(self.session.connection)
-            names = [*inspector.get_table_names(self._schema), *inspector.get_view_names(self._schema)]
-            self._name = find_name(self._name, names, "table")
+            self._name = find_name(self._name, self.session.table_names(self._schema), "table")
             self._look_at(self._source())
 
     def _source(self) -> sa.TableClause:
@@ -182,7 +174,7 @@ class TableRelation(Relation):
     def distinct(self, column: str, span: TimeRange, most: int) -> Iterable[Any]:
         if column not in self.indexed_columns:
             return super().distinct(column, span, most)
-        values, dialect = self.column(column), self.session.connection.dialect
+        values, dialect = self.column(column), self.session.dialect
         every = sa.select(values).select_from(self._source())
         if is_mysql(dialect):  # it hops by itself
             return self.session.execute(every.where(values.is_not(None)).distinct().limit(most)).scalars()
@@ -209,9 +201,8 @@ class TableRelation(Relation):
         with suppress(NotImplementedError, sa.exc.NoSuchTableError, sa.exc.UnreflectableTableError):
             keys.append(inspector.get_pk_constraint(*table)["constrained_columns"])
             for index in inspector.get_indexes(*table):
-                if not any(
-                    option.endswith(("_using", "_where")) for option in index.get("dialect_options", ())
-                ):
+                options = index.get("dialect_options", ())
+                if not any(option.endswith(("_using", "_where")) for option in options):
                     keys.append(index["column_names"])
             keys += [key["column_names"] for key in inspector.get_unique_constraints(*table)]
         return {key[0] for key in keys if key and key[0]}

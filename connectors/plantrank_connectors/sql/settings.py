@@ -6,9 +6,9 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
+from plantrank_connectors.database_urls import DatabaseUrl, url_secrets
 from plantrank_connectors.quality import ServerQualitySettings
 from plantrank_connectors.remote import EARLIEST, RemoteSettings
-from plantrank_connectors.secrets import DatabaseUrl, url_secrets
 from plantrank_connectors.settings import Name
 from plantrank_connectors.sql.parameters import parameters_of
 

@@ -19,7 +19,8 @@ from numpy.typing import NDArray
 
 from plantrank_connectors.cells import TIME
 from plantrank_connectors.errors import SourceError
-from plantrank_connectors.remote import EARLIEST, LATEST
+from plantrank_connectors.remote import EARLIEST
+from plantrank_connectors.spelling.dates import EPOCH_SECONDS
 from plantrank_connectors.wall_clock import Times, in_second_pass, wall_to_utc
 
 TimeRange = tuple[datetime, datetime]
@@ -30,7 +31,6 @@ _SECOND = timedelta(seconds=1)
 _CLOCK_CHANGE = timedelta(hours=3)  # takes in both passes of a repeated hour
 _ANY_OFFSET = timedelta(hours=15)
 _REACHES = [timedelta(days=days) for days in (2, 32, 400)]
-_EPOCH_SECONDS = (datetime(1980, 1, 1, tzinfo=UTC).timestamp(), LATEST.timestamp())
 _ISO_DATE = r"\d{4}-\d\d-\d\d"
 _ISO_OFFSET = r":\d\d(?:\.\d+)? ?(?:Z|[+-]\d\d(?::?\d\d)?)$"
 
@@ -163,7 +163,7 @@ def form_of(examples: Sequence[Any], column: str, zone: ZoneInfo) -> TimeForm:
         return IsoText()
     if numbers := [cell for cell in examples if isinstance(cell, int | float | Decimal)]:
         for per_second in (1, 10**3, 10**6, 10**9):
-            if _EPOCH_SECONDS[0] <= median_low(numbers) / per_second < _EPOCH_SECONDS[1]:
+            if EPOCH_SECONDS[0] <= median_low(numbers) / per_second < EPOCH_SECONDS[1]:
                 return Epoch(per_second)
     raise SourceError(
         f"time_column {column!r} holds {str(examples[-1])[:60]!r}, which is no date and time, ISO 8601 text "

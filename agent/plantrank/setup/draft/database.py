@@ -60,7 +60,7 @@ def _describe(
     inspector = sa.inspect(session.connection)
     schema, _, wanted = given.get("table", "").rpartition(".")
     schema = given.get("schema", schema)
-    names = [*inspector.get_table_names(schema or None), *inspector.get_view_names(schema or None)]
+    names = session.table_names(schema or None)
     if not wanted and "sqlth_te" in map(str.lower, names):
         return {"type": "ignition", **given}, {}
     if not names:

@@ -15,7 +15,7 @@ from plantrank.errors import UsageError
 from plantrank.ingest.target import is_called_quality, tags_meant
 from plantrank.setup.draft.database import describe_database
 from plantrank.setup.draft.influxdb import describe_influxdb
-from plantrank_connectors.secrets import database_url, url_secrets, without_password
+from plantrank_connectors.database_urls import database_url, url_secrets, without_password
 from plantrank_connectors.settings import SourceContext
 from plantrank_connectors.sql.settings import DatabaseSettings
 

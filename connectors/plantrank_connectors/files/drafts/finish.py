@@ -36,9 +36,8 @@ def to_samples(draft: Draft, habits: Habits) -> Samples:
     names = pa.array([tag.name for tag in habits.tags_of(draft)], pa.string())
     parts = []
     for block in (block for block in draft.blocks if block.values):
-        series = block.series.astype(
-            np.min_scalar_type(len(block.values[0].tags))
-        )  # small types sort by radix
+        smallest = np.min_scalar_type(len(block.values[0].tags))  # small types sort by radix
+        series = block.series.astype(smallest)
         rows = np.argsort(series, kind="stable")  # series by series, in file order
         rows = rows if block.kept.all() else rows[block.kept[rows]]
         series = series.take(rows)

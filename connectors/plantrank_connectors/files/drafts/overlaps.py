@@ -44,11 +44,8 @@ class Periods:
             self._by_tag[tag].remove((first, last, name))
         if len(samples) <= _FEW_SAMPLES or (times := _seconds(samples)).min() == times.max():
             return
-        tag, first, last = (
-            min(samples["tag"].chunks[0].dictionary.to_pylist()),
-            int(times.min()),
-            int(times.max()),
-        )
+        tag = min(samples["tag"].chunks[0].dictionary.to_pylist())
+        first, last = int(times.min()), int(times.max())
         place = bisect(self._by_tag[tag], (first, last, name))
         for start, end, other in self._by_tag[tag][max(place - 1, 0) : place + 1]:
             shared = min(last, end) - max(first, start)

@@ -160,7 +160,7 @@ def _names(row: _Row, above: list[_Row], below: list[_Row], time_columns: set[in
             names[column] = names[column - 1]
         if names[column] and column not in time_columns:
             sharing[names[column]].append(column)
-    labels = [list(accumulate(map(one.cell, range(len(names))), _merged)) for one in above]
+    labels = [list(accumulate(map(one.cell, range(len(names))), _fill_merged_cell)) for one in above]
     for name, columns in sharing.items():
         stem = "" if roles.suggests(roles.VALUE, name) else name
         choices = [[f"{label[column]} {stem}" for column in columns] for label in labels]
@@ -171,7 +171,7 @@ def _names(row: _Row, above: list[_Row], below: list[_Row], time_columns: set[in
     return names
 
 
-def _merged(left: str, own: str) -> str:
+def _fill_merged_cell(left: str, own: str) -> str:
     return own or left
 
 

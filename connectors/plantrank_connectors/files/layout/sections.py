@@ -42,12 +42,9 @@ def find_layout(grid: Grid, options: FileFormat) -> list[Section]:
     fields, remarks = name_fields(grid, options), grid.remarks
     parts = find_named(fields, options.time_column, "time_column") if options.time_column else []
     fields = join_parts(fields, parts) if len(parts) > 1 else join_time_parts(fields)
-    # A joined time stands in the place of its date, which may be beside the column that was named.
-    time = (
-        min(fields, key=lambda one: (abs(one.place - parts[0].place), not _holds_times(one)))
-        if parts
-        else None
-    )
+    time = None
+    if parts:  # a joined time stands in the place of its date, which may be beside the column that was named
+        time = min(fields, key=lambda one: (abs(one.place - parts[0].place), not _holds_times(one)))
     given = {
         setting: find_named(fields, name, setting)
         for setting in ("tag_column", "value_column", "quality_column")
@@ -78,10 +75,9 @@ def find_layout(grid: Grid, options: FileFormat) -> list[Section]:
 
 def _holds_marks(one: Field) -> bool:
     """A logger's own marks: a letter where logging began, or milliseconds that tell no rows apart."""
-    is_flags = roles.suggests(["marker|.*flags"], one.name) and all(
-        re.fullmatch(r"\D|\{.*", c) for c in one.cells
-    )
-    return is_flags or roles.suggests(roles.MILLISECONDS, one.name)
+    if roles.suggests(["marker|.*flags"], one.name):
+        return all(re.fullmatch(r"\D|\{.*", cell) for cell in one.cells)
+    return roles.suggests(roles.MILLISECONDS, one.name)
 
 
 def _holds_times(one: Field) -> bool:
@@ -158,15 +154,12 @@ def _wide(time: Field, rest: list[Field], given: _Given, options: FileFormat, re
 
 
 def _long(time: Field, rest: list[Field], given: _Given, options: FileFormat) -> Section | None:
-    def column(setting: str, role: Sequence[str]) -> list[Field]:
+    def column(role: Sequence[str], setting: str = "") -> list[Field]:
         return given.get(setting) or [one for one in [first_called(rest, role)] if one]
 
-    quality = [] if options.quality_column == "" else column("quality_column", roles.QUALITY)
-    keys, values, unit = (
-        column("tag_column", roles.TAG),
-        column("value_column", roles.VALUE),
-        column("", roles.UNIT),
-    )
+    quality = [] if options.quality_column == "" else column(roles.QUALITY, "quality_column")
+    keys, values = column(roles.TAG, "tag_column"), column(roles.VALUE, "value_column")
+    unit = column(roles.UNIT)
     others = [one for one in rest if one.name and one not in [*quality, *unit, *keys, *values]]
     labels = [one for one in others if is_text(one.column) and one.cells and not one.mostly(_is_number)]
     if not keys and values and (usual := first_called(others, roles.USUAL_TAG)):

@@ -75,11 +75,9 @@ def _is_count(one: Field) -> bool:
 
 def _is_bare_date(cell: str) -> bool:
     day = cell.removesuffix(" 00:00:00")
-    return (
-        is_time(f"{day} 00:00")
-        if day.isdigit() and len(day) == len("20240131")
-        else ":" not in day and is_time(day)
-    )
+    if day.isdigit() and len(day) == len("20240131"):
+        return is_time(f"{day} 00:00")
+    return ":" not in day and is_time(day)
 
 
 def _is_time_of_day(one: Field) -> bool:
@@ -101,9 +99,6 @@ def _ends_a_time(one: Field) -> bool:
         return one.mostly(
             lambda cell: zone_of(f"0:00 {cell}") == cell and not re.fullmatch(r"[+-]\d{1,3}", cell)
         )
-    is_fraction = roles.suggests(roles.MILLISECONDS, one.name) and one.mostly(
-        re.compile(r"\d{1,3}").fullmatch
-    )
-    return is_fraction or (
-        one.mostly(lambda cell: cell in ("AM", "PM")) and roles.suggests(["|ampm"], one.name)
-    )
+    if roles.suggests(roles.MILLISECONDS, one.name):
+        return one.mostly(re.compile(r"\d{1,3}").fullmatch)
+    return roles.suggests(["|ampm"], one.name) and one.mostly(lambda cell: cell in ("AM", "PM"))
