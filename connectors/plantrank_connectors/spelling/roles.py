@@ -22,8 +22,9 @@ TIME = (f"(?:{_BESIDE_TIME})?(?:{_TIME})(?:{_TIME}|{_BESIDE_TIME}){{0,4}}",)
 TAG = ("tag|tagname|tagpath|varname|pointname|variable", "tagid")
 USUAL_TAG = (*TAG, "name|point|sensor|sensorid|signal|item|itemid|metric|field|parameter|channel|ch")
 VALUE = ("value|val|varvalue|tagvalue|reading|wert|valeur|valor", "(tag|var|point|item)val(ue)?")
+QUALITY_WORD = "quality|qualit(?:ät|aet)s?|qualit[éeàa]|calidad|qualidade|kwaliteits?"
 QUALITY = (
-    "quality|qual|q|opcquality|qualitycode|validity|status|statuscode",
+    f"{QUALITY_WORD}|qual|q|opcquality|qualitycode|validity|status|statuscode",
     "(tag|var|point|item|data|value)(quality|qual|status)",
 )
 UNIT = ("units?|uom|engunits|einheit",)

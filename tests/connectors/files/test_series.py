@@ -113,6 +113,9 @@ def test_a_tag_is_known_by_its_name_rather_than_its_number(tmp_path):
     ("names", "fine", "faulty", "options", "b"),
     [
         ("a,b,Quality", "1,2,Good", "0,0,Bad", {}, [2]),
+        ("a,b,Qualität", "1,2,Gut", "0,0,Schlecht", {}, [2]),
+        ("a,Qualité a,b", "1,Bonne,2", "0,Incertaine,3", {}, [2, 3]),
+        ("a,b,Calidad", "1,2,192", "0,0,0", {}, [2]),
         ("Status,a,b", "192,1,2", "0,0,0", {}, [2]),
         ("a,b,OPC Quality", "1,2,0", "0,0,1", {"good_quality": [0]}, [2]),
         ("a,a_quality,b,b_quality", "1,Good,2,Good", "0,Comm Bad,3,Good", {"good_quality": ["Good"]}, [2, 3]),
@@ -145,6 +148,9 @@ def test_quality_counts_for_its_row_or_its_own_tag(tmp_path, names, fine, faulty
         ("Speed,Quality", ["1,Good", "0,Fair"], {}),
         ("Steam,Steam Quality", ["1,0.97", "0,0.95"], {}),
         ("Speed,Product Quality", ["1,Good", "0,Bad"], {}),
+        ("Tempo,Produktqualität", ["1,Gut", "0,Schlecht"], {}),
+        ("Tempo,Qualität", ["1,Gut", "0,Mittel"], {}),
+        ("Vitesse,Qualité", ["1,0.97", "0,0.95"], {}),
         ("Speed,Quality", ["1,Good", "0,Bad"], {"quality_column": ""}),
     ],
 )
@@ -161,7 +167,13 @@ def test_a_quality_column_finds_its_tag_under_a_longer_name(tmp_path, value):
 
 @pytest.mark.parametrize(
     ("name", "fine", "faulty"),
-    [("Good", True, False), ("State", "Good", "Bad"), ("QualityDetail", 192, 24), ("dataintegrity", 192, 0)],
+    [
+        ("Good", True, False),
+        ("State", "Good", "Bad"),
+        ("QualityDetail", 192, 24),
+        ("dataintegrity", 192, 0),
+        ("Kwaliteit", "Goed", "Slecht"),
+    ],
 )
 def test_a_long_files_quality_is_also_told_by_its_codes(tmp_path, name, fine, faulty):
     content = table(f"Tag,Value,{name}", f"a,1,{fine}", f"a,0,{faulty}")

@@ -12,11 +12,17 @@ from plantrank_connectors.quality import NO_VALUE, GoodQuality, is_good, judge_q
 from plantrank_connectors.spelling import roles
 from plantrank_connectors.spelling.text import Flags, encode_labels, quote
 
-_WORD = "(?:opc|data)?(?:quality|qual|validity|status|sts|integrity)(?:code|detail)?"
+_WORD = f"(?:opc|data)?(?:{roles.QUALITY_WORD}|qual|validity|status|sts|integrity)(?:code|detail)?"
 _NAME = re.compile(rf"(.*?)(?:{_WORD}|q)|{_WORD}\d*(.*)")  # the groups: the tag that it is named after
 _HINT = re.compile("(.*?)(?:flags?|qc|state|(?:is)?(?:valid|good))")  # counts only with codes that are words
 _UNIT = re.compile(r"[(\[][^(\[]*[)\]]\s*$")
 _MOST_CODES = 20
+# In the languages in which months are read. An English word may go on, as BadNotConnected does.
+_GRADES = {
+    "good": "good.*|gut|bon(ne)?|bu[eo]n[oa]|bom|boa|goed",
+    "bad": "bad.*|schlecht|mauvaise?|mal[oa]|cattiv[oa]|mau|má|ruim|slecht",
+    "uncertain": "(uncertain|questionable).*|unsicher|incertaine?|inci?ert[oa]|onzeker",
+}
 
 
 def find_quality(
@@ -91,8 +97,14 @@ def _may_hold_quality(one: Field, *, is_another_tags: bool) -> bool:
     return _words(codes) >= {"good", "bad"} or not (is_another_tags or "status" in name)
 
 
+def _word(code: str) -> str:
+    """Its grade, or else its letters and digits."""
+    key = roles.key(code)
+    return next((grade for grade, spellings in _GRADES.items() if re.fullmatch(spellings, key)), key)
+
+
 def _words(codes: list[str]) -> set[str]:
-    return {re.sub("^(good|bad).*", r"\1", roles.key(code)) for code in codes} - {""}
+    return set(map(_word, codes)) - {""}
 
 
 def _is_yes_or_no(name: str, words: set[str]) -> bool:
@@ -115,16 +127,15 @@ def good_rows(quality: Field, kept: Flags, scheme: GoodQuality | None) -> tuple[
 
 def _evident_scheme(column: str, codes: list[str]) -> GoodQuality | None:
     """Only codes that mean the same to every vendor: 0 is good for some and bad for others."""
-    keys = [roles.key(code) for code in codes]
     if set(codes) <= {"", "D", "E", "S", "U"} and ("" in codes or roles.key(column).startswith("sts")):
         return "factorytalk"
-    if roles.key(column) == "validity" and all(key.isdigit() for key in keys):
+    if roles.key(column) == "validity" and all(roles.key(code).isdigit() for code in codes):
         return "wincc"
     if _is_yes_or_no(roles.key(column), words := _words(codes)):
         return ("true",)
-    rest = [code for code in codes if not re.match("$|good|ok$|bad|uncertain|questionable", roles.key(code))]
+    rest = [code for code in codes if _word(code) not in ("", "ok", *_GRADES)]
     if not rest or ("good" in words and all(map(NO_VALUE.fullmatch, rest))):
-        return ("ok", *(roles.fold(code) for code in codes if re.match("good|ok$", roles.key(code))))
+        return ("ok", *(roles.fold(code) for code in codes if _word(code) in ("good", "ok")))
     if roles.key(column).endswith("statuscode") and _are_opc_ua_codes(codes):
         return "opc_ua"
     return "opc_da" if "192" in codes else None
