@@ -10,9 +10,10 @@ import tracemalloc
 import numpy as np
 import pyarrow as pa
 
-from plantrank.table.build import SourceSamples, build_table
+from plantrank.table.build import build_table
 from plantrank.table.frames import table_from_frame
 from plantrank.table.prepare import prepare
+from plantrank.table.timelines import SourceSamples
 from plantrank_connectors.samples import SAMPLE_SCHEMA
 from tests.support.tables import DAY, START, at, healthy_tags, spec_of, stopped_plant, timed
 

@@ -10,7 +10,8 @@ from scipy.signal import lfilter
 
 from plantrank.config.clock import Clock
 from plantrank.config.tags import RunningCondition, TagSettings
-from plantrank.table.build import SourceSamples, TableSpec, build_table
+from plantrank.table.build import TableSpec, build_table
+from plantrank.table.timelines import SourceSamples
 from plantrank_connectors.durations import parse_duration
 from plantrank_connectors.samples import SAMPLE_SCHEMA, join_samples
 

@@ -7,7 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from plantrank.errors import DataError
-from plantrank.table.build import SourceSamples, build_table, table_from_samples
+from plantrank.table.build import build_table, table_from_samples
+from plantrank.table.timelines import SourceSamples
 from plantrank_connectors.samples import TagInfo
 from tests.support.tables import START, at, every, samples_of, spec_of, table_of
 

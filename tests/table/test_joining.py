@@ -2,8 +2,9 @@ import numpy as np
 import pandas as pd
 import pyarrow.compute as pc
 
-from plantrank.table.build import SourceSamples, build_table, lead_time
+from plantrank.table.build import build_table, lead_time
 from plantrank.table.joining import join_tables
+from plantrank.table.timelines import SourceSamples
 from tests.support.tables import at, every, samples_of, spec_of
 
 CHUNK = 10 * 24  # hours

@@ -7,10 +7,11 @@ import pandas as pd
 import pytest
 
 from plantrank.config.clock import Clock
-from plantrank.table.build import SourceSamples, build_table, lead_time, table_from_samples
+from plantrank.table.build import build_table, lead_time, table_from_samples
 from plantrank.table.frames import table_from_frame
 from plantrank.table.joining import join_tables
 from plantrank.table.prepare import prepare
+from plantrank.table.timelines import SourceSamples
 from plantrank_connectors.files.reader import read_files
 from tests.support.faults import WINDOW, daily, raised, table_of_record
 from tests.support.needs import data_file

@@ -9,7 +9,15 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from plantrank.cli.common import DEFAULT_CONFIG, ConfigOption, JsonOption, KpiOption, ZoneOption
+from plantrank.cli.common import (
+    DEFAULT_CONFIG,
+    ConfigOption,
+    JsonOption,
+    KpiOption,
+    ZoneOption,
+    load,
+    print_json,
+)
 from plantrank.cli.file_options import IntervalOption, clock_for, read_table, takes_file_options
 from plantrank.errors import PlantrankError, UsageError
 
@@ -32,9 +40,7 @@ _DEMO_DAYS = 6
 def demo(folder: Annotated[Path, typer.Argument(metavar="[DIR]")] = Path("plantrank-demo")) -> None:
     """Simulate a calcium carbide furnace, and take it from historian to report."""
     from plantrank.cli.progress import window_progress
-    from plantrank.config.plant import load_config
     from plantrank.demo.folder import write_demo
-    from plantrank.store.state import place_compile_cache
 
     today = datetime.now(UTC).replace(hour=0, minute=0, second=0, microsecond=0)
     typer.echo(
@@ -42,14 +48,13 @@ def demo(folder: Annotated[Path, typer.Argument(metavar="[DIR]")] = Path("plantr
     )
     with window_progress() as progress:
         config_path = write_demo(folder, today)
-        config = load_config(config_path)
-        place_compile_cache(config)
+        config = load(config_path, for_models=True)
         from plantrank.runs.runner import backfill
 
         report = backfill(config, today - timedelta(days=_DEMO_DAYS), today, progress=progress)
     if report.failures:
         raise PlantrankError(report.failures[0].message)
-    _show([report.results[-1]], json=False)
+    _show(report.results, json=False)
     typer.echo(f"All of this plant's data is simulated. Its config, to copy: {config_path}")
     typer.echo(f"Report: {next(iter(report.reports.values()))}")
 
@@ -108,7 +113,8 @@ def analyze(
         "random_state": random_state,
     }
     settings, clock = validated(MethodSettings, given, ""), clock_for(timezone)
-    _check_writable(report)
+    if report:
+        _prepare_report(report)
     table = _without(read_table(files, target, clock, interval, file_keys), exclude or [])
     from plantrank.runs.standalone import analyze_table
 
@@ -164,20 +170,17 @@ def compare(
     file_keys: dict[str, Any],
 ) -> None:
     """Explain the difference between two periods: in the KPI's level, and in what moves it."""
-    from plantrank.config.plant import load_config
-    from plantrank.store.state import place_compile_cache
     from plantrank_reports.result import Period
 
     if bool(files) != bool(target) or (not files and (exclude or interval or file_keys)):
         raise UsageError("give either a config, or files with --target and the options for files")
-    config = None if files else load_config(config_path)
+    config = None if files else load(config_path, for_models=True)
     clock = config.clock if config else clock_for(timezone)
     first, second = (Period(start=clock.utc(start), end=clock.utc(end)) for start, end in (before, after))
     if first.start >= first.end or second.start >= second.end:
         raise UsageError("each period is FROM and then a later TO, such as --before 2018-01-01 2018-02-01")
-    _check_writable(report)
-    if config:
-        place_compile_cache(config)
+    if report:
+        _prepare_report(report)
     from plantrank.runs import comparison
     from plantrank_reports.page import render_comparison
 
@@ -186,17 +189,16 @@ def compare(
     else:
         table = _without(read_table(files or [], target, clock, interval, file_keys), exclude or [])
         results = comparison.compare_in_table(table, clock, first, second)
-    _show(results if json else results[1:], json=json)
+    _show(results, json=json)
     if report:
         _write_report(report, render_comparison(*results), quietly=json)
 
 
-def _check_writable(report: Path | None) -> None:
-    """Before the work, not after it; and never over a data file."""
-    if report and report.suffix.lower() not in (".html", ".htm"):
+def _prepare_report(report: Path) -> None:
+    """Checks its name, lest it overwrite a data file, and makes its folder before the long work begins."""
+    if report.suffix.lower() not in (".html", ".htm"):
         raise UsageError(f"--report {report}: give a name that ends in .html")
-    if report:
-        report.parent.mkdir(parents=True, exist_ok=True)
+    report.parent.mkdir(parents=True, exist_ok=True)
 
 
 def _write_report(path: Path, page: str, *, quietly: bool) -> None:
@@ -205,14 +207,12 @@ def _write_report(path: Path, page: str, *, quietly: bool) -> None:
 
 
 def _show(results: Sequence[Result], *, json: bool) -> None:
-    from json import dumps
-
+    """All of them as JSON, or the last for a reader."""
     from rich.console import Console
 
     from plantrank_reports.terminal import print_result
 
-    for result in results:
-        if json:
-            print(dumps(result.to_dict()))
-        else:
-            print_result(result, Console())
+    if json:
+        print_json(results)
+    else:
+        print_result(results[-1], Console())

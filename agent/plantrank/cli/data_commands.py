@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
-from plantrank.cli.common import DEFAULT_CONFIG, ConfigOption, KpiOption, ZoneOption
+from plantrank.cli.common import DEFAULT_CONFIG, ConfigOption, KpiOption, ZoneOption, load
 from plantrank.cli.file_options import (
     IntervalOption,
     clock_for,
@@ -52,14 +52,9 @@ def table(
     elif interval or file_keys or timezone != "UTC":
         raise UsageError("the interval, the time zone and how files are spelled come from the config")
     else:
-        from plantrank.config.plant import load_config
-
-        plant = load_config(config or DEFAULT_CONFIG)
+        plant = load(config or DEFAULT_CONFIG, for_models=True)
         name, span = plant.kpi_name(kpi), (plant.clock.utc(start), plant.clock.utc(end))
 
-        from plantrank.store.state import place_compile_cache
-
-        place_compile_cache(plant)
         from plantrank.setup.table_view import modelled_table
 
         aligned = modelled_table(plant, name, *span, raw=raw)
@@ -123,13 +118,8 @@ def init(
 @app.command()
 def check(config: ConfigOption = DEFAULT_CONFIG) -> None:
     """Try the config, each source, each KPI's tags and the mail server."""
-    from plantrank.config.plant import load_config
+    plant = load(config, for_models=True)
 
-    plant = load_config(config)
-
-    from plantrank.store.state import place_compile_cache
-
-    place_compile_cache(plant)
     from plantrank.setup.check import check_plant
     from plantrank_reports.formats import count, plain
 

@@ -12,7 +12,7 @@ from zoneinfo import ZoneInfo
 
 import typer
 
-from plantrank.errors import UsageError
+from plantrank.cli.common import about_option
 
 if TYPE_CHECKING:
     from plantrank.config.clock import Clock
@@ -47,11 +47,8 @@ def takes_file_options(command: Callable[..., None]) -> Callable[..., None]:
         given = {key: text for key in _OPTIONS if (text := arguments.pop(key)) is not None}
         command(**arguments, file_keys={key: _as_setting(key, text) for key, text in given.items()})
 
-    own = [
-        one
-        for one in inspect.signature(command, eval_str=True).parameters.values()
-        if one.name != "file_keys"
-    ]
+    parameters = inspect.signature(command, eval_str=True).parameters
+    own = [one for one in parameters.values() if one.name != "file_keys"]
     added = [
         inspect.Parameter(
             key,
@@ -70,10 +67,8 @@ def clock_for(timezone: str) -> Clock:
     from plantrank.config.clock import Clock
     from plantrank_connectors.settings import check_zone
 
-    try:
+    with about_option("--timezone"):
         return Clock(ZoneInfo(check_zone(timezone)))
-    except ValueError as error:
-        raise UsageError(f"--timezone: {error}") from None
 
 
 def read_table(
@@ -85,12 +80,10 @@ def read_table(
     from plantrank_connectors.files.settings import FileFormat
 
     options = validated(FileFormat, file_keys, "")
-    try:
+    with about_option("--interval"):
         length = None if interval is None else parse_duration(interval)
-    except ValueError as error:
-        raise UsageError(f"--interval: {error}") from None
-    if length is not None and length.total_seconds() < 0.001:
-        raise UsageError("--interval: must be at least a millisecond")
+        if length is not None and length.total_seconds() < 0.001:
+            raise ValueError("must be at least a millisecond")
 
     from plantrank.ingest.loose_files import table_from_files
 

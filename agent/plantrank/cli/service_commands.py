@@ -4,19 +4,22 @@ from __future__ import annotations
 
 import sys
 from collections import defaultdict
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from json import dumps
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from plantrank.cli.common import DEFAULT_CONFIG, ConfigOption, JsonOption, KpiOption
-from plantrank.errors import UsageError
+from plantrank.cli.common import (
+    DEFAULT_CONFIG,
+    ConfigOption,
+    JsonOption,
+    KpiOption,
+    about_option,
+    load,
+    print_json,
+)
 
 if TYPE_CHECKING:
-    from plantrank.config.plant import Config
     from plantrank.runs.runner import RunReport
 
 app = typer.Typer()
@@ -41,19 +44,21 @@ def run(
     json: JsonOption = False,
 ) -> None:
     """Judge one window of each KPI, write the reports and send the digests."""
+    from plantrank.cli.progress import window_progress
     from plantrank_connectors.durations import parse_duration
 
-    config = _load(config_path)
+    config = load(config_path, for_models=True)
     end = None if at is None else config.clock.utc(at)
-    try:
+    with about_option("--wait"):
         patience = parse_duration(wait)
-    except ValueError as error:
-        raise UsageError(f"--wait: {error}") from None
-    with _working(config) as progress:
+    with window_progress() as progress:
         from plantrank.runs import runner
 
         report = runner.run(config, end, kpis=kpis, refresh=refresh, progress=progress, wait=patience)
-    (_print_json if json else _print_summaries)(report)
+    if json:
+        print_json(report.each_result())
+    else:
+        _print_summaries(report)
     _finish(report)
 
 
@@ -67,20 +72,25 @@ def backfill(
     json: JsonOption = False,
 ) -> None:
     """Judge a window at each step of a period. Sends nothing, and resumes where it was stopped."""
-    config = _load(config_path)
+    from plantrank.cli.progress import window_progress
+
+    config = load(config_path, for_models=True)
     span = config.clock.utc(first), config.clock.utc(last)
-    with _working(config) as progress:
+    with window_progress() as progress:
         from plantrank.runs import runner
 
         report = runner.backfill(config, *span, kpis=kpis, refresh=refresh, progress=progress)
-    (_print_json if json else _print_history)(report)
+    if json:
+        print_json(report.each_result())
+    else:
+        _print_history(report)
     _finish(report)
 
 
 @app.command()
 def serve(config_path: ConfigOption = DEFAULT_CONFIG) -> None:
     """Run on the schedule, and serve /metrics, /healthz and the reports."""
-    config = _load(config_path)
+    config = load(config_path)
     from plantrank.serve import serving
 
     serving.serve(config)
@@ -92,7 +102,7 @@ def status(
     json: Annotated[bool, typer.Option("--json", help="Print it as one JSON object.")] = False,
 ) -> None:
     """Say what ran, what failed and what is open."""
-    config = _load(config_path)
+    config = load(config_path)
     from plantrank.publish.status import describe_status
 
     typer.echo(describe_status(config, as_json=json))
@@ -105,7 +115,7 @@ def acknowledge(
     kpi: KpiOption = None,
 ) -> None:
     """Silence one finding, under every KPI that has it. It stays in the reports until it is resolved."""
-    config = _load(config_path)
+    config = load(config_path)
     from plantrank.runs import decisions
 
     typer.echo(decisions.acknowledge(config, finding, kpi))
@@ -114,7 +124,7 @@ def acknowledge(
 @app.command()
 def rebaseline(config_path: ConfigOption = DEFAULT_CONFIG, kpi: KpiOption = None) -> None:
     """Accept a KPI's latest window as the new normal."""
-    config = _load(config_path)
+    config = load(config_path)
     from plantrank.runs import decisions
 
     typer.echo(decisions.rebaseline(config, config.kpi_name(kpi)))
@@ -129,7 +139,7 @@ def write_report(
     kpi: KpiOption = None,
 ) -> None:
     """Write the report of a stored window. Judges nothing and sends nothing."""
-    config = _load(config_path)
+    config = load(config_path)
     from plantrank.runs import decisions
 
     typer.echo(decisions.write_report(config, config.kpi_name(kpi), config.clock.utc(at) if at else None))
@@ -142,34 +152,12 @@ def export(
     kpis: KpisOption = None,
 ) -> None:
     """Write the history as a table: a row for each window, measure and tag."""
-    config = _load(config_path)
-    from plantrank.publish.report_files import export_history
+    config = load(config_path)
+    from plantrank.publish.export import export_history
     from plantrank_reports.formats import count
 
     n_windows = export_history(config, [config.kpi_name(kpi) for kpi in kpis or config.kpis], path)
     typer.echo(f"Wrote {count(n_windows, 'window')} to {path}")
-
-
-def _load(path: Path) -> Config:
-    from plantrank.config.plant import load_config
-
-    return load_config(path)
-
-
-@contextmanager
-def _working(config: Config) -> Iterator[Callable[[int, int], None]]:
-    """Prepares for heavy work, and shows its progress on standard error."""
-    from plantrank.cli.progress import window_progress
-    from plantrank.store.state import place_compile_cache
-
-    place_compile_cache(config)
-    with window_progress() as progress:
-        yield progress
-
-
-def _print_json(report: RunReport) -> None:
-    for result in report.each_result():
-        print(dumps(result.to_dict()))
 
 
 def _print_summaries(report: RunReport) -> None:
@@ -186,11 +174,11 @@ def _print_history(report: RunReport) -> None:
     from plantrank_reports.formats import count, moment, plain
 
     for result in report.each_result():
-        ends = report.ends[result.kpi]
         for finding in result.findings:
             if finding.state == "new" and result.end:
                 when = moment(result.end, result.timezone)
                 typer.echo(plain(f"{result.kpi}, {when}: {finding.headline} [{finding.id}]"))
+        ends = report.ends[result.kpi]
         if result.end == ends[-1]:
             stored = count(len(ends), "window")
             typer.echo(f"{plain(result.kpi)}: {stored} stored. Last report: {report.reports[result.kpi]}")

@@ -104,7 +104,7 @@ class EmailSettings(PasswordSettings):
 
     @model_validator(mode="after")
     def _login_is_whole(self) -> Self:
-        if bool(self.password_env or self.password_file) != bool(self.username):
+        if self.has_password != bool(self.username):
             raise ValueError("a login needs 'username' and one of 'password_env' and 'password_file'")
         if self.oauth and not self.username:
             raise ValueError("oauth needs the mailbox as 'username', and the client's secret as its password")

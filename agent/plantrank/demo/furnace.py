@@ -18,7 +18,7 @@ CHANGE_BEGINS, SHUTDOWN, CUT_BEGINS, FREEZE_BEGINS = 12.0, (9.4, 7.9), 2.75, 1.7
 _STOPS_WITH_THE_FURNACE = [
     "furnace_load",
     "specific_energy",
-    "lime",
+    CUT_FEED,
     "charcoal",
     "coke",
     "anthracite",
@@ -33,9 +33,9 @@ def wandering(rng: np.random.Generator, n_rows: int, autocorrelation: float) -> 
     return pd.Series(steps).ewm(alpha=1 - autocorrelation, adjust=False).mean().to_numpy()
 
 
-def simulate_furnace(end: datetime, seed: int = 0) -> pd.DataFrame:
+def simulate_furnace(end: datetime) -> pd.DataFrame:
     """Quarter-hourly rows up to `end`, with a cut in lime, a new driver, a shutdown and a frozen sensor."""
-    rng, n_rows = np.random.default_rng(seed), DAYS * ROWS_A_DAY
+    rng, n_rows = np.random.default_rng(0), DAYS * ROWS_A_DAY
     days_left = (n_rows - np.arange(n_rows)) / ROWS_A_DAY
 
     def mixed(autocorrelation: float, *linked: tuple[float, NDArray[np.float64]]) -> NDArray[np.float64]:
@@ -49,9 +49,7 @@ def simulate_furnace(end: datetime, seed: int = 0) -> pd.DataFrame:
     charcoal, energy, underburnt, overburnt = mixed(0.92, (0.2, load)), mixed(0.9), mixed(0.94), mixed(0.92)
     anthracite = mixed(0.92, (-0.5, charcoal))
     lime -= 2.2 * (days_left <= CUT_BEGINS)
-    harm = np.where(
-        days_left <= CHANGE_BEGINS, 0.25, 0.02
-    )  # a new lime quarry: overburnt lime starts to matter
+    harm = np.where(days_left <= CHANGE_BEGINS, 0.25, 0.02)  # a new quarry: overburnt lime starts to matter
     production = 7.5 + 0.525 * np.tanh(0.8 * load) + 0.36 * lime + 0.2 * charcoal + 0.05 * coke
     production -= 0.17 * energy + 0.09 * np.maximum(underburnt, 0) + harm * overburnt
     production += 0.1 * mixed(0.6) + 0.06 * rng.standard_t(5, n_rows)
@@ -60,7 +58,7 @@ def simulate_furnace(end: datetime, seed: int = 0) -> pd.DataFrame:
             "furnace_load": 295 + 18 * load,
             "specific_energy": 3.4 + 0.11 * energy,
             FROZEN_SENSOR: 0.92 + 0.045 * resistance,
-            "lime": 7.1 + 0.5 * lime,
+            CUT_FEED: 7.1 + 0.5 * lime,
             "charcoal": 1.6 + 0.2 * charcoal,
             "coke": 2.1 + 0.22 * coke,
             "anthracite": 1.0 + 0.15 * anthracite,

@@ -4,8 +4,8 @@ import hashlib
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
 
+from plantrank.config.clock import utc_now
 from plantrank.ingest.gaps import find_gaps
 from plantrank.store.cache.format import Catalog, KnownTag
 from plantrank.store.cache.series import Clearing, from_origin, in_content_order
@@ -83,7 +83,7 @@ class Historian:
 
         Gaps are asked for again while they lie in a `window` that ends now, or ended at the last pull.
         """
-        source, now = self.context.name, micros(datetime.now(UTC))
+        source, now = self.context.name, micros(utc_now())
         extent = self.connector.extent(tags)
         cached = cache.extent(source, tags)
         if cached and (not extent or micros(extent[0]) > cached[0] + DAY):

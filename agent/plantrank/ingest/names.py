@@ -21,7 +21,7 @@ class Address(NamedTuple):
 
 
 def split_source(entry: str, sources: Iterable[str]) -> tuple[str | None, str]:
-    """ "historian:FT*" as its source and the rest. Tags have colons too, so only a source's name counts."""
+    """The source and the rest, of "historian:FT*". Tags have colons too, so only a source's name counts."""
     source = next((name for name in sources if entry.startswith(f"{name}:")), None)
     return (None, entry) if source is None else (source, entry.removeprefix(f"{source}:"))
 

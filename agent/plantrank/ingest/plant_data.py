@@ -3,9 +3,10 @@
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import replace
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import TypeVar
 
+from plantrank.config.clock import utc_now
 from plantrank.config.plant import Config
 from plantrank.errors import DataError, UsageError
 from plantrank.ingest.freshness import Freshness
@@ -45,7 +46,7 @@ class PlantData:
     def sync(self, kpi: str, start: datetime, end: datetime, *, refresh: bool = False) -> None:
         """Make the cache whole for a table over [start, end). Only this and `survey` ask the sources."""
         before = self._asked.get(kpi)
-        if before and not (start < before[0] and end == before[1]):  # more than a reach further back
+        if before and not (start < before[0] and end == before[1]):  # unless it only reaches further back
             self._sources, self._asked = Sources(self._config), {}
         self._asked[kpi] = start, end
         self._snapshot = None
@@ -67,12 +68,8 @@ class PlantData:
 
     def _refusals(self, by_source: Mapping[str, Iterable[str]]) -> list[TagError]:
         refused = self._sources.refusals
-        return [
-            refused[source][tag]
-            for source, tags in by_source.items()
-            for tag in tags
-            if tag in refused[source]
-        ]
+        found = (refused[source].get(tag) for source, tags in by_source.items() for tag in tags)
+        return list(filter(None, found))
 
     def survey(self, source: str) -> tuple[list[str], tuple[str, ...]]:
         """Ask a source, needed or not, for its tags. Gives all that are known, and its broken files."""
@@ -222,7 +219,7 @@ class PlantData:
 
 def _cached_extent(cache: SampleCache, source: str, tags: list[str]) -> Span | None:
     """One mistyped year in a file must not hide that the files have stopped coming."""
-    extent, now = cache.extent(source, tags), micros(datetime.now(UTC))
+    extent, now = cache.extent(source, tags), micros(utc_now())
     if extent is None or not extent[0] < now < extent[1] - DAY:
         return extent
     latest = cache.read(source, tags, (now, now + 1)).values()

@@ -8,12 +8,7 @@ from dataclasses import dataclass
 from plantrank.config.kpi import MAX_KPI_TAGS, KpiSettings
 from plantrank.config.plant import Config
 from plantrank.errors import UsageError
-from plantrank.ingest.names import (
-    Address,
-    TagNames,
-    shared_name_error,
-    split_source,
-)
+from plantrank.ingest.names import Address, TagNames, shared_name_error, split_source
 from plantrank.table.build import TableSpec, needed_tags
 from plantrank.table.formulas import inputs_of
 

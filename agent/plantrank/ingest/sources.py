@@ -40,11 +40,8 @@ class Sources:
                 "remove its renamed_from"
             )
         spoken_for = {*sources, *(one.renamed_from for one in sources.values())}
-        gone = [
-            name
-            for name in held
-            if name not in spoken_for and bool(held[name].inbox) != connector.keeps_history
-        ]
+        of_its_kind = [name for name in held if bool(held[name].inbox) != connector.keeps_history]
+        gone = [name for name in of_its_kind if name not in spoken_for]
         if source in held or old_name == "" or not gone:
             return
         try:

@@ -36,7 +36,7 @@ def find_target(given: str, names: TagNames) -> Target:
     try:
         term = parse_formula(given)
         inputs = {tag: names.find(tag).tag for tag in tags_in(term)}
-    except (ValueError, UsageError) as error:
+    except ValueError as error:
         as_formula = f". As a formula: {error}" if _ARITHMETIC.search(given) else ""
         raise UsageError(f"{names.unknown(given)}{as_formula}") from None
     if isinstance(term, str):

@@ -22,10 +22,11 @@ from plantrank.store.cache.reader import SampleCache
 from plantrank.store.cache.series import Series, as_samples, times
 from plantrank.store.cache.tables import TableCache
 from plantrank.store.cache_key import cache_key
-from plantrank.table.build import SourceSamples, TableSpec, build_table, lead_time, needed_tags
+from plantrank.table.build import TableSpec, build_table, lead_time, needed_tags
 from plantrank.table.joining import join_tables
 from plantrank.table.spans import Span, micros
 from plantrank.table.table import COUNT_FIELDS, Table
+from plantrank.table.timelines import SourceSamples
 from plantrank_connectors.samples import TagInfo
 
 SAMPLES_AT_ONCE = 2_500_000  # a week with more is built a few columns at a time

@@ -1,5 +1,6 @@
 """Who hears of what, by the config. A recipient is an email address, or a webhook."""
 
+from plantrank.config.delivery import EmailSettings
 from plantrank.config.plant import Config
 from plantrank.store.outbox import Audience
 
@@ -19,3 +20,8 @@ def audience_of(config: Config, kpi: str) -> Audience:
 
 def all_recipients(config: Config) -> set[str]:
     return {recipient for kpi in config.kpis for recipient in audience_of(config, kpi).everyone}
+
+
+def mail_settings(config: Config, recipient: str) -> EmailSettings | None:
+    """None for a webhook."""
+    return None if recipient.startswith(WEBHOOK) else config.email

@@ -9,7 +9,7 @@ from pathlib import Path
 from plantrank.config.clock import utc_now
 from plantrank.config.plant import Config
 from plantrank.errors import PlantrankError
-from plantrank.publish.audience import WEBHOOK, all_recipients
+from plantrank.publish.audience import WEBHOOK, all_recipients, mail_settings
 from plantrank.publish.digests import compose, gather
 from plantrank.publish.mail import (
     ChannelError,
@@ -55,8 +55,8 @@ def _deliver_to(config: Config, store: Store, recipient: str, down: dict[str, st
     letters = [letter for letter in store.outbox.letters([recipient]) if not letter.refused]
     errors = [_try(config, store, letter, down) for letter in letters if letter.in_doubt]
     notices = store.outbox.notices([recipient])
-    by_mail = config.email and not recipient.startswith(WEBHOOK)
-    rooms = [config.email.attachments_mb * 1_000_000, 0] if config.email and by_mail else [None]
+    email = mail_settings(config, recipient)
+    rooms = [email.attachments_mb * 1_000_000, 0] if email else [None]  # for attachments, at each try
     error = None
     for room in rooms if notices or letters else ():
         try:
@@ -97,8 +97,8 @@ def _try(config: Config, store: Store, letter: Letter, down: dict[str, str]) -> 
 
 
 def build_letter(config: Config, recipient: str, digest: Digest, reports: Sequence[Path]) -> bytes:
-    if config.email and not recipient.startswith(WEBHOOK):
-        return build_message(config.email, recipient, digest, reports, utc_now())
+    if email := mail_settings(config, recipient):
+        return build_message(email, recipient, digest, reports, utc_now())
     return build_post(digest)
 
 
@@ -111,8 +111,8 @@ def _send_and_record(config: Config, store: Store, letter: Letter) -> None:
 
 
 def send_letter(config: Config, recipient: str, content: bytes) -> None:
-    if config.email and not recipient.startswith(WEBHOOK):
-        send_message(config.email, config.folder, recipient, content)
+    if email := mail_settings(config, recipient):
+        send_message(email, config.folder, recipient, content)
     else:
         send_post(config.webhooks[recipient.removeprefix(WEBHOOK)], config.folder, content)
 

@@ -74,14 +74,14 @@ def _is_bad_news(state: KpiState) -> bool:
 def compose(config: Config, contents: Contents, room: float | None) -> tuple[Digest, list[Path]]:
     """The digest, and the reports that fit into `room` bytes, worst first. A chat has no room at all."""
     shown = {kpi: max(windows) for kpi, windows in contents.windows.items()}
+    order = {
+        kpi: kpi_verdict(contents.windows[kpi][end], contents.troubles.get(kpi)).order
+        for kpi, end in shown.items()
+    }
     attached, left = {}, room or 0
-    for kpi in sorted(
-        shown,
-        key=lambda kpi: kpi_verdict(contents.windows[kpi][shown[kpi]], contents.troubles.get(kpi)).order,
-    ):
-        if (path := report_path(config, kpi, shown[kpi])).exists() and (
-            left := left - path.stat().st_size
-        ) >= 0:
+    for kpi in sorted(shown, key=order.__getitem__):
+        path = report_path(config, kpi, shown[kpi])
+        if path.exists() and (left := left - path.stat().st_size) >= 0:
             attached[kpi] = path
     url = config.server.url
     links = {kpi: f"{url}/{report_href(kpi, end)}" for kpi, end in shown.items() if url}

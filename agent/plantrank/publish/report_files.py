@@ -1,8 +1,8 @@
-"""The files that are made from the store: a report for each window, the index, and the export."""
+"""The pages that are made from the store: a report for each window, and the index."""
 
 import re
 from bisect import bisect_left
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from contextlib import suppress
 from datetime import UTC, datetime
 from functools import lru_cache, partial
@@ -14,11 +14,9 @@ from filelock import BaseFileLock, FileLock
 
 from plantrank.config.clock import utc_now
 from plantrank.config.plant import Config
-from plantrank.errors import DataError, UsageError
 from plantrank.publish.status import read_kpis
-from plantrank.store.files import replacing, write_whole
-from plantrank.store.store import Store, open_store
-from plantrank_reports.export import write_history
+from plantrank.store.files import write_whole
+from plantrank.store.store import Store
 from plantrank_reports.index import IndexEntry, ReportLink, render_index
 from plantrank_reports.page import render_report
 from plantrank_reports.page.navigation import Navigation
@@ -146,19 +144,3 @@ def _file_names(config: Config, kpi: str) -> set[str]:
 def _writing_pages(config: Config) -> BaseFileLock:
     """`acknowledge` writes pages beside a run. One at a time, so that the last one written is the newest."""
     return FileLock(config.state_path / "pages.lock")
-
-
-def export_history(config: Config, kpis: Sequence[str], path: Path) -> int:
-    """Writes the stored history as a table, and returns the number of windows in it."""
-    suffix = path.suffix.lower()
-    if suffix not in (".csv", ".parquet"):
-        raise UsageError(f"cannot export to {path}: the name must end in .csv or .parquet")
-    with open_store(config, create=False) as store:
-        n_windows = sum(len(store.entries(kpi)) for kpi in kpis)
-        if not n_windows:
-            raise DataError(f"there is no result yet for {', '.join(kpis)}")
-        with replacing(path) as draft:
-            write_history(
-                (one for kpi in kpis for one in store.results(kpi)), draft, parquet=suffix != ".csv"
-            )
-    return n_windows

@@ -15,8 +15,7 @@ _LONGEST_TEXT = 4000  # Teams takes 28 KB, and a letter can take six bytes in JS
 
 
 def build_post(digest: Digest) -> bytes:
-    text = digest.text if len(digest.text) <= _LONGEST_TEXT else f"{digest.text[:_LONGEST_TEXT]}…"
-    return json.dumps({"title": clip(digest.subject, 250), "body": text}).encode()
+    return json.dumps({"title": clip(digest.subject, 250), "body": clip(digest.text, _LONGEST_TEXT)}).encode()
 
 
 def send_post(settings: WebhookSettings, folder: Path, content: bytes) -> None:

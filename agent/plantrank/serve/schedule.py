@@ -69,7 +69,7 @@ class Schedule(BaseScheduler):
         """There is no thread to wake: the service calls `tick`."""
 
     def shutdown(self, wait: bool = True) -> None:
-        super().shutdown(wait)
+        super().shutdown(wait)  # the base has a body, but declares it abstract
 
     def tick(self) -> None:
         if utc_now() < self._last_tick - FIRST_RETRY:  # the clock was set back
@@ -139,12 +139,7 @@ class Schedule(BaseScheduler):
 
     def _settle(self, kpi: str, attempt: Attempt) -> None:
         if attempt.trouble:
-            log.log(
-                logging.ERROR if attempt.failed else logging.WARNING,
-                "%s",
-                attempt.trouble,
-                extra={"kpi": kpi},
-            )
+            (log.error if attempt.failed else log.warning)("%s", attempt.trouble, extra={"kpi": kpi})
         if attempt.remark:
             log.warning("%s", attempt.remark, extra={"kpi": kpi})
         if attempt.failed:

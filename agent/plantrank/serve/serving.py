@@ -16,9 +16,8 @@ log = logging.getLogger(__name__)
 
 def serve(config: Config) -> None:
     start_logging(config.server.log_format)
-    caught: list[
-        int
-    ] = []  # no Event: a handler that took a lock could wait on the thread that it interrupted
+    # Not an Event: a handler that took its lock could wait on the thread that it interrupted.
+    caught: list[int] = []
     for name in ("SIGTERM", "SIGINT", "SIGBREAK"):  # the last is how Windows stops a console service
         if number := getattr(signal, name, None):
             signal.signal(number, lambda number, _: caught.append(number))

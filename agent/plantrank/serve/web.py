@@ -54,9 +54,9 @@ class WebServer(ThreadingTCPServer):
         except StoreError as error:
             log.error("%s", error)
             return HTTPStatus.SERVICE_UNAVAILABLE, _TEXT, b"the store cannot be read; see the log\n"
-        return (
-            (HTTPStatus.OK, _HTML, page.encode()) if page else (HTTPStatus.NOT_FOUND, _TEXT, b"not found\n")
-        )
+        if page is None:
+            return HTTPStatus.NOT_FOUND, _TEXT, b"not found\n"
+        return HTTPStatus.OK, _HTML, page.encode()
 
     def _scrape(self) -> bytes:
         """Scrapes that wait together share the next reading of the store."""

@@ -3,11 +3,12 @@
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import Literal
 
 from rich.cells import cell_len, set_cell_size
 
+from plantrank.config.clock import utc_now
 from plantrank.config.plant import Config
 from plantrank.errors import PlantrankError, UsageError
 from plantrank.findings.watch import habits_start
@@ -25,12 +26,14 @@ from plantrank.table.table import Table, TagFacts
 from plantrank_connectors.durations import format_duration
 from plantrank_reports.formats import count, percent, period, plain
 
+Status = Literal["ok", "warning", "FAILED"]
+
 _EXPECTED = (PlantrankError, OSError)
 
 
 @dataclass(frozen=True)
 class CheckLine:
-    status: Literal["ok", "warning", "FAILED"]
+    status: Status
     subject: str
     message: str
     details: Sequence[str] = ()
@@ -49,7 +52,7 @@ def check_plant(config: Config) -> Iterator[CheckLine]:
             yield _failure(f"source {source}", error)
             continue
         told.update(broken)
-        status: Literal["ok", "warning", "FAILED"] = "warning" if broken else "ok"
+        status: Status = "warning" if broken else "ok"
         message = count(len(catalogs[source]), "tag") + (", and files that cannot be read:" if broken else "")
         yield CheckLine(status if catalogs[source] else "FAILED", f"source {source}", message, broken)
     if len(catalogs) == len(config.sources):
@@ -117,7 +120,7 @@ def _check_window(
     )
     yield from (CheckLine("warning", subject, note) for note in history.notes if note not in told)
     freshness = data.freshness(kpi)
-    if freshness.is_stale(clock.floor(datetime.now(UTC), settings.step)):
+    if freshness.is_stale(clock.floor(utc_now(), settings.step)):
         advice = f"For the data that is there: plantrank run --at {local_time(end, config)}"
         yield CheckLine("warning", subject, freshness.describe(), [advice])
 

@@ -1,7 +1,8 @@
 """The latest window that has data, for trying a config on data of any age."""
 
-from datetime import UTC, datetime
+from datetime import datetime
 
+from plantrank.config.clock import utc_now
 from plantrank.config.plant import Config
 from plantrank.errors import DataError
 from plantrank.ingest.plant_data import PlantData
@@ -10,7 +11,7 @@ from plantrank.ingest.plant_data import PlantData
 def latest_window_end(config: Config, kpi: str, data: PlantData) -> datetime:
     """The latest end that a schedule would take; or, if the data is too short for that, its last row's."""
     clock, settings = config.clock, config.kpis[kpi]
-    due = clock.floor(datetime.now(UTC), settings.step)
+    due = clock.floor(utc_now(), settings.step)
     data.sync(kpi, due, due)
     extent = data.extent(kpi)
     if extent is None:
@@ -23,6 +24,5 @@ def latest_window_end(config: Config, kpi: str, data: PlantData) -> datetime:
 
 def local_time(time: datetime, config: Config) -> str:
     """As --at takes it."""
-    return f"{time.astimezone(config.clock.zone):%Y-%m-%dT%H:%M:%S}".removesuffix(":00").removesuffix(
-        "T00:00"
-    )
+    in_full = f"{time.astimezone(config.clock.zone):%Y-%m-%dT%H:%M:%S}"
+    return in_full.removesuffix(":00").removesuffix("T00:00")

@@ -6,7 +6,19 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import URL, Connection, Engine, Table, create_engine, event, inspect, text
+from sqlalchemy import (
+    URL,
+    Connection,
+    Engine,
+    Executable,
+    Select,
+    Table,
+    create_engine,
+    event,
+    inspect,
+    select,
+    text,
+)
 from sqlalchemy.exc import DBAPIError
 
 from plantrank.config.plant import Config
@@ -61,6 +73,22 @@ class Database:
             yield connection
             connection.commit()
 
+    def read(self, query: Executable) -> list[Any]:
+        """Its rows."""
+        with self.reading() as connection:
+            return list(connection.execute(query))
+
+    def read_one(self, query: Executable) -> Any:
+        """Its first cell, or None."""
+        with self.reading() as connection:
+            return connection.scalar(query)
+
+    def write(self, *statements: Executable) -> None:
+        """In one transaction."""
+        with self.writing() as connection:
+            for statement in statements:
+                connection.execute(statement)
+
     @contextmanager
     def exclusive(self) -> Iterator[None]:
         """Keeps out other machines, which the state folder's lock cannot reach."""
@@ -82,6 +110,11 @@ def upsert(connection: Connection, table: Table, key: Mapping[str, Any], **value
     row = table.update().where(*(table.c[name] == value for name, value in key.items()))
     if not connection.execute(row.values(values)).rowcount:
         connection.execute(table.insert().values({**key, **values}))
+
+
+def newest_first(kpi: str, *columns: Any) -> Select[Any]:
+    """Of the KPI's windows."""
+    return select(*columns).where(windows.c.kpi == kpi).order_by(windows.c.window_end.desc())
 
 
 def mark_reports(connection: Connection, *conditions: Any) -> None:

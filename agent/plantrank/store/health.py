@@ -34,8 +34,7 @@ class HealthLog:
 
     def by_kpi(self) -> dict[str, Health]:
         query = select(kpis.c.kpi, *(kpis.c[one.name] for one in fields(Health)))
-        with self._database.reading() as connection:
-            return {kpi: Health(*values) for kpi, *values in connection.execute(query)}
+        return {kpi: Health(*values) for kpi, *values in self._database.read(query)}
 
     def record(self, kpi: str, attempt: Attempt, seconds: float, audience: Audience, due: datetime) -> None:
         """Trouble is told when it starts, and to those who hear of every run, again for each window `due`."""

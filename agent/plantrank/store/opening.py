@@ -52,11 +52,8 @@ def open_database(config: Config, *, create: bool) -> Database:
 
 
 def _claim_database(config: Config, database: Database, *, only_check: bool) -> None:
-    with database.reading() as connection:
-        recorded = connection.scalar(select(owner.c.config))
+    recorded = database.read_one(select(owner.c.config))
     if rival := rival_config(config, recorded, "store"):
         raise UsageError(f"the store {database.name} belongs to {rival}; name another database in [store]")
     if recorded != str(config.path) and not only_check:
-        with database.writing() as connection:
-            connection.execute(owner.delete())
-            connection.execute(owner.insert().values(config=str(config.path)))
+        database.write(owner.delete(), owner.insert().values(config=str(config.path)))

@@ -92,8 +92,7 @@ class Outbox:
     def _read(self, kind: Any, table: Table, *conditions: Any) -> list[Any]:
         """Oldest first."""
         query = select(*(table.c[field.name] for field in fields(kind))).where(*conditions)
-        with self._database.reading() as connection:
-            return [kind(*row) for row in connection.execute(query.order_by(table.c.id))]
+        return [kind(*row) for row in self._database.read(query.order_by(table.c.id))]
 
     def waiting_since(self, recipients: Collection[str]) -> list[datetime]:
         """A time for each message that is still to go out, whether or not it has been written yet."""
@@ -102,9 +101,8 @@ class Outbox:
 
     def write_letter(self, recipient: str, carried: Sequence[Notice], content: bytes | None) -> Letter | None:
         """In place of the recipient's unsent one. Their other waiting notices have nothing left to say."""
-        moot = [
-            notice.id for notice in self.notices([recipient]) if notice.id not in {one.id for one in carried}
-        ]
+        carried_ids = {notice.id for notice in carried}
+        moot = {notice.id for notice in self.notices([recipient])} - carried_ids
         unsent = {"recipient": recipient, "in_doubt": False, "refused": False}
         with self._database.writing() as connection:
             tries = connection.scalar(select(outbox.c.tries).filter_by(**unsent)) or 0
@@ -116,12 +114,11 @@ class Outbox:
                 **unsent, created_at=carried[0].created_at, tries=tries, content=content
             )
             letter_id = connection.scalar(letter.returning(outbox.c.id))
-            gathered = notices.c.id.in_([notice.id for notice in carried])
-            connection.execute(notices.update().where(gathered).values(letter=letter_id))
+            connection.execute(notices.update().where(notices.c.id.in_(carried_ids)).values(letter=letter_id))
         return self.letters([recipient])[-1]
 
     def start_try(self, letter: Letter) -> bytes:
-        """Gives its content. It writes first: a store too full to record a delivery must not repeat it."""
+        """Gives its content. The try is recorded first, so a full store stops it and never repeats it."""
         with self._database.writing() as connection:
             connection.execute(
                 outbox.update().filter_by(id=letter.id).values(tries=letter.tries + 1, in_doubt=True)

@@ -6,7 +6,7 @@ from sqlalchemy import Connection, select
 
 from plantrank.config.plant import Config
 from plantrank.errors import UsageError
-from plantrank.store.database import Database, mark_reports
+from plantrank.store.database import Database, mark_reports, newest_first
 from plantrank.store.schema import findings, kpis, notices, rebaselines, windows
 from plantrank_reports.formats import setting
 
@@ -21,9 +21,7 @@ def follow_renames(config: Config, database: Database) -> None:
         with database.writing() as connection:
             if _can_take_over(connection, old, kpi):  # another process may have been quicker
                 for table in (windows, findings, rebaselines, kpis, notices):
-                    connection.execute(
-                        table.delete().filter_by(kpi=kpi)
-                    )  # runs that failed under the new name
+                    connection.execute(table.delete().filter_by(kpi=kpi))  # failed runs under the new name
                     connection.execute(table.update().filter_by(kpi=old).values(kpi=kpi))
                 mark_reports(connection, windows.c.kpi == kpi)
 
@@ -59,6 +57,5 @@ def _can_take_over(connection: Connection, old: str, new: str) -> bool:
 
 def _latest_target(connection: Connection, kpi: str) -> str | None:
     """None for a KPI with no results."""
-    latest = select(windows.c.summary).filter_by(kpi=kpi).order_by(windows.c.window_end.desc()).limit(1)
-    summary = connection.scalar(latest)
+    summary = connection.scalar(newest_first(kpi, windows.c.summary).limit(1))
     return summary and json.loads(summary)["target"]

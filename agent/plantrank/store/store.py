@@ -11,7 +11,7 @@ from sqlalchemy import Column, Connection, func, select
 from plantrank.config.clock import utc_now
 from plantrank.config.plant import Config
 from plantrank.store.announcing import announce_findings, announce_window, carry_over
-from plantrank.store.database import Database, mark_reports, upsert
+from plantrank.store.database import Database, mark_reports, newest_first, upsert
 from plantrank.store.health import HealthLog
 from plantrank.store.opening import open_database
 from plantrank.store.outbox import NOBODY, Audience, Outbox
@@ -50,43 +50,43 @@ class Store:
 
     def entries(self, kpi: str, newest: int | None = None) -> list[WindowEntry]:
         """All of them or the `newest` few, oldest first."""
-        columns = [windows.c[field.name] for field in fields(WindowEntry)]
-        return [WindowEntry(*row) for row in reversed(self._newest(kpi, columns, limit=newest))]
+        query = newest_first(kpi, *(windows.c[field.name] for field in fields(WindowEntry)))
+        return [WindowEntry(*row) for row in reversed(self.database.read(query.limit(newest)))]
 
     def result(self, kpi: str, end: datetime) -> Result:
         """Of a window that is stored. Windows are replaced, but never removed."""
-        (result,) = self._parse(kpi, self._newest(kpi, [windows.c.document], windows.c.window_end == end))
-        return result
+        return self._as_it_stands(kpi, self._cell(kpi, end, windows.c.document))
 
     def results(self, kpi: str) -> Iterator[Result]:
         """Oldest first, and one in memory at a time."""
         return (self.result(kpi, entry.window_end) for entry in self.entries(kpi))
 
-    def latest_summary(self, kpi: str) -> Result | None:
-        """The latest result, without its curves, traces and matrices."""
-        found = self._newest(kpi, [windows.c.summary])
-        return self._parse(kpi, found)[0] if found else None
-
     def summary(self, kpi: str, end: datetime) -> Result:
-        return self._parse(kpi, self._newest(kpi, [windows.c.summary], windows.c.window_end == end))[0]
+        """The result without its curves, traces and matrices."""
+        return self._as_it_stands(kpi, self._cell(kpi, end, windows.c.summary))
+
+    def latest_summary(self, kpi: str) -> Result | None:
+        document = self.database.read_one(newest_first(kpi, windows.c.summary).limit(1))
+        return document and self._as_it_stands(kpi, document)
 
     def memory_before(self, kpi: str, end: datetime) -> dict[str, Any] | None:
         """The memory that the window which ends at `end` starts from."""
         with self.database.reading() as connection:
             follows = _follows(connection, kpi, end)
-        found = self._newest(kpi, [windows.c.memory], windows.c.window_end == follows) if follows else []
-        return json.loads(found[0][0]) if found else None
+        document = follows and self._cell(kpi, follows, windows.c.memory)
+        return json.loads(document) if document else None
 
-    def _newest(
-        self, kpi: str, columns: list[Column[Any]], *conditions: Any, limit: int | None = 1
-    ) -> list[Any]:
-        query = select(*columns).where(windows.c.kpi == kpi, *conditions)
-        with self.database.reading() as connection:
-            return list(connection.execute(query.order_by(windows.c.window_end.desc()).limit(limit)))
+    def _cell(self, kpi: str, end: datetime, column: Column[Any]) -> Any:
+        return self.database.read_one(select(column).filter_by(kpi=kpi, window_end=end))
 
-    def _parse(self, kpi: str, rows: list[Any]) -> list[Result]:
-        silenced = self.acknowledged(kpi)
-        return [_as_it_stands(Result.model_validate_json(row[0]), kpi, silenced) for row in rows]
+    def _as_it_stands(self, kpi: str, document: str) -> Result:
+        """With the KPI's present name, and the acknowledgements made since."""
+        result, silenced = Result.model_validate_json(document), self.acknowledged(kpi)
+        marked = [
+            finding.model_copy(update={"acknowledged": True}) if finding.id in silenced else finding
+            for finding in result.findings
+        ]
+        return result.model_copy(update={"kpi": kpi, "findings": marked})
 
     # Writing windows
 
@@ -142,43 +142,35 @@ class Store:
 
     def keep(self, kpi: str, end: datetime) -> None:
         """The window stays as it is, though its samples changed."""
-        with self.database.writing() as connection:
-            connection.execute(windows.update().filter_by(kpi=kpi, window_end=end).values(outdated=False))
+        self.database.write(windows.update().filter_by(kpi=kpi, window_end=end).values(outdated=False))
 
     def record_report(self, kpi: str, entry: WindowEntry) -> None:
         """It has been written, and is up to date unless the window changed after `entry` was read."""
         as_read = {"kpi": kpi, "window_end": entry.window_end, "report_changes": entry.report_changes}
-        with self.database.writing() as connection:
-            connection.execute(windows.update().filter_by(**as_read).values(report_changes=0))
+        self.database.write(windows.update().filter_by(**as_read).values(report_changes=0))
 
     def revision(self, kpi: str) -> int | None:
         """The revision of the sample cache that this KPI's windows have been checked against."""
-        with self.database.reading() as connection:
-            return connection.scalar(select(kpis.c.revision).where(kpis.c.kpi == kpi))
+        return self.database.read_one(select(kpis.c.revision).where(kpis.c.kpi == kpi))
 
     def advance_revision(self, kpi: str, revision: int, changed: datetime | None, fingerprint: str) -> None:
         """Mark the windows that saw a changed sample. Those judged under other settings stay as a record."""
         with self.database.writing() as connection:
             upsert(connection, kpis, {"kpi": kpi}, revision=revision)
             if changed:
-                same_settings = (windows.c.kpi == kpi) & (windows.c.fingerprint == fingerprint)
-                saw_it = windows.update().where(
-                    same_settings, windows.c.window_end > changed, ~windows.c.outdated
-                )
-                connection.execute(saw_it.values(outdated=True))
+                current = windows.update().filter_by(kpi=kpi, fingerprint=fingerprint, outdated=False)
+                connection.execute(current.where(windows.c.window_end > changed).values(outdated=True))
 
     # People's decisions
 
     def kpis_with(self, finding_id: str) -> set[str]:
-        with self.database.reading() as connection:
-            return set(connection.scalars(select(findings.c.kpi).filter_by(id=finding_id)))
+        return {kpi for (kpi,) in self.database.read(select(findings.c.kpi).filter_by(id=finding_id))}
 
     def acknowledged(self, kpi: str) -> set[str]:
         """The ids of the KPI's findings that were acknowledged, under it or under any other."""
         silenced = select(findings.c.id).where(findings.c.acknowledged_at.is_not(None))
-        with self.database.reading() as connection:
-            own = select(findings.c.id).filter_by(kpi=kpi)
-            return set(connection.scalars(silenced.intersect(own)))
+        own = select(findings.c.id).filter_by(kpi=kpi)
+        return {finding_id for (finding_id,) in self.database.read(silenced.intersect(own))}
 
     def acknowledge(self, finding_id: str) -> None:
         """Under every KPI that has it, now or later."""
@@ -191,8 +183,7 @@ class Store:
     def rebaselined_at(self, kpi: str, end: datetime) -> datetime | None:
         """The end of the window last accepted as normal, at or before `end`."""
         latest = select(func.max(rebaselines.c.window_end)).where(rebaselines.c.kpi == kpi)
-        with self.database.reading() as connection:
-            return connection.scalar(latest.where(rebaselines.c.window_end <= end))
+        return self.database.read_one(latest.where(rebaselines.c.window_end <= end))
 
     def rebaseline(self, kpi: str) -> datetime | None:
         """Accept the latest window as normal, and give its end. None where there is no window."""
@@ -210,8 +201,7 @@ class Store:
         if row is None:
             return None
         if utc_now() - row.used_at > timedelta(days=1):
-            with self.database.writing() as connection:
-                connection.execute(measurements.update().filter_by(key=key).values(used_at=utc_now()))
+            self.database.write(measurements.update().filter_by(key=key).values(used_at=utc_now()))
         return json.loads(row.document)
 
     def keep_measurement(self, key: str, measurement: dict[str, Any]) -> None:
@@ -220,16 +210,13 @@ class Store:
             upsert(connection, measurements, {"key": key}, used_at=utc_now(), document=document)
 
     def forget_measurements(self, unused_since: datetime) -> None:
-        with self.database.writing() as connection:
-            connection.execute(measurements.delete().where(measurements.c.used_at < unused_since))
+        self.database.write(measurements.delete().where(measurements.c.used_at < unused_since))
 
 
 def _follows(connection: Connection, kpi: str, end: datetime) -> datetime | None:
     """A window follows the latest that was stored before it, and goes on doing so when others are added."""
-    query = (
-        select(windows.c.window_end, windows.c.follows).filter_by(kpi=kpi).where(windows.c.window_end <= end)
-    )
-    found = connection.execute(query.order_by(windows.c.window_end.desc()).limit(1)).first()
+    query = newest_first(kpi, windows.c.window_end, windows.c.follows).where(windows.c.window_end <= end)
+    found = connection.execute(query.limit(1)).first()
     return None if found is None else found.follows if found.window_end == end else found.window_end
 
 
@@ -240,15 +227,6 @@ def _summary(result: Result) -> Result:
     fusion = result.fusion and result.fusion.model_copy(update={"vectors": {}, "player_agreement": {}})
     untraced = [finding.model_copy(update={"fault": None}) for finding in result.findings]
     return result.model_copy(update={**emptied, "fusion": fusion, "findings": untraced})
-
-
-def _as_it_stands(result: Result, kpi: str, silenced: set[str]) -> Result:
-    """With the KPI's present name, and the acknowledgements made since."""
-    marked = [
-        finding.model_copy(update={"acknowledged": True}) if finding.id in silenced else finding
-        for finding in result.findings
-    ]
-    return result.model_copy(update={"kpi": kpi, "findings": marked})
 
 
 def open_store(config: Config, *, create: bool = True) -> Store:

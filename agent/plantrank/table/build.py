@@ -14,17 +14,16 @@ from plantrank.config.clock import Clock
 from plantrank.config.tags import RunningCondition, TagSettings
 from plantrank.errors import DataError, UsageError
 from plantrank.table.arrays import Integers
-from plantrank.table.columns import Column, Signal, SourceSamples, declared_facts, empty_column, read_signals
+from plantrank.table.columns import Column, declared_facts, empty_column
 from plantrank.table.formulas import formula_column, inputs_of
 from plantrank.table.grid import pick_interval, row_starts, time_index
 from plantrank.table.readings import as_cells
 from plantrank.table.running import running_rows
 from plantrank.table.spans import FOREVER, MICROSECOND, as_time, micros
 from plantrank.table.table import COUNT_FIELDS, Seam, Table, check_size
+from plantrank.table.timelines import SourceSamples, Timeline, read_timelines
 from plantrank_connectors.samples import Samples, TagInfo
 from plantrank_connectors.settings import nearest
-
-__all__ = ["SourceSamples", "TableSpec", "build_table", "lead_time", "needed_tags", "table_from_samples"]
 
 HABIT_TIME = timedelta(days=7)
 _CONTEXT_ROWS = 1000  # worked out before the first row, so that a formula knows its denominator's level
@@ -42,11 +41,9 @@ class TableSpec:
     @property
     def names(self) -> tuple[str, ...]:
         """The table's columns."""
-        return (
-            self.columns
-            if self.target is None or self.target in self.columns
-            else (self.target, *self.columns)
-        )
+        if self.target is None or self.target in self.columns:
+            return self.columns
+        return (self.target, *self.columns)
 
     def settings(self, name: str) -> TagSettings:
         return self.tags.get(name) or TagSettings()
@@ -73,10 +70,10 @@ def build_table(sources: Sequence[SourceSamples], spec: TableSpec, start: dateti
     """The rows that start in [start, end). The last is cut short at `end`, and no later sample is used."""
     names = set(needed_tags(spec))
     check_size((end - start) // spec.interval, len(names))
-    signals: dict[str, Signal] = {}
+    timelines: dict[str, Timeline] = {}
     for source in sources:
-        signals |= read_signals(source, names, spec.tags, micros(end))
-    return _tabulate(signals, spec, start, end)
+        timelines |= read_timelines(source, names, spec.tags, micros(end))
+    return _tabulate(timelines, spec, start, end)
 
 
 def table_from_samples(
@@ -91,19 +88,19 @@ def table_from_samples(
     check_size(0, len(infos))
     extent = pc.min_max(samples["time"].cast(pa.int64())).as_py()
     first, last = as_time(extent["min"]), as_time(extent["max"])
-    signals = read_signals(SourceSamples(samples, infos), infos, {}, FOREVER)
+    timelines = read_timelines(SourceSamples(samples, infos), infos, {}, FOREVER)
     if interval is None:
-        paced_by = [signals[target]] if target in signals else list(signals.values())
+        paced_by = [timelines[target]] if target in timelines else list(timelines.values())
         interval = pick_interval(_usual_spacing(paced_by), last - first)
     check_size((last - first) // interval, len(infos))
     # A row may be an hour longer than its interval, when the clocks go back.
     later = row_starts(clock, interval, last + MICROSECOND, last + 2 * interval + timedelta(hours=1))
     spec = TableSpec(target, tuple(infos), interval, clock, {})
-    return _tabulate(signals, spec, clock.floor(first, interval), as_time(later[0]))
+    return _tabulate(timelines, spec, clock.floor(first, interval), as_time(later[0]))
 
 
-def _usual_spacing(signals: Sequence[Signal]) -> timedelta:
-    spacings = [np.median(np.diff(s.readings.times)) for s in signals if len(s.readings.times) > 1]
+def _usual_spacing(timelines: Sequence[Timeline]) -> timedelta:
+    spacings = [np.median(np.diff(one.readings.times)) for one in timelines if len(one.readings.times) > 1]
     return int(np.median(spacings)) * MICROSECOND if spacings else timedelta(0)
 
 
@@ -111,11 +108,11 @@ def _settling_time(spec: TableSpec) -> timedelta:
     return max((condition.settle for condition in spec.running), default=timedelta(0))
 
 
-def _tabulate(signals: Mapping[str, Signal], spec: TableSpec, start: datetime, end: datetime) -> Table:
+def _tabulate(timelines: Mapping[str, Timeline], spec: TableSpec, start: datetime, end: datetime) -> Table:
     context = min(HABIT_TIME, _CONTEXT_ROWS * spec.interval) + _settling_time(spec) + spec.interval
     edges = np.append(row_starts(spec.clock, spec.interval, start - context, end), micros(end))
     rows = slice(int(np.searchsorted(edges[:-1], micros(start))), None)
-    column_of = _column_maker(signals, spec, edges)
+    column_of = _column_maker(timelines, spec, edges)
     columns = {name: column_of(name, 0, True) for name in spec.names}
     if spec.target is not None and (results := columns[spec.target].results) is not None:
         columns[spec.target] = replace(columns[spec.target], values=results)
@@ -141,7 +138,7 @@ def _tabulate(signals: Mapping[str, Signal], spec: TableSpec, start: datetime, e
 
 
 def _column_maker(
-    signals: Mapping[str, Signal], spec: TableSpec, edges: Integers
+    timelines: Mapping[str, Timeline], spec: TableSpec, edges: Integers
 ) -> Callable[[str, int, bool], Column]:
     """Gives a tag's column as it was `earlier` microseconds before each row, with or without its delay."""
 
@@ -149,8 +146,8 @@ def _column_maker(
     def shifted(name: str, earlier: int) -> Column:
         if spec.settings(name).formula:
             return formula_column(name, spec.tags, lambda tag: column_of(tag, earlier, True))
-        if name in signals:
-            return signals[name].column(edges - earlier)
+        if name in timelines:
+            return timelines[name].column(edges - earlier)
         return empty_column(declared_facts(name, spec.settings(name)), len(edges) - 1)
 
     def column_of(name: str, earlier: int, delayed: bool) -> Column:

@@ -36,15 +36,8 @@ def table_from_frame(frame: pd.DataFrame, target: Hashable) -> Table:
         read = read_column(frame[name])
         columns[name] = as_cells(read.values, read.kind, read.states)
         tags[name] = TagFacts(name, read.kind, notes=read.notes, free_text=read.free_text)
-    running = np.ones(len(frame), dtype=bool)
-    return Table(
-        pd.DataFrame(columns, frame.index),
-        target,
-        tags,
-        running,
-        _usual_interval(frame.index),
-        notes=tuple(notes),
-    )
+    running, interval = np.ones(len(frame), dtype=bool), _usual_interval(frame.index)
+    return Table(pd.DataFrame(columns, frame.index), target, tags, running, interval, notes=tuple(notes))
 
 
 def tag_name(label: Hashable) -> str:

@@ -99,11 +99,8 @@ class InstrumentChecks:
         self.faults.append(InstrumentFault(name, problem, rows, rest.rows.stop == len(self._places)))
 
     def _judge_still(self, tag: int, rest: Rest) -> None:
-        name, values, rows = (
-            self._signals.names[tag],
-            self._signals.values[tag],
-            self._in_table(tag, rest.rows),
-        )
+        name, values = self._signals.names[tag], self._signals.values[tag]
+        rows = self._in_table(tag, rest.rows)
         readings = values[rest.rows][~np.isnan(values[rest.rows])]
         value = float(np.sort(readings)[len(readings) // 2])
         witnesses = Witnesses(
@@ -158,17 +155,9 @@ class InstrumentChecks:
         zeros = find_dropouts(kpi, self._trusted[others], table.rows_in(timedelta(days=28)))
         for first, stop in zip(*stretches(zeros), strict=True):
             rows = slice(int(self._places[first]), int(self._places[stop - 1]) + 1)
+            ongoing = bool(stop == len(zeros))
             self.faults.append(
-                InstrumentFault(
-                    name,
-                    "frozen",
-                    rows,
-                    bool(stop == len(zeros)),
-                    0.0,
-                    certain=False,
-                    at_zero=True,
-                    dropout=True,
-                )
+                InstrumentFault(name, "frozen", rows, ongoing, 0.0, certain=False, at_zero=True, dropout=True)
             )
 
     def _in_table(self, tag: int, rows: slice) -> slice:

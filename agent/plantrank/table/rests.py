@@ -80,9 +80,8 @@ class RestFinder:
         rests: list[Rest] = []
         restless = self._too_long("still", known, learnt) <= 2 * self._shortest
         for kind, (starts, stops) in found.items() if self.judges(known, learnt) else ():
-            long = (stops - starts >= self._too_long(kind, known, learnt)) & (
-                at_zero[starts] == (kind == "zero")
-            )
+            long = stops - starts >= self._too_long(kind, known, learnt)
+            long &= at_zero[starts] == (kind == "zero")
             rests += [
                 Rest(kind, rows, restless)
                 for rows in _slices(places[starts[long]], places[stops[long] - 1] + 1)

@@ -141,13 +141,10 @@ class _Spans:
         since_stop = rows_since(~table.running)[np.maximum(anchor, 0)]
         return cls(np.where(since_stop > 0, anchor, -1), length, np.maximum(anchor - since_stop + 1, 0))
 
-    def now(self, values: Floats) -> Floats:
+    def means(self, values: Floats) -> Floats:
         if self.length == 1:
             return np.where(self.anchor >= 0, values[self.anchor], np.nan)
-        return self._means(values, self.anchor - self.length + 1, self.anchor)
-
-    def _means(self, values: Floats, first: Integers, last: Integers) -> Floats:
-        first, stop = np.maximum(first, self.earliest), np.maximum(last + 1, 0)
+        first, stop = np.maximum(self.anchor - self.length + 1, self.earliest), np.maximum(self.anchor + 1, 0)
         known = ~np.isnan(values)
         # Sums of each span on its own: a running total would carry a huge outlier's rounding onward.
         sums = np.add.reduceat(np.append(np.where(known, values, 0), 0), np.ravel([first, stop], "F"))[::2]
@@ -192,7 +189,7 @@ def _features(table: Table, tag: str, spans: _Spans) -> Iterator[tuple[str, Floa
         radians = np.radians(parts[tag])
         parts = {f"{tag} (sine)": np.sin(radians), f"{tag} (cosine)": np.cos(radians)}
     for name, values in parts.items():
-        yield name, spans.now(values)
+        yield name, spans.means(values)
 
 
 def _longest_states(states: pd.Categorical, spans: _Spans) -> pd.Categorical:
@@ -200,7 +197,7 @@ def _longest_states(states: pd.Categorical, spans: _Spans) -> pd.Categorical:
         return states.take(np.maximum(spans.anchor, -1), allow_fill=True).remove_unused_categories()
     states = states.remove_unused_categories()
     shares = np.nan_to_num(
-        [spans.now((states.codes == code) * 1.0) for code in range(len(states.categories))]
+        [spans.means((states.codes == code) * 1.0) for code in range(len(states.categories))]
     )
     return pd.Categorical.from_codes(
         np.where(shares.any(axis=0), shares.argmax(axis=0), -1), states.categories

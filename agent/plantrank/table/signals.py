@@ -45,11 +45,12 @@ def _numbers(column: pd.Series) -> Floats:
     return np.where(codes < 0, np.nan, codes == np.bincount(codes[codes >= 0], minlength=1).argmax())
 
 
-def thinned(n_rows: int, most: int = _SURVEY_ROWS) -> np.ndarray:
+def thinned(n_rows: int) -> np.ndarray:
     """Positions spread over all the rows, unevenly, so that they keep step with no daily cycle."""
-    if n_rows <= most:
+    if n_rows <= _SURVEY_ROWS:
         return np.arange(n_rows)
-    return ((np.arange(most) + np.arange(most) * np.sqrt(2) % 1) * n_rows / most).astype(np.int64)
+    steps = np.arange(_SURVEY_ROWS)
+    return ((steps + steps * np.sqrt(2) % 1) * n_rows / _SURVEY_ROWS).astype(np.int64)
 
 
 def quantiles(values: Floats, *shares: float) -> Floats:

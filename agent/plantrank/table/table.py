@@ -1,6 +1,6 @@
 """The aligned table: a row per interval, a column per tag."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from typing import Any
@@ -81,7 +81,7 @@ class Table:
     # Per row and tag, shaped like `frame`. None where the table was not made from samples.
     sample_counts: pd.DataFrame | None = None
     bad_counts: pd.DataFrame | None = None
-    notes: tuple[str, ...] = field(default=())  # for the user: a broken file, for example
+    notes: tuple[str, ...] = ()  # for the user: a broken file, for example
     out_of_range_counts: pd.DataFrame | None = None  # those of the bad samples that broke `min` or `max`
     filtered: bool = False  # `running` comes from a configured filter, so no stops are looked for
     seams: dict[str, Seam] = field(default_factory=dict)  # by raw tag
@@ -92,11 +92,9 @@ class Table:
 
     def part(self, rows: slice) -> "Table":
         """The rows at these positions."""
-        counts: dict[str, Any] = {
-            name: getattr(self, name).iloc[rows] for name in COUNT_FIELDS if getattr(self, name) is not None
-        }
+        frames = self._each_frame(lambda frame: frame.iloc[rows])
         seams = {tag: seam.within(range(len(self.frame))[rows]) for tag, seam in self.seams.items()}
-        return replace(self, frame=self.frame.iloc[rows], running=self.running[rows], seams=seams, **counts)
+        return replace(self, running=self.running[rows], seams=seams, **frames)
 
     def period(self, rows: slice) -> Period:
         """The time that these rows cover."""
@@ -116,13 +114,12 @@ class Table:
     def without(self, names: Collection[str]) -> "Table":
         if not names:
             return self
-        frames: dict[str, Any] = {
-            name: getattr(self, name).drop(columns=list(names))
-            for name in ("frame", *COUNT_FIELDS)
-            if getattr(self, name) is not None
-        }
         tags = {tag: facts for tag, facts in self.tags.items() if tag not in names}
-        return replace(self, tags=tags, **frames)
+        return replace(self, tags=tags, **self._each_frame(lambda frame: frame.drop(columns=list(names))))
+
+    def _each_frame(self, change: Callable[[pd.DataFrame], pd.DataFrame]) -> dict[str, Any]:
+        frames = {name: getattr(self, name) for name in ("frame", *COUNT_FIELDS)}
+        return {name: change(frame) for name, frame in frames.items() if frame is not None}
 
     def rows_in(self, duration: timedelta) -> int:
         """How many rows last at least this long. Rows with no times count as a quarter of an hour each."""

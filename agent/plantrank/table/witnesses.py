@@ -16,9 +16,8 @@ _CLOSELY_LINKED = 0.8  # below it, a witness has more than a third of its varian
 _REFERENCE = timedelta(days=28)  # longer, and the solar field's seasons blur its links
 _FEWEST_ROWS = 50
 _CHANGE = timedelta(hours=3)  # long enough for a link with a short delay to show
-_ONSET = timedelta(
-    days=3
-)  # shows 76% of planted switch-offs, where one day shows 55%; then the verdict stands
+# The KPI's response is judged over this long: it shows 76% of planted switch-offs, where one day shows 55%.
+_ONSET = timedelta(days=3)
 _MOST_PREDICTORS = 8  # taking them out lifts the switch-offs that the KPI shows from 58% to 76%
 _FURTHEST = 3  # standard deviations: no straight line is trusted beyond them
 _NEAR = (0.05, 0.15)  # of the way from a limit to the tag's far end
@@ -91,9 +90,7 @@ class Witnesses:
         closeness = np.minimum(np.abs(links), correlations(changes, changes[self.tag]) * np.sign(links))
         closeness[self.tag] = 0
         closest = int(closeness.argmax())
-        alive = (
-            np.mean(self._during == 0, axis=1) < 3 / 4
-        )  # a meter that reads zero too may have failed with it
+        alive = np.mean(self._during == 0, axis=1) < 3 / 4  # a meter at zero too may have failed with it
         present = np.isnan(self._during).mean(axis=1) < 1 / 2
         closeness[~(present & (alive | ~self.measuring))] = 0
         witness = int(closeness.argmax())

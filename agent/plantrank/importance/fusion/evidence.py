@@ -46,12 +46,8 @@ def gather_evidence(
     if n_rows < MIN_ROWS:
         raise DataError(f"The fused measure needs at least {MIN_ROWS} rows, and there are {n_rows}.")
     splits = _splits(n_rows, preset, seed)
-    sample = make_sample(
-        [
-            test if rows == "held_out" else train[idx :: len(splits)]
-            for idx, (train, test) in enumerate(splits)
-        ]
-    )
+    training = [train[idx :: len(splits)] for idx, (train, _) in enumerate(splits)]
+    sample = make_sample([test for _, test in splits] if rows == "held_out" else training)
     trainers = _trainers(preset, models, methods)
     libraries = ThreadpoolController()  # those loaded by now; finding them is slow
     vectors = {}
@@ -66,9 +62,8 @@ def gather_evidence(
         skill = {name: model.skill for name, model in trained.items()}
         weights = skill_weights(np.array(list(skill.values()))) if skill else ()
         for (name, model), weight in zip(trained.items(), weights, strict=True):
-            for method, measure in (
-                Examiner(model.fits, weight, inputs, sample, seed).methods(methods).items()
-            ):
+            examiner = Examiner(model.fits, weight, inputs, sample, seed)
+            for method, measure in examiner.methods(methods).items():
                 try:
                     if (vector := measure()) is not None:
                         vectors[name, method] = vector

@@ -60,7 +60,7 @@ def fuse_evidence(evidence: Evidence, strategy: str | Callable, preset: Preset) 
     at_face = [face_shares(vector)[0] for vector in evidence.vectors.values()] if by_effect else vectors
     margin = _margin(without_block, values, shares(np.array(at_face)), weights) if informed else 1.0
     low, high = np.maximum(values - margin, 0), np.minimum(values + margin, 1)
-    detail = _account(evidence, strategy, vectors, weights, reasons, informed)
+    detail = _detail(evidence, strategy, vectors, weights, reasons, informed)
     return FusedImportance(values, low, high, max(evidence.skill.values()), detail)
 
 
@@ -73,7 +73,7 @@ def _apply(strategy: str | Callable, scaled: Floats, weights: Floats) -> tuple[F
     return (cells * scaled).sum(axis=1), cells.mean(axis=1)
 
 
-def _account(
+def _detail(
     evidence: Evidence,
     strategy: str | Callable,
     vectors: Floats,
@@ -154,9 +154,8 @@ def _vector_weights(evidence: Evidence, reasons: list[str | None], strategy: str
         models, model_of, counts = np.unique(
             np.array([model for model, _ in evidence.vectors])[used], return_inverse=True, return_counts=True
         )
-        weights[used] = (skill_weights(np.array([evidence.skill[name] for name in models])) / counts)[
-            model_of
-        ]
+        by_model = skill_weights(np.array([evidence.skill[name] for name in models]))
+        weights[used] = (by_model / counts)[model_of]
     return shares(weights)
 
 

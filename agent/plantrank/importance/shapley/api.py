@@ -79,16 +79,9 @@ def shapley(
         if method != "sampled":
             raise UsageError(f'budget applies only to method="sampled", not to {method!r}.')
         budget = _whole("budget", budget, least=2 * frame.shape[1])
-    problem = _problem(frame, target)
+    problem, splits = _problem(frame, target), _splits(cv, given, target)
     found = measure_shapley(
-        problem,
-        method,
-        _splits(cv, given, target),
-        settings,
-        shrink=shrink,
-        budget=budget,
-        seed=seed,
-        n_jobs=n_jobs,
+        problem, method, splits, settings, shrink=shrink, budget=budget, seed=seed, n_jobs=n_jobs
     )
     values, low, high, alone, unique = (
         pd.Series(getattr(found, name), index=frame.columns, name=name).reindex(given.columns, fill_value=0.0)
@@ -188,13 +181,8 @@ def _rows(given: Any, n_rows: int) -> Indices:
     rows = np.asarray(given)
     if rows.dtype == bool and rows.shape == (n_rows,):
         rows = np.flatnonzero(rows)
-    if (
-        rows.ndim != 1
-        or not len(rows)
-        or rows.dtype.kind not in "iu"
-        or rows.min() < 0
-        or rows.max() >= n_rows
-    ):
+    are_positions = rows.ndim == 1 and len(rows) and rows.dtype.kind in "iu"
+    if not (are_positions and rows.min() >= 0 and rows.max() < n_rows):
         raise UsageError(
             f"Each half of a pair in cv must list one or more row positions from 0 to {n_rows - 1}."
         )

@@ -33,15 +33,10 @@ class Approximate:
     def fit(self, worth: Floats) -> None:
         """Learn from the whole window's game, (coalitions,), before solving any. Only sampling needs to."""
 
-    def raw_values(self, worth: Floats) -> Floats:
-        """Linear in `worth`, so the mean of the blocks' values is the window's."""
-        alone, unique = halves(worth, self.n_players)
-        return (alone + unique) / 2
-
     def values(self, worth: Floats) -> Floats:
-        """Adjusted to sum to the worth of everyone.
+        """The means of the halves, adjusted to sum to the worth of everyone.
 
-        A player whose halves agree is independent of the others and its raw value is right, so the
+        A player whose halves agree is independent of the others and its mean is right, so the
         adjustment falls on each player in proportion to the gap between its halves.
         """
         alone, unique = halves(worth, self.n_players)
@@ -64,8 +59,5 @@ class Exact(Approximate):
         _, same_as, copies = np.unique(self.coalitions, axis=0, return_inverse=True, return_counts=True)
         self._weights /= copies[same_as.reshape(-1, 1)]  # with one or two players the end coalitions repeat
 
-    def raw_values(self, worth: Floats) -> Floats:
-        return self._weights.T @ worth
-
     def values(self, worth: Floats) -> Floats:
-        return self.raw_values(worth)
+        return self._weights.T @ worth

@@ -50,14 +50,11 @@ class Sampled(Approximate):
         variance = self._at_all.scale * np.diag(self._at_all.covariance)
         self.sampling_margin = 1.96 * np.sqrt(np.maximum(variance, 0))
 
-    def raw_values(self, worth: Floats) -> Floats:
-        return self._at_all.weights @ self._contrasts(worth)
-
     def values(self, worth: Floats) -> Floats:
         """Moves from ASVIM's answer toward the posterior mean, by the share of the variance learned."""
-        start = super().values(worth)
-        from_ends = self._at_ends.weights @ self._contrasts(worth)[: self.n_players + 1]
-        mean = self.raw_values(worth) + self._unlearned @ (start - from_ends)
+        start, contrasts = super().values(worth), self._contrasts(worth)
+        from_ends = self._at_ends.weights @ contrasts[: self.n_players + 1]
+        mean = self._at_all.weights @ contrasts + self._unlearned @ (start - from_ends)
         learned = 1 - np.trace(self._at_all.covariance) / np.trace(self._at_ends.covariance)
         return start + learned * (mean - start)
 

@@ -71,7 +71,7 @@ def suggest_pace(table: Table, own_tags: Sequence[str], extent: timedelta) -> Pa
     slowest = max(owns, key=owns.__getitem__)
     spacing = max(own, usual) if table.tags[slowest].regular and not pauses else usual
     wanted = _WEEK * ceil(_FEWEST_VALUES * max(pauses.values(), default=spacing) / _WEEK)
-    window = within(min(max(USUAL_WINDOW, wanted), LONGEST_WINDOW), extent)
+    window = fit_window(min(max(USUAL_WINDOW, wanted), LONGEST_WINDOW), extent)
     if own and not pauses and window / spacing < _FEWEST_VALUES:
         spacing = min(own, spacing)
     interval = min(pick_interval(max(spacing, window / _MOST_ROWS / 0.9), timedelta(0)), _DAY)
@@ -86,7 +86,7 @@ def suggest_pace(table: Table, own_tags: Sequence[str], extent: timedelta) -> Pa
     return Pace(interval, max(window, 2 * interval), stale_after, tags)
 
 
-def within(window: timedelta, extent: timedelta) -> timedelta:
+def fit_window(window: timedelta, extent: timedelta) -> timedelta:
     """The window, or the data's extent in whole days or hours if that is shorter."""
     unit = _DAY if extent >= 3 * _DAY else timedelta(hours=1)
     return window if extent >= window else max(extent // unit, 1) * unit
@@ -121,8 +121,8 @@ def _seldom(pause: timedelta) -> str:
     return f"it has a new value only every {length} or so"
 
 
-def correlations(table: Table) -> pd.DataFrame:
-    """The strength of each pair's link while the plant runs."""
+def links_while_running(table: Table) -> pd.DataFrame:
+    """The strength of each pair's link."""
     numbers = table.frame[[tag for tag, facts in table.tags.items() if facts.kind in ("number", "counter")]]
     return link_strengths(numbers[table.running])
 

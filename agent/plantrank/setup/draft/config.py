@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 from zoneinfo import ZoneInfo
 
+from plantrank.config.clock import utc_now
 from plantrank.config.plant import Config, parse_config
 from plantrank.errors import DataError, UsageError
 from plantrank.ingest.names import TagNames
@@ -20,11 +21,11 @@ from plantrank.setup.draft.advice import (
     LONGEST_WINDOW,
     USUAL_WINDOW,
     TagAdvice,
-    correlations,
+    fit_window,
+    links_while_running,
     suggest_kinds,
     suggest_pace,
     suggest_running,
-    within,
 )
 from plantrank.setup.draft.source import SourceDraft, draft_source
 from plantrank.setup.draft.text import Suggestions, config_text
@@ -108,7 +109,7 @@ def draft_config(
 
 
 def _suggestions(trial: _Trial, table: Table) -> Suggestions:
-    links = correlations(table)
+    links = links_while_running(table)
     alike = [tag for tag, link in links.get(table.target, {}).items() if link > ECHO and tag != table.target]
     echoes = list(dict.fromkeys([*trial.target.inputs, *alike]))
     grouped = links.index.difference([table.target, *echoes], sort=False)
@@ -145,7 +146,7 @@ def _lengthen_to_pass_check(trial: _Trial, extent: timedelta) -> list[str]:
     """A seldom target, or a long stop, may leave the window too few rows. Gives a note if that was so."""
     first = trial.config().kpis[_KPI].window
     failures: list[str] = []
-    for window in dict.fromkeys([first, *(max(first, within(n * first, extent)) for n in (2, 4, 8))]):
+    for window in dict.fromkeys([first, *(max(first, fit_window(n * first, extent)) for n in (2, 4, 8))]):
         trial.kpi["window"] = format_duration(window)
         failed = [line.message for line in check_plant(trial.config()) if line.status == "FAILED"]
         if not failed:
@@ -159,6 +160,6 @@ def _lengthen_to_pass_check(trial: _Trial, extent: timedelta) -> list[str]:
 
 def _commands(config: Config, path: Path, end: datetime) -> list[str]:
     name = f'"{path}"' if " " in str(path) else str(path)
-    is_current = end >= config.clock.floor(datetime.now(UTC), config.kpis[_KPI].step)
+    is_current = end >= config.clock.floor(utc_now(), config.kpis[_KPI].step)
     at = "" if is_current else f" --at {local_time(end, config)}"
     return [f"plantrank check -c {name}", f"plantrank run -c {name}{at}"]

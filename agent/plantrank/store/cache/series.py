@@ -36,11 +36,8 @@ def times(series: Series) -> NDArray[np.int64]:
 def in_content_order(samples: Samples) -> Samples:
     """For rows that come in no order: of two at one time, the good or the greater one is put last."""
     samples, repeats = sort_samples(samples)
-    return (
-        samples.sort_by([(name, "ascending") for name in ("good", "value", "text")])
-        if repeats.any()
-        else samples
-    )
+    keys = [(name, "ascending") for name in ("good", "value", "text")]
+    return samples.sort_by(keys) if repeats.any() else samples
 
 
 def split_by_week(series: Series) -> Iterator[tuple[int, Series]]:

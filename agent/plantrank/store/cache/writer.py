@@ -144,11 +144,9 @@ class CacheWriter(SampleCache):
         file = self.folder.add_samples(self.manifest.generation + 1, as_samples(batch)) if has_rows else ""
         offset = 0
         for tag, series in batch.items():
-            entry = NO_ENTRY._replace(changes=changes[tag])
+            entry, stamps = NO_ENTRY._replace(changes=changes[tag]), series["time"]
             if rows := series.num_rows:
-                entry = Entry(
-                    file, offset, rows, series["time"][0].value, series["time"][-1].value, entry.changes
-                )
+                entry = Entry(file, offset, rows, stamps[0].value, stamps[-1].value, changes[tag])
             self._set_entry(source, week, tag, entry)
             offset += rows
 

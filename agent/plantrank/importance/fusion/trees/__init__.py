@@ -7,13 +7,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from plantrank.importance.fusion.trees.growing import LEAF, N_BINS, Growth, Trees, Workspace, grow_trees
-from plantrank.importance.fusion.trees.reading import PREDICTED_ROWS, add_predictions, add_shap_values
+from plantrank.importance.fusion.trees.reading import (
+    PREDICTED_ROWS,
+    Singles,
+    add_predictions,
+    add_shap_values,
+)
 from plantrank.model.forest.binning import bin_numbers
 from plantrank.model.problem import Floats, Indices
 
 __all__ = ["Binned", "Ensemble", "Growth", "bin_columns", "grow_ensemble"]
-
-Singles = NDArray[np.float32]
 
 
 @dataclass(frozen=True)
