@@ -97,6 +97,12 @@ def test_compare_refuses_a_period_with_no_data(cli, folder):
     assert "the first period cannot be compared" in finished.err
 
 
+def test_compare_refuses_a_zone_that_the_config_would_overrule(cli, folder):
+    periods = ["--before", "2021-01-04", "2021-01-22", "--after", "2021-01-22", "2021-01-30"]
+    finished = cli("compare", "-c", folder / "plant.toml", *periods, "--timezone", "Asia/Tokyo")
+    assert finished.status == 2 and "either a config, or files" in finished.err
+
+
 def test_the_demo_names_the_cut_first_then_the_new_driver_and_the_sensor(cli, tmp_path):
     finished = cli("demo", tmp_path)
     assert finished.status == 0

@@ -172,7 +172,7 @@ def compare(
     """Explain the difference between two periods: in the KPI's level, and in what moves it."""
     from plantrank_reports.result import Period
 
-    if bool(files) != bool(target) or (not files and (exclude or interval or file_keys)):
+    if bool(files) != bool(target) or (not files and (exclude or interval or file_keys or timezone != "UTC")):
         raise UsageError("give either a config, or files with --target and the options for files")
     config = None if files else load(config_path, for_models=True)
     clock = config.clock if config else clock_for(timezone)
