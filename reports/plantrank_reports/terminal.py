@@ -129,7 +129,8 @@ def _print_splits(screen: _Screen, result: Result) -> None:
             amounts = [
                 f"{sentences.estimate_words(result, own)} for “{name}”" for name, own in effect.own.items()
             ]
-            screen.say(f"{effect.title}:", f"{listing(amounts, 12)}.", indent=2)
+            linked = ", with its linked tags" if effect.linked else ""
+            screen.say(f"{effect.title}{linked}:", f"{listing(amounts, 12)}.", indent=2)
 
 
 def _print_trials(screen: _Screen, summary: Summary) -> None:

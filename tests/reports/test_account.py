@@ -1,5 +1,6 @@
 import pytest
 
+from plantrank_reports.narrative.health import health_remarks
 from plantrank_reports.narrative.summary import summarize
 from plantrank_reports.narrative.verdict import Standing
 from plantrank_reports.result import TagHealth
@@ -105,3 +106,17 @@ def test_a_comparison_says_whether_the_change_is_sure(margin, label, said):
     opening = summarize(report_cases.compared()[1].model_copy(update={"difference": difference})).opening
     assert opening.label == label
     assert f"{opening.headline} {opening.detail}".startswith(said)
+
+
+def test_a_switch_off_in_rows_with_no_times_is_not_said_to_last_no_time():
+    off = report_cases.OFF.model_copy(update={"hours": 0, "spans": []})
+    result = make_result(events=[off], interval_seconds=None)
+    assert summarize(result).switched_off == []
+    assert "Switched off for a while" in health_remarks(result, off.tag)
+
+
+@pytest.mark.parametrize(("mean", "is_told"), [(66.5, False), (72.3, True)])
+def test_an_empty_account_is_given_only_of_an_unusual_level(mean, is_told):
+    difference = make_difference(mean).model_copy(update={"lines": []})
+    result = make_result(findings=["kpi_change"], performance=make_performance(mean), difference=difference)
+    assert (summarize(result).account is not None) == is_told

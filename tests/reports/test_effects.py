@@ -100,3 +100,60 @@ def test_a_kpi_with_states_is_told_in_percent():
 def test_what_the_first_version_modelled_is_not_called_observed():
     said = summarize(report_cases.released()[0]).leaders[0].remark
     assert said.startswith("In the model, NOx goes from 72.0 to 60.8 mg/m³")
+
+
+def with_states(own, how="sign", names=("Gas", "Oil"), **changes):
+    """The case by grade, with these effects of TT301."""
+    result = report_cases.by_grade()[0]
+    split, like = result.splits["FUEL"], result.splits["FUEL"].states["Gas"]
+    states = {
+        name: like.model_copy(update={"own": {"MT302": like.own["MT302"], "TT301": make_estimate(one, 1)}})
+        for name, one in zip(names, own, strict=True)
+    }
+    split = split.model_copy(update={"states": states, "differing": {"TT301": how} if how else {}})
+    return result.model_copy(update={"splits": {"FUEL": split}} | changes)
+
+
+@pytest.mark.parametrize(
+    ("own", "how", "said"),
+    [
+        ((24, 10), "sign", "changes sign with Fuel over part of its range."),
+        ((72, 51), "size", "changes in size with Fuel over part of its range."),
+        ((72, 11), "size", "Fuel: +72 (+71 to +73) for “Gas” and +11 (+10 to +12) for “Oil”."),
+    ],
+)
+def test_no_amounts_are_quoted_that_belie_the_difference(own, how, said):
+    assert said in summarize(with_states(own, how)).leaders[0].remark
+
+
+def test_effects_by_state_come_in_the_order_of_the_ranking():
+    (split,) = splits_of(with_states((3, 3), None))
+    assert [effect.title.split(" from ")[0] for effect in split.effects] == [
+        "Air temperature",
+        "Air humidity",
+    ]
+
+
+def test_linked_tags_are_one_line_in_each_state_too():
+    (split,) = splits_of(with_states((3, 3), None, linked=[["TT301", "MT302"]]))
+    assert split.states[0].leaders == "Air temperature and Air humidity (linked) 40%"
+    assert [effect.linked for effect in split.effects] == [True]
+
+
+@pytest.mark.parametrize("names", [("Monday", "Friday", "Sunday"), ("2", "9", "10"), ("A", "B", "C")])
+def test_states_come_in_their_natural_order(names):
+    (split,) = splits_of(with_states((1, 2, 3), names=names[::-1]))
+    assert tuple(state.name for state in split.states) == names
+
+
+def test_linked_tags_are_told_through_one_that_has_a_role():
+    result = make_result(linked=[["TT301", "MT302"]])
+    roles = {tag: one.model_copy(update={"role": None}) for tag, one in result.tags.items()}
+    assert "where Air temperature" in summarize(result.model_copy(update={"tags": roles})).leaders[0].remark
+    roles["MT302"] = roles["MT302"].model_copy(update={"role": "disturbance"})
+    assert "where Air humidity" in summarize(result.model_copy(update={"tags": roles})).leaders[0].remark
+
+
+@pytest.mark.parametrize(("value", "said"), [(2, "is the other way, +2.0"), (-2, "together is -2.0")])
+def test_linked_tags_that_act_against_the_observed_levels_say_so(value, said):
+    assert said in remark(linked_own=make_estimate(value, 0.5))

@@ -139,3 +139,8 @@ def test_a_trial_is_a_proposal_that_ends_with_its_command():
     )
     assert trial.command == report_cases.TRIAL.command
     assert summary.no_trial[0].startswith("No trial of Turbine inlet temperature. It never moves without")
+
+
+def test_trust_says_how_long_a_row_is():
+    weekly = make_result(interval_seconds=7 * 86400, independent_values=84)
+    assert "rows of 7 days." in trust_of(weekly).why

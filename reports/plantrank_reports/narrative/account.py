@@ -49,6 +49,9 @@ def account_of(result: Result) -> Account | None:
     """None while the KPI is as usual, since an account of noise would be read as a story."""
     if (difference := result.difference) is None or not kpi_differs(result):
         return None
+    did = result.performance
+    if not (difference.lines or result.compared) and did and did.standing == "usual":
+        return None
     amounts = [difference.after - difference.before, difference.before, difference.after]
     gap = signed(
         numbers([sentences.kpi_amount(result, one) for one in amounts])[0]
@@ -56,7 +59,6 @@ def account_of(result: Result) -> Account | None:
     heading = "What accounts for " + (
         "it" if result.compared else f"the {with_unit(gap, sentences.amount_unit(result))}"
     )
-    did = result.performance
     if difference.after_period and did and difference.after_period != did.period:
         heading += f" {during(result, difference.after_period)}"
     lines = [with_short_labels(result, line.sentence) for line in difference.lines]
@@ -94,6 +96,7 @@ def switched_off(result: Result) -> list[str]:
     told = [
         (event, [event.kpi_during, event.kpi_otherwise])
         for event in result.events
+        if event.hours  # rows with no times have none
         if event.what == "off" and event.kpi_during is not None and event.kpi_otherwise is not None
         if _is_unusual(result, event) or _is_in_the_account(result, event)
         if abs(event.kpi_during - event.kpi_otherwise) > _deviation(result)

@@ -6,8 +6,8 @@ from statistics import fmean, pstdev
 
 from plantrank_reports.formats import capitalised, count, exact, listing, number, numbers, with_unit
 from plantrank_reports.narrative import sentences
-from plantrank_reports.narrative.ranking import Place, label_of, tags_of, unit_of
-from plantrank_reports.narrative.splits import how_it_differs
+from plantrank_reports.narrative.ranking import Place, is_linked, label_of, spokesman, tags_of, unit_of
+from plantrank_reports.narrative.splits import how_it_differs, shows_the_difference
 from plantrank_reports.narrative.timing import delay_words
 from plantrank_reports.result import Effect, Result
 
@@ -17,14 +17,9 @@ _STEADY = 2 / 3  # of the earlier windows, in which an effect went the same way
 _LEAST_TURN = 0.2  # of a curve's height, by which it must come back for a peak to be more than a plateau
 
 
-def spokesman(result: Result, place: Place) -> str:
-    """The player through which a line of the ranking is told."""
-    return next((player for player in place.players if player in result.effects), place.players[0])
-
-
 def place_remark(result: Result, place: Place, *, in_full: bool = False) -> str:
     """How earlier windows went is told only `in_full`, unless they cast doubt on it."""
-    player = spokesman(result, place)
+    player = spokesman(result, place.players)
     effect = result.effects.get(player)
     tag = effect.tag if effect else tags_of(result, player)[0]
     alone = place.players == [tag]
@@ -92,7 +87,9 @@ def _own(result: Result, effect: Effect, means: list[float]) -> str:
         if effect.linked_own is None:
             return "The data cannot tell how much of that is its own."
         together = sentences.estimate_words(result, effect.linked_own)
-        return f"The data cannot tell its own part; that of the linked tags together is {together}."
+        against = sentences.is_sure(effect.linked_own) and effect.linked_own.value * gap < 0
+        way = "the other way, " if against else ""
+        return f"The data cannot tell its own part; that of the linked tags together is {way}{together}."
     amount = sentences.estimate_words(result, own)
     if not sentences.is_sure(own):
         return f"Its own part of that may be nothing: {amount}."
@@ -112,7 +109,9 @@ def _by_state(result: Result, player: str, key: str) -> str:
         f"{sentences.estimate_words(result, own[state])} for “{state}”"
         for state in dict.fromkeys(ordered[-1:] + ordered[:1])
     ]
-    return f"Its own effect {how_it_differs(split, player)}" + (f": {listing(ends)}." if ends else ".")
+    whose = "The linked tags' effect" if is_linked(result, player) else "Its own effect"
+    amounts = f": {listing(ends)}" if ends and shows_the_difference(split, player) else ""
+    return f"{whose} {how_it_differs(split, player)}{amounts}."
 
 
 def _optimum(result: Result, effect: Effect) -> str | None:

@@ -31,7 +31,7 @@ def _event(result: Result, event: Event) -> str:
     words = _EVENTS[event.what]
     if event.what == "frozen" and event.value is not None:
         words += f" at {with_unit(exact(float(f'{event.value:.6g}')), unit_of(result, event.tag))}"
-    words += f" for {duration(3600 * event.hours)}"
+    words += f" for {duration(3600 * event.hours)}" if event.hours else " for a while"
     if event.spans:
         times = f" in {len(event.spans):,} spells, the last" if event.spans[1:] else ""
         words += f"{times} from {moment(event.spans[-1].start, result.timezone)}"

@@ -57,6 +57,10 @@ def tags_of(result: Result, player: str) -> list[str]:
     return result.players[player].tags if player in result.players else [player]
 
 
+def is_linked(result: Result, player: str) -> bool:
+    return any(player in members for members in result.linked)
+
+
 def models_disagree(result: Result) -> bool:
     return "fused" in result.ranked_measures and result.fusion is not None and not result.fusion.agreed
 
@@ -98,7 +102,7 @@ def places(result: Result, measure: str) -> list[Place]:
         position = None if tier is unplaced else len(found) + 1
         tied = tier is not unplaced and len(tier) > 1
         found += [
-            Place(players, _set_label(result, players), score, amount(measure, score.value), position, tied)
+            Place(players, set_label(result, players), score, amount(measure, score.value), position, tied)
             for players, score in tier
         ]
     return found
@@ -109,17 +113,32 @@ def leading_places(result: Result) -> list[Place]:
     return [place for place in places(result, measure) if place.position] if measure else []
 
 
-def _set_label(result: Result, players: list[str]) -> str:
+def spokesman(result: Result, players: list[str]) -> str:
+    """Through which linked players, best first, are told.
+
+    Their order changes from window to window, so one that the user has given a role comes first.
+    """
+    told = [player for player in players if player in result.effects]
+    with_role = [one for one in told if (tag := result.tags.get(result.effects[one].tag)) and tag.role]
+    return (with_role or told or players)[0]
+
+
+def set_label(result: Result, players: list[str]) -> str:
     everyone = labels_of(result, players, len(players))
     return everyone if len(everyone) <= _LONGEST_SET_LABEL else labels_of(result, players, 3)
 
 
 def _sets(result: Result, measure: str) -> list[list[str]]:
     """Only shares can be summed."""
-    linked = result.linked if measure in SHARE_MEASURES else []
-    first_of = {player: members[0] for members in linked for player in members}
+    players = best_first(result, measure)
+    return linked_sets(result, players) if measure in SHARE_MEASURES else [[player] for player in players]
+
+
+def linked_sets(result: Result, players: list[str]) -> list[list[str]]:
+    """The players in their order, with each linked one moved up to the first of its set."""
+    first_of = {player: members[0] for members in result.linked for player in members}
     sets: dict[str, list[str]] = {}
-    for player in best_first(result, measure):
+    for player in players:
         sets.setdefault(first_of.get(player, player), []).append(player)
     return list(sets.values())
 

@@ -4,12 +4,22 @@ from dataclasses import dataclass
 
 from plantrank_reports.formats import exact, listing, percent, short_names, with_unit
 from plantrank_reports.narrative import sentences
-from plantrank_reports.narrative.ranking import label_of, unit_of
+from plantrank_reports.narrative.ranking import (
+    is_linked,
+    label_of,
+    leading_places,
+    linked_sets,
+    set_label,
+    spokesman,
+    unit_of,
+)
 from plantrank_reports.result import Estimate, Result, Split, StateSummary
 
 _MOST_STATES = 12
 _MOST_EFFECTS = 5
 _N_LEADERS = 3
+_PLAIN_RATIO = 2  # of two effects that a reader sees as different in size
+_WEEK = ("mon", "tue", "wed", "thu", "fri", "sat", "sun")
 
 
 @dataclass(frozen=True)
@@ -23,6 +33,7 @@ class StateRow:
 @dataclass(frozen=True)
 class StateEffects:
     title: str
+    linked: bool  # the amounts are those of the tag together with its linked tags
     own: dict[str, Estimate]  # by state
 
 
@@ -42,22 +53,37 @@ def splits_of(result: Result) -> list[SplitWords]:
 
 
 def how_it_differs(split: Split, player: str) -> str:
+    how = "changes sign" if split.differing.get(player) == "sign" else "changes in size"
     return (
-        f"{'changes sign' if split.differing.get(player) == 'sign' else 'changes in size'} with {split.label}"
+        f"{how} with {split.label}{'' if shows_the_difference(split, player) else ' over part of its range'}"
     )
+
+
+def shows_the_difference(split: Split, player: str) -> bool:
+    """The amounts are for the tag's whole range, and a curve that turns may differ in one half only."""
+    own = [rows.own[player].value for rows in split.states.values() if player in rows.own]
+    if not own:
+        return True
+    if split.differing.get(player) == "sign":
+        return min(own) < 0 < max(own)
+    return max(map(abs, own)) >= _PLAIN_RATIO * min(map(abs, own))
 
 
 def _words(result: Result, split: Split) -> SplitWords:
     common = sorted(split.states, key=lambda state: -split.states[state].rows)[:_MOST_STATES]
     names = short_names(tuple(common))
-    states = {names[state]: rows for state, rows in split.states.items() if state in common}
+    states = {names[state]: split.states[state] for state in _in_order(common)}
     means = sentences.kpi_numbers(result, [rows.mean for rows in states.values()])
     measured = [player for rows in states.values() for player in rows.own]
-    players = list(dict.fromkeys([*split.differing, *(measured if split.asked else [])]))
+    ranked = [player for place in leading_places(result) for player in place.players]
+    others = [player for player in ranked if player in measured and split.asked]
+    sets = linked_sets(result, list(dict.fromkeys([*split.differing, *others])))
+    players = [spokesman(result, [one for one in same if one in split.differing] or same) for same in sets]
     effects = [_effects(result, player, states) for player in players if player in measured]
     differences = [
         f"The effect of {label_of(result, player)} {how_it_differs(split, player)}."
-        for player in split.differing
+        for player in players
+        if player in split.differing
     ]
     return SplitWords(
         split.label,
@@ -71,10 +97,26 @@ def _words(result: Result, split: Split) -> SplitWords:
     )
 
 
+def _in_order(states: list[str]) -> list[str]:
+    """The same in every window: days as in the week, and other states by name."""
+    if all(state[:3].lower() in _WEEK for state in states):
+        return sorted(states, key=lambda state: _WEEK.index(state[:3].lower()))
+    return sorted(states, key=lambda state: (len(state) if state.isdecimal() else 0, state))
+
+
 def _leaders(result: Result, rows: StateSummary) -> str:
     sure = [player for player, score in rows.scores.items() if score.low > 0 and result.ranked_measures]
-    best = sorted(sure, key=lambda player: rows.scores[player].rank)[:_N_LEADERS]
-    return listing([f"{label_of(result, player)} {percent(rows.scores[player].value)}" for player in best])
+    lines = [
+        (sum(rows.scores[player].value for player in players), players)
+        for players in linked_sets(result, sorted(rows.scores, key=lambda player: rows.scores[player].rank))
+        if set(players) & set(sure)
+    ]
+    return listing(
+        [
+            f"{set_label(result, players)}{' (linked)' if players[1:] else ''} {percent(share)}"
+            for share, players in sorted(lines, key=lambda line: -line[0])[:_N_LEADERS]
+        ]
+    )
 
 
 def _effects(result: Result, player: str, states: dict[str, StateSummary]) -> StateEffects:
@@ -84,6 +126,5 @@ def _effects(result: Result, player: str, states: dict[str, StateSummary]) -> St
         title += (
             f" from {exact(effect.low_x)} to {with_unit(exact(effect.high_x), unit_of(result, effect.tag))}"
         )
-    return StateEffects(
-        title, {name: rows.own[player] for name, rows in states.items() if player in rows.own}
-    )
+    own = {name: rows.own[player] for name, rows in states.items() if player in rows.own}
+    return StateEffects(title, is_linked(result, player), own)

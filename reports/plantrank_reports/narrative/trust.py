@@ -52,9 +52,10 @@ def _skill(result: Result, r2: float) -> str:
 
 def _evidence(result: Result, n_values: int) -> str | None:
     only = "only " if n_values < _HIGH_VALUES else ""
+    rows = count(result.rows, "row") + (f" of {rows_words(result, 1)}" if result.interval_seconds else "")
     if n_values >= result.rows:
-        return f"It rests on only {count(result.rows, 'row')}." if only else None
-    return f"It rests on {only}about {count(n_values, 'independent value')}, in {count(result.rows, 'row')}."
+        return f"It rests on only {rows}." if only else None
+    return f"It rests on {only}about {count(n_values, 'independent value')}, in {rows}."
 
 
 def _doubts(result: Result) -> list[str]:

@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 
 from plantrank_reports.formats import numbers, signed, with_unit
 from plantrank_reports.narrative import sentences
-from plantrank_reports.narrative.effects import place_remark, spokesman
-from plantrank_reports.narrative.ranking import Place, label_of, leading_places
+from plantrank_reports.narrative.effects import place_remark
+from plantrank_reports.narrative.ranking import Place, label_of, leading_places, spokesman
 from plantrank_reports.page.axes import Axis, number_axis
 from plantrank_reports.page.charts import Line, LineChart, Ribbon, heights
 from plantrank_reports.page.plots import kpi_chart, kpi_points, kpi_title, seconds_of, tag_title
@@ -28,7 +28,7 @@ class Panel:
 
 def evidence_panels(result: Result) -> list[Panel]:
     """The curves share one vertical scale, so that a small effect looks small."""
-    told = [(place, result.effects.get(spokesman(result, place))) for place in leading_places(result)]
+    told = [(place, result.effects.get(spokesman(result, place.players))) for place in leading_places(result)]
     shown = [(place, effect) for place, effect in told if effect][:_MOST_PANELS]
     reach = [y for _, effect in shown if not _is_state(effect) for y in _reach(effect)]
     y = number_axis(sentences.kpi_level(result, value) for value in reach)
