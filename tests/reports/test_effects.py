@@ -1,5 +1,6 @@
 import pytest
 
+from plantrank_reports.narrative.ranking import set_label
 from plantrank_reports.narrative.splits import splits_of
 from plantrank_reports.narrative.summary import summarize
 from plantrank_reports.result import Effect
@@ -157,3 +158,9 @@ def test_linked_tags_are_told_through_one_that_has_a_role():
 @pytest.mark.parametrize(("value", "said"), [(2, "is the other way, +2.0"), (-2, "together is -2.0")])
 def test_linked_tags_that_act_against_the_observed_levels_say_so(value, said):
     assert said in remark(linked_own=make_estimate(value, 0.5))
+
+
+def test_a_shortened_list_of_linked_tags_names_the_one_that_speaks_for_them():
+    result = make_result(n_tags=20)
+    silent = [player for player in result.players if player not in result.effects]
+    assert set_label(result, [*silent, "TT301"]).startswith("Air temperature, ")

@@ -125,7 +125,9 @@ def spokesman(result: Result, players: list[str]) -> str:
 
 def set_label(result: Result, players: list[str]) -> str:
     everyone = labels_of(result, players, len(players))
-    return everyone if len(everyone) <= _LONGEST_SET_LABEL else labels_of(result, players, 3)
+    if len(everyone) <= _LONGEST_SET_LABEL:
+        return everyone
+    return labels_of(result, list(dict.fromkeys([spokesman(result, players), *players])), 3)
 
 
 def _sets(result: Result, measure: str) -> list[list[str]]:
