@@ -20,7 +20,7 @@ from plantrank_connectors.settings import nearest
 SHIFT = "shift"  # as a value of `by`
 _DELAY_SHARE = 20  # by default the longest delay is this part of the window
 _MOST_DELAY_SHARE = 3
-_CALENDAR = 0.9  # the correlation of a tag's steps with those of a day or a week before
+_CALENDAR = 0.98  # the correlation of a tag's steps with those of a day or a week before
 _IN_STEP = 0.85  # the correlation of a tag's steps with the KPI's
 _LONGEST_CYCLE_ROW = timedelta(hours=4)
 

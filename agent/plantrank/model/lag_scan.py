@@ -12,7 +12,7 @@ from scipy import fft
 from plantrank.model.filters import Whitener, retention
 from plantrank.model.problem import Floats
 
-TIME_CONSTANTS = (0.0, 0.5, 1.0, 1.5, 2.0, 3.0, 4.0, 5.0, 6.0, 8.0, 10.0, 12.0, 16.0, 20.0, 24.0, 32.0)
+TIME_CONSTANTS = (0.0, 0.5, 1.0, 1.5, 2.0, 2.5, 3.0, 4.0, 5.0, 6.0, 7.0, 8.0, 10.0, 12.0, 14.0, 16.0, 20.0, 24.0, 32.0)
 COARSE = (0.0, 2.0, 6.0, 16.0)
 _CELLS_AT_ONCE = 2**21
 
@@ -69,24 +69,6 @@ class Survey:
         # Smoothing a series smooths its sums along the lags.
         faded = fft.irfft(fft.rfft(sums, 2 * sums.shape[-1]) * self._fading[:, None, None])
         return (faded[..., : self._longest + 1] ** 2 / self._norms).sum(axis=1).transpose(1, 0, 2)
-
-
-def exact_gains(series: Floats, residual: Floats, others: Floats, whitener: Whitener, reach: int) -> Floats:
-    """(series, shifts from -`reach` to `reach`), in a fit together with `others`, which are whitened too."""
-    basis = np.linalg.qr(others.T)[0].T
-    residual = residual - basis.T @ (basis @ residual)
-    size = fft.next_fast_len(len(residual) + reach, real=True)
-    filtered = whitener.filtered(series - series.mean(axis=1, keepdims=True))
-    shifts = np.arange(-reach, reach + 1)
-
-    def sums(spectra: Floats, fixed: Floats) -> Floats:
-        return fft.irfft(spectra * fft.rfft(fixed, size), size)[:, shifts]
-
-    spectra = fft.rfft(filtered, size).conj()
-    whole = sums(fft.rfft(filtered**2, size).conj(), whitener.weights**2)
-    own = whole - sum(sums(spectra, other * whitener.weights) ** 2 for other in basis)
-    least = 1e-6 * whole.max(axis=1, keepdims=True) + np.finfo(float).tiny
-    return sums(spectra, residual * whitener.weights) ** 2 / np.maximum(own, least)
 
 
 def chance_gain(series: Floats, residual: Floats, whitener: Whitener, nearest: int) -> float:

@@ -11,7 +11,7 @@ from itertools import combinations, product
 import numpy as np
 
 from plantrank.model.curves import Curves
-from plantrank.model.filters import NoiseMemory, Whitener
+from plantrank.model.filters import NoiseMemory, Whitener, smoothed
 from plantrank.model.problem import Flags, Floats, Indices
 from plantrank.model.regression import N_STRETCHES, Regression
 from plantrank.model.signals import Lag, Signals
@@ -151,19 +151,35 @@ def fit_response(signals: Signals, lags: Sequence[Lag], *, levels: bool = False)
         lightly = Whitener.of(residual, variance)
         other = _regressed(design, y, lightly, [np.nanvar(residual) / variance * ridge for ridge in ridges])
         if np.nanvar(y - other[2]) < _CLEARLY_BETTER * np.nanvar(y - held_out):
-            regression, ridge, held_out = other
+            (regression, ridge, held_out), whitener = other, lightly
     weights = regression.weights(ridge)
     weights[0] += np.nanmean(signals.y - weights @ design)
-    influence = ((terms.owners * weights) @ design[:, known]).std(axis=1)
+    parts = (terms.owners * weights) @ design
+    influence = parts[:, known].std(axis=1)
+    replicates = _replicates(signals, terms, design, parts, whitener, ridge)
     model = ResponseModel(
         terms=terms,
         weights=weights,
-        replicates=regression.weights(ridge, N_STRETCHES),
+        replicates=replicates,
         noise_memory=Whitener.of(signals.y - weights @ design, _MISFIT * variance, slow=True).memory,
         kpi_spread=np.sqrt(variance),
         influence=dict(zip(terms.tags, influence.tolist(), strict=True)),
     )
     return Fitted(model, held_out + np.nanmean(signals.y))
+
+
+def _replicates(
+    signals: Signals, terms: Terms, design: Floats, parts: Floats, whitener: Whitener, ridge: Floats
+) -> Floats:
+    """With each tag free to act a little slower or sooner: quick moves show only its size over its lag."""
+    constants = {lag.column.tag: lag.time_constant for lag in reversed(terms.inputs)}
+    slower = [
+        smoothed(part, max(constants[tag], 1.0)) - part
+        for tag, part in zip(terms.tags, parts, strict=True)
+        if tag not in signals.timed and signals.longest_delay
+    ]
+    regression = Regression.of(np.vstack([design, *slower]), signals.y - np.nanmean(signals.y), whitener)
+    return regression.replicates(np.r_[ridge, np.zeros(len(slower))])[:, : len(design)]
 
 
 def _regressed(

@@ -1,7 +1,5 @@
 """How a KPI responds: which tags act and when, which follow, and on what time scale."""
 
-from collections.abc import Collection
-
 import numpy as np
 import pandas as pd
 
@@ -14,14 +12,12 @@ from plantrank.model.problem import Floats
 from plantrank.model.response import Fitted, fit_response
 from plantrank.model.signals import Lag, Signals
 from plantrank.model.stored import Stored
-from plantrank.model.timing import find_lags, swapped_lag
+from plantrank.model.timing import find_lags
 
 _ECHOES = ((0, 0.0), (1, 1.5), (4, 3.0), (10, 6.0))  # dead times and time constants
 _ECHOED = 5
 _ECHO_GAIN = 0.03  # in held-out R²
 _SCALE_GAIN = 0.15  # in held-out R²: levels are what the reader knows, so they are left only for a clear gain
-_WORTH_RANKING = 0.5  # a plain correlation: below it, the ranks are not looked at
-_APART = 0.05  # of a term's gain: what a linked tag must lose in its place to be told from it
 _MOST_CELLS = 2_000_000  # that the timing reads: the latest rows
 _FEWEST_ROWS = 4000
 
@@ -30,6 +26,7 @@ class Structure(Stored):
     lags: list[Lag]  # of the columns that act, or may
     sure: list[str]  # tags
     echoes: list[Lag] = []  # further lags of the same columns, where one each is not enough
+    rivals: list[Lag] = []  # of columns outside the model that would do as well as one in it
     followers: dict[str, int] = {}  # by tag: the rows by which it comes after the KPI
     loops: list[str] = []
     linked: list[list[str]] = []  # sets of tags that cannot be told apart
@@ -40,12 +37,11 @@ class Structure(Stored):
         return [other for tags in self.linked if tag in tags for other in tags if other != tag]
 
     def lag_of(self, tag: str) -> Lag | None:
-        """A tag outside the model takes that of the linked tag which stands for it."""
-        alike = [tag, *self.linked_to(tag)]
-        return next((lag for other in alike for lag in self.lags if lag.column.tag == other), None)
+        """A tag outside the model has that with which it would do as well."""
+        return next((lag for lag in (*self.lags, *self.rivals) if lag.column.tag == tag), None)
 
     def lag_for(self, column: Column) -> Lag:
-        """The model's own for this column; or else its tag's or a linked tag's; or else none at all."""
+        """The model's own for this column; or else its tag's; or else none at all."""
         own = next((lag for lag in self.lags if lag.column == column), None)
         return own or (self.lag_of(column.tag) or Lag(column=column)).model_copy(update={"column": column})
 
@@ -77,7 +73,9 @@ def learn_structure(
         fit = find_lags(searched.without(followers), start)
     lags = fit.lags
     sure = [lag.column.tag for idx, lag in enumerate(lags) if fit.surplus(idx, fit.chance(idx)) > 0]
-    linked = _inseparable(fit, followers)
+    rivalry = [(term.lag, one) for term in fit.terms for one in term.rivals if one.column.tag not in followers]
+    rivals = [rival for _, rival in rivalry] + (prior.rivals if prior else [])
+    linked = _joined([[lag.column.tag for lag in pair] for pair in rivalry] + _moving_together(fit))
     if prior:
         echoes = [echo for echo in prior.echoes if echo.column in signals.x]
         fitted, scale = fit_response(signals, lags + echoes), prior.moving_mean
@@ -90,6 +88,7 @@ def learn_structure(
         lags=lags,
         sure=sorted(present.intersection(sure)),
         echoes=echoes,
+        rivals=[lag for lag in rivals if lag.column in signals.x],
         followers={tag: rows for tag, rows in followers.items() if tag in present},
         loops=[tag for tag in dict.fromkeys(loops) if tag in present and tag not in followers],
         linked=[tags for all_tags in linked if len(tags := [tag for tag in all_tags if tag in present]) > 1],
@@ -133,33 +132,11 @@ def _skills(y: Floats, predicted: Floats, window_rows: int, day_rows: int) -> tu
     return 1 - error / max(total, 1e-300), 1 - fast_error / max(fast_total, 1e-300) - _SCALE_GAIN
 
 
-def _inseparable(fit: LagFit, followers: Collection[str]) -> list[list[str]]:
-    """Linked tags that both act, or of which one does about as well in the other's place."""
-    signals = fit.signals
-    columns = [one for one in signals.x if one.state is None and one.tag not in followers]
-    place = {lag.column: idx for idx, lag in enumerate(fit.lags) if lag.column in columns}
-    columns = [
-        other
-        for other in columns
-        if any(
-            one != other and abs(signals.unit(one) @ signals.unit(other)) >= _WORTH_RANKING for one in place
-        )
-        or other in place
-    ]
-    if len(columns) < 2:
-        return []
-    links = link_strengths(pd.DataFrame({idx: signals.x[one] for idx, one in enumerate(columns)})).to_numpy()
-    pairs = []
-    for column, idx in place.items():
-        term, squares = fit.terms[idx], fit.squares
-        allowed = max(fit.bar * fit.chance(idx), _APART * fit.gain(idx))
-        for other in (columns[k] for k in np.flatnonzero(links[columns.index(column)] >= LINKED)):
-            if other not in place:
-                fit.put(idx, fit.term(swapped_lag(fit, idx, other)))
-            if other.tag != column.tag and fit.squares - squares < allowed:
-                pairs.append([column.tag, other.tag])
-            fit.put(idx, term)
-    return _joined(pairs)
+def _moving_together(fit: LagFit) -> list[list[str]]:
+    """Pairs of linked tags that both act. How the fit divides their effect is mostly chance."""
+    columns = [lag.column for lag in fit.lags if lag.column.state is None]
+    links = link_strengths(pd.DataFrame(dict(enumerate(map(fit.signals.raw, columns))))).to_numpy()
+    return [[columns[one].tag, columns[other].tag] for one, other in np.argwhere(np.triu(links, 1) >= LINKED)]
 
 
 def _joined(sets: list[list[str]]) -> list[list[str]]:
