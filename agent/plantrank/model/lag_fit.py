@@ -13,6 +13,10 @@ from plantrank.model.signals import Lag, Signals
 
 _FALSE_DRIVER = 0.002  # the chance, for all tags together
 _MATTERS = 0.003  # of the KPI's variance, as it is or whitened
+# From this part of the longest delay, and at least so many rows, a tag must explain so much of the whitened
+# residual or of the KPI's variance. On real KPIs, delays that made no physical sense explained under 4%.
+_LATE, _SOON, _LATE_GAIN, _LATE_SHARE = 0.25, 12, 0.05, 0.12
+_PARTS = 10
 _LEAST_WINDOW = 500  # rows
 _MISFIT = 0.002  # of the KPI's variance
 _LEVELS = np.array([0.001, 0.15, 0.5, 0.85, 0.999])  # quantiles: the ends of a curve, and its bends
@@ -120,10 +124,22 @@ class LagFit:
         term, gain = self.terms[idx], self.gain(idx)
         # Where little is left to explain, some delay of some tag fits a part of it.
         whole = float(self.white_y @ self.white_y) if term.lag.delay else 10 * self.squares
-        if gain < _MATTERS * whole and self.effect(idx)[self._known].var() < _MATTERS * self._variance:
+        if gain < _MATTERS * whole and self._share(idx) < _MATTERS:
             return -np.inf
         cost = cost_of(term.lag.delay, term.lag.time_constant) + 2 * (len(term.columns) - 2)
         return gain / chance - cost - self.bar
+
+    def _share(self, idx: int) -> float:
+        return float(self.effect(idx)[self._known].var() / max(self._variance, np.finfo(float).tiny))
+
+    def earns_its_delay(self, idx: int) -> bool:
+        """The later a tag acts, the more it must explain, and not in one event alone."""
+        lateness = min(1.0, self.terms[idx].lag.delay / max(_LATE * self.signals.longest_delay, _SOON))
+        effect, gain = self.effect(idx), self.gain(idx) / max(self.squares, np.finfo(float).tiny)
+        moves = self.whitener(effect - effect[self._known].mean())[self.whitener.weights > 0]
+        by_part = [part @ part for part in np.array_split(moves, _PARTS)]
+        spread_out = 1 - max(by_part) / max(sum(by_part), np.finfo(float).tiny)
+        return bool(spread_out * max(gain / _LATE_GAIN, self._share(idx) / _LATE_SHARE) >= lateness)
 
     def put(self, idx: int, term: Term | None) -> None:
         """Replaces, adds or removes the term at this place."""

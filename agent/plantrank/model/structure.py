@@ -1,5 +1,7 @@
 """How a KPI responds: which tags act and when, which follow, and on what time scale."""
 
+from collections.abc import Collection
+
 import numpy as np
 import pandas as pd
 
@@ -26,7 +28,8 @@ class Structure(Stored):
     lags: list[Lag]  # of the columns that act, or may
     sure: list[str]  # tags
     echoes: list[Lag] = []  # further lags of the same columns, where one each is not enough
-    rivals: list[Lag] = []  # of columns outside the model that would do as well as one in it
+    # Of columns that would do as well as one in the model, or only refine what a linked one does.
+    rivals: list[Lag] = []
     followers: dict[str, int] = {}  # by tag: the rows by which it comes after the KPI
     loops: list[str] = []
     linked: list[list[str]] = []  # sets of tags that cannot be told apart
@@ -37,8 +40,8 @@ class Structure(Stored):
         return [other for tags in self.linked if tag in tags for other in tags if other != tag]
 
     def lag_of(self, tag: str) -> Lag | None:
-        """A tag outside the model has that with which it would do as well."""
-        return next((lag for lag in (*self.lags, *self.rivals) if lag.column.tag == tag), None)
+        """How it would act alone."""
+        return next((lag for lag in (*self.rivals, *self.lags) if lag.column.tag == tag), None)
 
     def lag_for(self, column: Column) -> Lag:
         """The model's own for this column; or else its tag's; or else none at all."""
@@ -73,9 +76,10 @@ def learn_structure(
         fit = find_lags(searched.without(followers), start)
     lags = fit.lags
     sure = [lag.column.tag for idx, lag in enumerate(lags) if fit.surplus(idx, fit.chance(idx)) > 0]
-    rivalry = [(term.lag, one) for term in fit.terms for one in term.rivals if one.column.tag not in followers]
-    rivals = [rival for _, rival in rivalry] + (prior.rivals if prior else [])
-    linked = _joined([[lag.column.tag for lag in pair] for pair in rivalry] + _moving_together(fit))
+    rivalry = _rivalry(fit, followers)
+    rivals = [rival for _, rival in rivalry]
+    rivals += [one for one in (prior.rivals if prior else []) if one.column not in {lag.column for lag in lags}]
+    linked = _joined([[lag.column.tag for lag in pair] for pair in rivalry])
     if prior:
         echoes = [echo for echo in prior.echoes if echo.column in signals.x]
         fitted, scale = fit_response(signals, lags + echoes), prior.moving_mean
@@ -132,11 +136,22 @@ def _skills(y: Floats, predicted: Floats, window_rows: int, day_rows: int) -> tu
     return 1 - error / max(total, 1e-300), 1 - fast_error / max(fast_total, 1e-300) - _SCALE_GAIN
 
 
-def _moving_together(fit: LagFit) -> list[list[str]]:
-    """Pairs of linked tags that both act. How the fit divides their effect is mostly chance."""
-    columns = [lag.column for lag in fit.lags if lag.column.state is None]
-    links = link_strengths(pd.DataFrame(dict(enumerate(map(fit.signals.raw, columns))))).to_numpy()
-    return [[columns[one].tag, columns[other].tag] for one, other in np.argwhere(np.triu(links, 1) >= LINKED)]
+def _rivalry(fit: LagFit, followers: Collection[str]) -> list[tuple[Lag, Lag]]:
+    """Pairs that cannot be told apart: one does about as well in the other's place, or both act and are linked.
+
+    How a fit divides an effect between linked tags is mostly chance, so the weaker takes the other's delay.
+    """
+    order = sorted(range(len(fit.terms)), key=lambda idx: -fit.gain(idx))
+    lags = [fit.lags[idx] for idx in order if fit.lags[idx].column.state is None]
+    links = link_strengths(pd.DataFrame({idx: fit.signals.raw(lag.column) for idx, lag in enumerate(lags)}))
+    together = [
+        (lags[one], lags[other] if lags[other].column.tag in fit.signals.timed else lags[one].model_copy(update={"column": lags[other].column}))
+        for one, other in np.argwhere(np.triu(links, 1) >= LINKED)
+    ]
+    taken = {*followers, *(lag.column.tag for lag in fit.lags)}
+    return together + [
+        (fit.lags[idx], rival) for idx in order for rival in fit.terms[idx].rivals if rival.column.tag not in taken
+    ]
 
 
 def _joined(sets: list[list[str]]) -> list[list[str]]:
