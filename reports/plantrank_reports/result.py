@@ -222,7 +222,7 @@ class StateSummary(Part):
     mean: float  # of the KPI
     r2: float | None = None
     scores: dict[str, Score] = {}  # ASVIM: only for the split that `by` names, and with enough rows
-    own: dict[str, Estimate] = {}  # by player: for a move as far as from `low_x` to `high_x`
+    own: dict[str, Estimate] = {}  # by player: for the move in `Split.between`
 
 
 class Split(Part):
@@ -231,6 +231,7 @@ class Split(Part):
     label: str
     asked: bool  # through `by`; otherwise it is here because an effect differs between its states
     states: dict[str, StateSummary]
+    between: dict[str, tuple[float, float]] = {}  # by player: values of its tag that every state has run at
     differing: dict[str, Literal["sign", "size"]] = {}  # by player
 
 
@@ -333,6 +334,7 @@ class Difference(Part):
     lines: list[AccountLine] = []  # those worth telling, largest first
     rest: Estimate | None = None  # all that `lines` leave, `unexplained` included
     moved: list[MovedTag] = []  # furthest first
+    tried: list[AccountLine] = []  # in a comparison: an adjustable tag that moved, with all the unexplained
 
 
 class Trial(Part):

@@ -8,7 +8,8 @@ import numpy as np
 from plantrank.analysis.days import Wander
 from plantrank.analysis.effects import estimate
 from plantrank.analysis.reading import Reading
-from plantrank.analysis.sentences import effect_sentence, move_sentence
+from plantrank.analysis.sentences import effect_sentence, move_sentence, trial_sentence
+from plantrank.model.encoding import Column
 from plantrank.model.problem import Flags
 from plantrank.model.stored import Array, Stored
 from plantrank_reports.result import AccountLine, Difference, Estimate, MovedTag, Period
@@ -19,8 +20,10 @@ _WORTH_A_LINE = 0.1  # of the difference
 _LEAST_LINE = 0.03  # of the KPI's standard deviation
 _OUTSIDE = 0.25  # of the rows
 _MISFIT = 0.12  # of an amount: a large move ends where the curve is known least
-_MOST_FURTHER = 5.0
+_TRIED = 0.3  # standard deviations
+_PARTED = 0.5  # standard deviations
 _COVERED = 0.5  # of the rows, for a tag's level to be told
+_NOTICEABLE = 0.002  # of a level
 _MOVED = 2.0  # standard deviations of its usual days
 
 
@@ -29,6 +32,7 @@ class TagLevel(Stored):
     low: float  # nine in ten days lie from `low` to `high`
     high: float
     spread: float  # of its days
+    swing: float  # the standard deviation of its rows
 
 
 class Summary(Stored):
@@ -42,6 +46,7 @@ class Summary(Stored):
     tags: dict[str, TagLevel]  # of the numbers
     states: dict[str, dict[str, float]]  # each one's share of the rows
     design: Array  # the mean of the model's terms; empty without a model
+    factors: Array = np.zeros(0)  # the mean of each of its factors
     residual_wander: Wander | None = None
     outside: list[str] = []  # tags beyond the model's range
     unknown: list[str] = []  # tags of the model that mostly have no value
@@ -78,6 +83,7 @@ def summarise(reading: Reading, rows: Flags, period: Period, history: Flags | No
             low=low,
             high=high,
             spread=max(1.48 * np.median(np.abs(daily - np.median(daily))), known.std() / 2),
+            swing=known.std(),
         )
     summary = Summary(
         period=period,
@@ -93,18 +99,19 @@ def summarise(reading: Reading, rows: Flags, period: Period, history: Flags | No
 
 
 def _modelled(reading: Reading, rows: Flags, history: Flags) -> dict:
-    inputs = reading.response.terms.inputs
+    terms = reading.response.terms
 
     def tags_with(flags: Flags, share: float) -> list[str]:
         return [
             lag.column.tag
-            for lag, often in zip(inputs, flags[:, rows].mean(axis=1) > share, strict=True)
+            for lag, often in zip(terms.inputs, flags[:, rows].mean(axis=1) > share, strict=True)
             if often
         ]
 
     residual = reading.days.means(reading.y - reading.response.weights @ reading.design)
     return {
         "design": reading.design @ rows / rows.sum(),
+        "factors": terms.factors(terms.curve_terms(terms.within_range(reading.x[:, rows]))).mean(axis=1),
         "residual_wander": Wander.of(np.where(history, residual, np.nan)),
         "outside": tags_with(reading.excess != 0, _OUTSIDE),
         "unknown": tags_with(reading.missing, 1 - _COVERED),
@@ -115,7 +122,9 @@ def account(
     reading: Reading, usual: Summary, now: Summary, changed: Sequence[EffectAmount] = ()
 ) -> Difference:
     gap = now.mean - usual.mean
-    moves = list(_moves(reading, usual, now)) if reading.model else []
+    wander = usual.residual_wander or usual.kpi_wander
+    by_chance, left = wander.margin(now.n_days, usual.n_days), gap - sum(one.value for one in changed)
+    moves = list(_moves(reading, usual, now, left, by_chance)) if reading.model else []
     effects = [
         AccountLine(
             cause="effect",
@@ -141,7 +150,6 @@ def account(
             (now.design - usual.design) @ (reading.model.weights * ~reading.model.terms.owners.any(axis=0))
         )
     other = cycle + sum(one.value for one in changed)
-    wander = usual.residual_wander or usual.kpi_wander
     return Difference(
         before=usual.mean,
         after=now.mean,
@@ -152,9 +160,45 @@ def account(
         after_period=now.period,
         change=estimate(gap, usual.kpi_wander.margin(now.n_days, usual.n_days)),
         lines=told,
-        rest=estimate(gap - sum(line.amount.value for line in told), wander.margin(now.n_days, usual.n_days)),
+        rest=estimate(gap - sum(line.amount.value for line in told), by_chance),
         moved=moved_tags(usual.tags, now.tags),
     )
+
+
+def with_trials(reading: Reading, difference: Difference, usual: Summary) -> Difference:
+    """What came with each adjustable tag's move, from the KPI itself: the model only levels the others."""
+    rows, tried = reading.rows, []
+    for tag, level in usual.tags.items():
+        values = rows.signals.raw(Column(tag, tag))[rows.known]
+        if rows.table.tags[tag].role != "adjustable" or np.isnan(values).all():
+            continue
+        now, player = float(np.nanmean(values)), rows.player_of(tag)
+        if (
+            abs(now - level.mean) >= _TRIED * level.swing > 0
+            and difference.rest
+            and not reading.linked_to(tag)
+        ):
+            value = difference.by_player.get(player, 0.0) + difference.unexplained
+            others = [
+                line.amount.high - line.amount.value
+                for line in difference.lines
+                if player not in line.players
+            ]
+            amount = estimate(
+                value, float(np.linalg.norm([difference.rest.high - difference.rest.value, *others]))
+            )
+            sentence = trial_sentence(rows, tag, level.mean, now, amount)
+            tried.append(
+                AccountLine(
+                    cause="move",
+                    players=[player],
+                    amount=amount,
+                    usual=level.mean,
+                    now=now,
+                    sentence=sentence,
+                )
+            )
+    return difference.model_copy(update={"tried": tried})
 
 
 def player_sets(reading: Reading) -> list[list[str]]:
@@ -170,18 +214,25 @@ def player_sets(reading: Reading) -> list[list[str]]:
     return sets
 
 
-def _moves(reading: Reading, usual: Summary, now: Summary) -> Iterator[AccountLine]:
+def _moves(
+    reading: Reading, usual: Summary, now: Summary, gap: float, by_chance: float
+) -> Iterator[AccountLine]:
     model, rows = reading.response, reading.rows
+    changes = model.terms.changes(usual.design, now.design, usual.factors, now.factors)
+    unexplained = gap - float((now.design - usual.design) @ model.weights)
     for tags in player_sets(reading):
         if set(tags) & {*usual.unknown, *now.unknown}:
             continue
         tags = sorted(tags, key=lambda tag: -_pull(reading, tag, usual, now))
-        shares = model.terms.owners[np.isin(model.terms.tags, tags)].sum(axis=0)
-        value, margin = model.amount((now.design - usual.design) * shares)
+        value, margin = model.amount(changes[np.isin(model.terms.tags, tags)].sum(axis=0))
         amount = estimate(value, float(np.linalg.norm([margin, _MISFIT * value, _LEAST_LINE * usual.spread])))
         players, outside = list(dict.fromkeys(map(rows.player_of, tags))), bool(set(tags) & set(now.outside))
-        if outside:
-            amount = _open_ended(reading, tags, usual, now, amount)
+        if outside or _have_parted(reading, tags, usual, now):
+            # The model has not seen such conditions, so all that it leaves unexplained could be theirs.
+            whole = value + unexplained
+            amount = Estimate(
+                value=value, low=min(amount.low, whole - by_chance), high=max(amount.high, whole + by_chance)
+            )
         was, is_now, shown = _levels(tags[0], usual, now)
         if not _tells_the_story(reading, tags[0], usual, now, amount.value):
             shown = None
@@ -196,17 +247,13 @@ def _moves(reading: Reading, usual: Summary, now: Summary) -> Iterator[AccountLi
         )
 
 
-def _open_ended(
-    reading: Reading, tags: list[str], usual: Summary, now: Summary, amount: Estimate
-) -> Estimate:
-    """The amount stops at the edge of the baseline's range, but its interval goes the whole way."""
-    terms, further = reading.response.terms, 1.0
-    for tag in (tag for tag in tags if tag in now.outside and tag in usual.tags and tag in now.tags):
-        first, before, after = terms.inputs_of([tag])[0], usual.tags[tag].mean, now.tags[tag].mean
-        counted = np.clip(after, terms.curves.low[first], terms.curves.high[first]) - before
-        further = max(further, min((after - before) / counted, _MOST_FURTHER) if counted else _MOST_FURTHER)
-    ends = [amount.low, amount.high, further * (amount.high if amount.value > 0 else amount.low)]
-    return Estimate(value=amount.value, low=min(ends), high=max(ends))
+def _have_parted(reading: Reading, tags: list[str], usual: Summary, now: Summary) -> bool:
+    """Whether linked tags moved unlike each other, so that it now matters which of them acts."""
+    linked = [tag for tag in (tags[0], *reading.linked_to(tags[0])) if tag in usual.tags and tag in now.tags]
+    moves = [
+        abs(now.tags[tag].mean - usual.tags[tag].mean) / (usual.tags[tag].swing or np.inf) for tag in linked
+    ]
+    return bool(moves) and np.ptp(moves) >= max(_PARTED, max(moves) / 3)
 
 
 def _tells_the_story(reading: Reading, tag: str, usual: Summary, now: Summary, amount: float) -> bool:
@@ -245,8 +292,8 @@ def _levels(
 def moved_tags(usual: Mapping[str, TagLevel], now: Mapping[str, TagLevel]) -> list[MovedTag]:
     moved = []
     for tag, level in usual.items():
-        if tag in now:
-            spread = max(level.spread, 1e-3 * abs(level.mean), 1e-2 * abs(now[tag].mean - level.mean))
+        if tag in now and not level.low <= now[tag].mean <= level.high:
+            spread = max(level.spread, _NOTICEABLE * abs(level.mean), 1e-2 * abs(now[tag].mean - level.mean))
             distance = (now[tag].mean - level.mean) / spread if spread else 0.0
             moved.append(
                 MovedTag(

@@ -108,12 +108,14 @@ def _effect(
     can_tell = can_tell and margin < max(abs(own), abs(y[ends[1]].mean() - y[ends[0]].mean()))
     observed = bands.means(y)
     fields |= {"y": observed.tolist()}
+    if can_tell:
+        used = np.any(bands.rows, axis=0)
+        changes = (bands.means(design) - design[:, used].mean(axis=1)) * own_terms
+        curve, margins = np.array([model.amount(change) for change in changes]).T
+        # A KPI that was never seen means that the other tags cannot really be held equal.
+        can_tell = np.ptp(curve) <= np.ptp(y[used])
+        curve += y[used].mean()
     if can_tell and not linked:
-        centre = design[:, np.any(bands.rows, axis=0)].mean(axis=1)
-        curve, margins = np.array(
-            [model.amount(change) for change in (bands.means(design) - centre) * own_terms]
-        ).T
-        curve += y[np.any(bands.rows, axis=0)].mean()
         fields |= {
             "y": curve.tolist(),
             "y_low": (curve - margins).tolist(),
@@ -146,9 +148,9 @@ def moves_alone(model: ResponseModel, design: Floats, tags: Sequence[str]) -> bo
 def _quartiles(values: Floats, y: Floats, known: Flags) -> tuple[list[Flags], dict[str, Any]]:
     """The rows up to and from two round numbers near the quartiles, and what is quoted of them."""
     known = known & ~np.isnan(values)
-    for tail in (
-        (0.25, 0.1, _LEAST_SHARE) if known.any() else ()
-    ):  # further out where the tag mostly stands still
+    if not known.any():
+        return [], {}
+    for tail in (0.25, 0.1, _LEAST_SHARE):  # further out where the tag mostly stands still
         exact = np.quantile(values[known], [tail, 1 - tail], method="nearest").tolist()
         for digits in range(3, 9):
             low_x, high_x = rounded(exact, digits)

@@ -43,7 +43,7 @@ from plantrank_reports.result import (
 )
 
 VERSION = version("plantrank")
-_LEADERS = 6
+_LEADERS, _MEMBERS = 6, 4
 _LEADING_SHARE = 0.02
 _LEAD_IN = 3  # longest delays: a lag that has run this long has forgotten how it began
 
@@ -180,12 +180,7 @@ def _insight(job: Job, ranker: Ranker, measured: Measurement) -> dict[str, Any]:
     plain = {tag: rows.rows.columns_of[tag] for tags in rows.players.values() for tag in tags}
     linked = [list(dict.fromkeys(map(rows.player_of, tags))) for tags in structure.linked]
     order = list(rows.players)
-    leaders = [
-        player
-        for player, score in measured.shares.items()
-        if measured.has_ranking and player in (measured.drivers or order) and score.value >= _LEADING_SHARE
-    ]
-    effects = effects_of(rows, structure, ranker.model, leaders[:_LEADERS])
+    effects = effects_of(rows, structure, ranker.model, _leaders(rows, structure, measured))
     splits = find_splits(ranker, effects, _shift_of_rows(job))
     differs_by = {player: name for name, split in splits.items() for player in split.differing}
     return {
@@ -208,6 +203,20 @@ def _insight(job: Job, ranker: Ranker, measured: Measurement) -> dict[str, Any]:
         "splits": splits,
         "diagnoses": [] if measured.has_ranking else diagnose(rows, ranker.independent),
     }
+
+
+def _leaders(rows: KpiRows, structure: Structure, measured: Measurement) -> list[str]:
+    """The players of the first lines of the ranking. Of linked ones, a few: those with a role first."""
+    lines = dict[frozenset[str], list[str]]()
+    for player, score in measured.shares.items() if measured.has_ranking else ():
+        if player in (measured.drivers or rows.players) and score.value >= _LEADING_SHARE:
+            tags = rows.players[player]
+            lines.setdefault(frozenset([*tags, *structure.linked_to(tags[0])]), []).append(player)
+    return [
+        player
+        for players in list(lines.values())[:_LEADERS]
+        for player in sorted(players, key=lambda player: player not in rows.signals.decided)[:_MEMBERS]
+    ]
 
 
 def _trace(job: Job, effect: Effect) -> Any:

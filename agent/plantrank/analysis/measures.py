@@ -89,9 +89,7 @@ def _of_trees(name: str, measurer: Measurer, seed: int) -> Importance:
 @dataclass(frozen=True)
 class _Method:
     run: Callable[[Measurer, int], Importance]
-    tests_everyone: bool = (
-        False  # otherwise it shares out a whole, among the players that show signs of acting
-    )
+    tests_everyone: bool = False  # or else it shares out a whole among those that show signs of acting
 
 
 MEASURES: dict[str, _Method] = {

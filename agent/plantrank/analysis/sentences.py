@@ -48,3 +48,12 @@ def move_sentence(
 def effect_sentence(rows: KpiRows, players: Sequence[str], amount: Estimate) -> str:
     names = listing([rows.label(player) for player in players])
     return f"The changed effect of {names} accounts for {kpi_amount(rows, amount)}."
+
+
+def trial_sentence(rows: KpiRows, tag: str, before: float, after: float, amount: Estimate) -> str:
+    was, now = numbers([before, after])
+    return (
+        f"As a trial: {rows.label(tag)} went from {was} to "
+        f"{with_unit(now, rows.table.tags[tag].unit)}, and with "
+        f"the other tags held equal {rows.label(rows.table.target)} moved by {kpi_amount(rows, amount)}."
+    )

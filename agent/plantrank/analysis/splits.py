@@ -1,14 +1,14 @@
 """The window by grade, mode or shift: each state's shares, and whether a leading tag's effect differs."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import combinations
 from typing import Literal
 
 import numpy as np
 import pandas as pd
 
-from plantrank.analysis.effects import estimate
+from plantrank.analysis.effects import estimate, moves_alone, rounded
 from plantrank.analysis.measures import scores
 from plantrank.analysis.ranking import Ranker
 from plantrank.errors import UsageError
@@ -26,7 +26,14 @@ _TAIL = 0.07  # of a state's rows, at each end of a tag's range
 _DIFFERS = 1.4  # times the 95% margin: many tags and states are compared
 _SIZE_RATIO, _MATTERS = 2.5, 0.2  # the second is of the KPI's standard deviation
 
-_ByState = tuple[str, dict[str, Estimate]]  # a player, and what it does in each state
+
+@dataclass(frozen=True)
+class _ByState:
+    """What a move of one player's tag does in each state."""
+
+    between: tuple[float, float]
+    own: dict[str, Estimate]
+    differs: Literal["sign", "size"] | None
 
 
 def find_splits(ranker: Ranker, effects: Mapping[str, Effect], shifts: pd.Series | None) -> dict[str, Split]:
@@ -65,21 +72,23 @@ def _split(ranker: Ranker, effects: Mapping[str, Effect], name: str, states: pd.
     gates = {
         Column(name, name, state): inside[state] for state in inside if among[state].sum() >= _LEAST_ROWS
     }
-    compared = _own_by_state(ranker, effects, gates) if len(gates) > 1 and effects else []
-    own = dict(reversed(compared))  # the first of each player's
+    own = _own_by_state(ranker, effects, gates) if len(gates) > 1 and effects else {}
     summaries = {
         state: StateSummary(
             rows=int(here.sum()),
             mean=rows.signals.y[here].mean(),
-            own={player: by_state[state] for player, by_state in own.items() if state in by_state},
+            own={player: one.own[state] for player, one in own.items() if state in one.own},
             **(_shares(ranker, name, here) if asked else {}),
         )
         for state, here in among.items()
     }
-    spread = ranker.model.kpi_spread
-    verdicts = [(player, how) for player, by_state in compared if (how := _how_it_differs(by_state, spread))]
-    differing = dict(sorted(verdicts, key=lambda verdict: verdict[1] == "sign"))
-    return Split(label=rows.label(name), asked=asked, states=summaries, differing=differing)
+    return Split(
+        label=rows.label(name),
+        asked=asked,
+        states=summaries,
+        between={player: one.between for player, one in own.items()},
+        differing={player: one.differs for player, one in own.items() if one.differs},
+    )
 
 
 def _shares(ranker: Ranker, name: str, here: Flags) -> dict:
@@ -92,7 +101,7 @@ def _shares(ranker: Ranker, name: str, here: Flags) -> dict:
 
 def _own_by_state(
     ranker: Ranker, effects: Mapping[str, Effect], gates: dict[Column, Floats]
-) -> list[_ByState]:
+) -> dict[str, _ByState]:
     """From one fit in which each leading tag's curve may tilt and bend with the state."""
     rows, structure = ranker.rows, ranker.structure
     told = {
@@ -112,12 +121,16 @@ def _own_by_state(
     }
     signals = replace(rows.signals, x={**rows.signals.x, **gates})
     model = fit_response(signals, [*lags.values(), *structure.echoes]).model
-    x, found = model.terms.x(signals), list[_ByState]()
+    x, design, found = model.terms.x(signals), model.design(signals)[:, rows.known], {}
+    states = {str(gate.state): rows.known & (gates[gate] == 1) for gate in gates}
     for player, effect in told.items():
-        moved = model.terms.inputs_of(together[player])
-        lag = model.terms.inputs[moved[0]].model_copy(update={"column": Column(effect.tag, effect.tag)})
-        states = {str(gate.state): rows.known & (gates[gate] == 1) for gate in gates}
-        found += _compared(model, x, moved, signals.lagged(lag), states, player, effect)
+        moved, values = (
+            model.terms.inputs_of(together[player]),
+            signals.lagged(structure.lag_for(Column(effect.tag, effect.tag))),
+        )
+        ways = list(_compared(model, x, moved, values, states, signals.y)) if len(moved) else []
+        if ways and moves_alone(model, design, sorted(together[player])):
+            found[player] = min(ways, key=lambda way: ["sign", "size", None].index(way.differs))
     return found
 
 
@@ -127,28 +140,27 @@ def _compared(
     moved: Indices,
     values: Floats,
     states: Mapping[str, Flags],
-    player: str,
-    effect: Effect,
+    y: Floats,
 ) -> Iterator[_ByState]:
     """Over the values that all states share: the whole way, and then each half, for a curve that turns."""
     states = {state: here for state, here in states.items() if here.any()}
     ranges = np.reshape([np.quantile(values[here], [_TAIL, 1 - _TAIL]) for here in states.values()], (-1, 2))
     low, high = ranges[:, 0].max(initial=-np.inf), ranges[:, 1].min(initial=np.inf)
-    if not -np.inf < low < high or effect.low_x is None or effect.high_x is None:
+    if not -np.inf < low < high:
         return
     known = np.any(list(states.values()), axis=0)
     slopes, offsets = np.polyfit(values[known], x[moved][:, known].T, 1)  # linked tags move along
-    points = np.linspace(low, high, 3)
+    points = rounded(np.linspace(low, high, 3).tolist())
     designs = {
         state: [model.at(x[:, here], moved, offsets + slopes * one) for one in points]
         for state, here in states.items()
     }
     for first, last in ((0, 2), (0, 1), (1, 2)):
-        scale = (effect.high_x - effect.low_x) / (high - low)
-        yield (
-            player,
-            {state: estimate(*model.amount(scale * (at[last] - at[first]))) for state, at in designs.items()},
-        )
+        own = {state: estimate(*model.amount(at[last] - at[first])) for state, at in designs.items()}
+        # More than a state's whole range means that the other tags cannot really be held equal in it.
+        own = {state: one for state, one in own.items() if abs(one.value) <= np.ptp(y[states[state]])}
+        if len(own) > 1:
+            yield _ByState((points[first], points[last]), own, _how_it_differs(own, model.kpi_spread))
 
 
 def _how_it_differs(by_state: Mapping[str, Estimate], kpi_spread: float) -> Literal["sign", "size"] | None:

@@ -16,7 +16,7 @@ from plantrank.model.filters import Whitener, shifted, smoothed
 from plantrank.model.problem import Flags, Floats
 from plantrank.model.signals import Lag
 from plantrank_reports.formats import listing
-from plantrank_reports.result import Trial
+from plantrank_reports.result import Result, Trial
 
 _CANDIDATES = np.linspace(0.02, 0.98, 25)  # quantiles
 _NEAR = 0.25  # of the tag's standard deviation
@@ -30,11 +30,42 @@ _LATELY = 4  # days
 _INEXACT = 0.1  # of a gain: it is taken where the plant has run least
 _AHEAD = (0.0, 4.0, 16.0)  # time constants, in rows
 _AHEAD_CHI_SQUARE, _AHEAD_SHARE = 20.0, 0.03  # the share is of what the tag itself explains
-_MOST_DAYS = 14
+_CONFIRMED, _OUTWEIGHED = 0.2, 0.5  # of the gain
+_ONE_STATE = 0.9  # of the latest day
+_MOST_DAYS = 28
 
 
-def why_not_linked(others: list[str]) -> str:
+def _why_not_linked(others: list[str]) -> str:
     return f"It moves with {listing(others)}, so the data cannot show which of them acts."
+
+
+def borne_out(result: Result, sign: int) -> Result:
+    """Trials come from the baseline. Only those stay that the window's own ranking and curves agree with."""
+    tags = [*result.no_trial, *(trial.tag for trial in result.trials)]
+    against = {trial.tag: why for trial in result.trials if (why := _against(result, trial, sign))}
+    for players in result.linked:
+        for tag, player in ((tag, one) for one in players for tag in result.players[one].tags if tag in tags):
+            against[tag] = _why_not_linked(
+                [result.players[other].label for other in players if other != player]
+            )
+    trials = [trial for trial in result.trials if trial.tag not in against]
+    return result.model_copy(update={"trials": trials, "no_trial": result.no_trial | against})
+
+
+def _against(result: Result, trial: Trial, sign: int) -> str | None:
+    effect = next((one for one in result.effects.values() if one.tag == trial.tag), None)
+    if effect and effect.differs_by:
+        return f"Its effect differs with {result.splits[effect.differs_by].label}."
+    if effect is None or effect.own is None or not effect.y_low:
+        return "This window shows no effect of its own."
+    ends, x = [trial.present, trial.to], np.array(effect.x, dtype=float)
+    own, observed = (sign * np.diff(np.interp(ends, x, y))[0] for y in (effect.y, effect.observed))
+    doubt = np.interp(ends, x, np.subtract(effect.y_high, effect.y)).max()
+    if own < max(doubt, _CONFIRMED * trial.gain):
+        return "This window does not bear out what the baseline suggests."
+    if observed < -own * _OUTWEIGHED:
+        return "The KPI has been worse at the value that the model favours, so other tags may be behind that."
+    return None
 
 
 @dataclass(frozen=True)
@@ -42,9 +73,7 @@ class TrialPlanner:
     reading: Reading
     now: Flags  # the latest day's rows
     sign: int  # 1 where higher is better
-    directions: Mapping[
-        str, tuple[int, int]
-    ]  # by tag: in so many of so many windows, it acted as the model says
+    directions: Mapping[str, tuple[int, int]]  # as in `Reference`
     drifting: Collection[str]
     kpi: str
     zone: str
@@ -63,7 +92,7 @@ class TrialPlanner:
         rows, structure = self.reading.rows, self.reading.structure
         assert structure
         if linked := [rows.label(other) for other in structure.linked_to(tag)]:
-            return why_not_linked(linked)
+            return _why_not_linked(linked)
         if tag in structure.loops:
             return (
                 "It answers the KPI, as a controller's output does, so the data "
@@ -115,6 +144,9 @@ class TrialPlanner:
         raw = reading.rows.signals.raw(lag.column)
         if np.isnan(raw[self.now]).mean() > 0.5:
             return "It has no present value."
+        for gate in lag.gates:
+            if 1 - _ONE_STATE < reading.rows.signals.held(gate)[self.now].mean() < _ONE_STATE:
+                return f"Its effect depends on {reading.rows.label(gate.tag)}, which changes within a day."
         present = float(np.nanmean(raw[self.now]))
         x = reading.x[:, reading.days.rows(slice(-_LATELY, None))]
         support, start = self._support(lag, present), model.at(x, inputs, present)
@@ -137,7 +169,8 @@ class TrialPlanner:
         wait = (lag.dead_time + _SETTLES * lag.time_constant) * self._pace + (
             reading.rows.table.tags[tag].delay or timedelta(0)
         )
-        days = self._days_to_judge(gain)
+        if (days := self._days_to_judge(gain)) is None:
+            return "What it could gain is too small for a trial of four weeks to show."
         return Trial.model_validate(
             {
                 "tag": tag,
@@ -192,10 +225,11 @@ class TrialPlanner:
         own = signals.held(lag.column)
         return own - np.linalg.lstsq(design[:, usable].T, own[usable])[0] @ design
 
-    def _days_to_judge(self, gain: float) -> int:
-        wander = Wander.of(self.reading.days.means(self.reading.y))
-        n_days = next((n for n in range(2, _MOST_DAYS) if wander.margin(n, 28) < gain), _MOST_DAYS)
-        return ceil(n_days * self.reading.days.length / timedelta(days=1))
+    def _days_to_judge(self, gain: float) -> int | None:
+        """With the other tags held equal, as `compare` holds them."""
+        wander = Wander.of(self.reading.days.means(self.reading.residual))
+        n_days = next((n for n in range(2, _MOST_DAYS + 1) if wander.margin(n, 28) < gain), None)
+        return n_days and ceil(n_days * self.reading.days.length / timedelta(days=1))
 
     def _command(self, wait: timedelta, days: int) -> str:
         """For a trial that begins on the day of the report."""

@@ -51,9 +51,15 @@ def extreme_words(case: Case, change: Change, difference: Difference | None, beg
         headline = f"{kpi} swings far more than usual."
         said = f"Its typical step from one row to the next was {actual} against a usual {usual}."
     else:
-        verb = "rose" if change.actual > change.usual else "fell"
-        headline = f"The {change.aspect} of {kpi} {verb} to {actual} against a usual {usual}."
-        said = "That is well beyond those of every day in the weeks before."
+        verb, side = (
+            "rose" if change.actual > change.usual else "fell",
+            "above" if change.aspect == "highs" else "below",
+        )
+        headline = f"The daily {change.aspect} of {kpi} {verb} to {actual} against a usual {usual}."
+        said = (
+            f"It was {side} that for a twelfth of the day, which is well "
+            "beyond every day in the weeks before."
+        )
     moved = _furthest(case, difference) if difference else ""
     detail = " ".join(filter(None, [said, moved])) + case.moment.wording.since(began)
     return Words(

@@ -21,9 +21,8 @@ _YOUNG_DAYS = 14
 _HOLD_DAYS = 7
 _HOLD = 0.5  # of the size at which it was raised
 _CLEAR = 3.0  # standard errors: a change of this size would show
-_BESIDE_A_SHIFT = (
-    0.3  # of the KPI's standard deviation: a smaller change is part of a shift that began with it
-)
+# Of the KPI's standard deviation: a smaller change is part of a shift that began with it.
+_BESIDE_A_SHIFT = 0.3
 
 
 def follow(case: Case, known: list[Tracked], others: list[Tracked]) -> list[Tracked]:

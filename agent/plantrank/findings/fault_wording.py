@@ -49,6 +49,12 @@ def fault_words(wording: Wording, faults: Sequence[InstrumentFault], when: str) 
         return _either_words(wording, faults, labels, who, when)
     happened, seen, advice = _FAULTS[faults[0].problem]
     values = _values(wording, faults)
+    if faults[0].problem == "vanished" and 1 < len(labels) == len(wording.tags):
+        return Words(
+            "There is a gap in the data.",
+            f"No tag gave values {when}.",
+            "If the plant was running, check the data feed.",
+        )
     if len(labels) > 1:
         read = f" {labels[0]} read {values[0]}." if values else ""
         detail = f"{listing(labels)} {seen} {when}.{read} {_KEPT_OUT}"

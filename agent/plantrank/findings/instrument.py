@@ -21,9 +21,8 @@ from plantrank.table.table import Table
 from plantrank_reports.result import Event, Fault, Finding, Period
 
 _MOST_STRETCHES = 50
-_OLD_NEWS = timedelta(
-    days=28
-)  # the rows before an older fault are leaving the table, so its verdict may turn
+# The rows before an older fault are leaving the table, so its verdict may turn.
+_OLD_NEWS = timedelta(days=28)
 
 
 @dataclass

@@ -121,8 +121,8 @@ def habit_of(days: Days, direction: Direction, left: Floats, noise: float) -> Sl
 def same_directions(reading: Reading, window_rows: int) -> dict[str, tuple[int, int]]:
     """By tag: in how many windows its curve was the right way up, and in how many one could tell."""
     whitener = Whitener.given(reading.response.noise_memory, reading.residual)
-    tags = list(reading.parts)
-    design = whitener(np.array([*reading.parts.values(), np.ones(len(reading.y))]))
+    tags = list({frozenset([tag, *reading.linked_to(tag)]): tag for tag in reading.parts}.values())
+    design = whitener(np.array([*map(reading.joint_part, tags), np.ones(len(reading.y))]))
     left, counts = whitener(np.nan_to_num(reading.residual)), np.zeros((2, len(tags)), dtype=int)
     noise = float(left @ left) / max(whitener.n_rows, 1)
     for rows in np.array_split(np.arange(len(left)), max(1, round(len(left) / window_rows))):
@@ -134,4 +134,8 @@ def same_directions(reading: Reading, window_rows: int) -> dict[str, tuple[int, 
             np.sqrt(noise * inverse.diagonal())[:-1],
         )
         counts += [(errors < 0.5) & (factors > 0), errors < 0.5]
-    return {tag: (int(agreed), int(told)) for tag, agreed, told in zip(tags, *counts, strict=True)}
+    return {
+        tag: (int(agreed), int(told))
+        for one, agreed, told in zip(tags, *counts, strict=True)
+        for tag in (one, *reading.linked_to(one))
+    }

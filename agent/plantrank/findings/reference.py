@@ -42,9 +42,8 @@ class Reference(Stored):
     residual_spread: float  # of the rows
     residual_wander: Wander  # of the held-out days
     slopes: dict[str, SlopeHabit]
-    directions: dict[
-        str, tuple[int, int]
-    ]  # by tag: in so many of so many windows, it acted as the model says
+    # By tag: in so many of so many windows, it acted as the model says.
+    directions: dict[str, tuple[int, int]]
     usual: Summary
     usual_range: tuple[float, float] | None  # of the KPI's steps
 

@@ -9,7 +9,7 @@ import numpy as np
 from plantrank.analysis.describe import compared, describe
 from plantrank.analysis.measurement import Job, Measurement
 from plantrank.analysis.traces import running_values, trace_of
-from plantrank.analysis.trials import why_not_linked
+from plantrank.analysis.trials import borne_out
 from plantrank.findings.baseline import merged
 from plantrank.findings.case import Case
 from plantrank.findings.watch import Judgement
@@ -34,8 +34,11 @@ class Judged:
     expected: Floats | None  # per row of the window
     usual_shares: Sequence[Mapping[str, float]]
     ranked_by: str
+    sign: int  # 1 where higher is better
     directions: Mapping[str, tuple[int, int]]
-    parts: Mapping[str, tuple[Floats, Floats]]  # by tag, over the window: its lagged values and its part
+    parts: Mapping[
+        str, tuple[Floats, Floats]
+    ]  # by tag, over the window: its lagged values and its set's part
 
     @classmethod
     def of(
@@ -64,10 +67,10 @@ class Judged:
             expected[job.window.frame.index.searchsorted(reading.rows.times[inside])] = judgement.expected[
                 inside
             ]
-            terms = reference.model.terms
+            lags = {lag.column.tag: lag for lag in (*reference.structure.lags, *reference.structure.rivals)}
             parts = {
-                tag: (reading.x[terms.inputs_of([tag])[0], inside], part[inside])
-                for tag, part in reading.parts.items()
+                tag: (reading.rows.signals.lagged(lag)[inside], reading.joint_part(tag)[inside])
+                for tag, lag in lags.items()
             }
         directions = reference.directions if reference else {}
         return cls(
@@ -81,6 +84,7 @@ class Judged:
             expected,
             usual_shares,
             case.settings.ranked_by,
+            1 if case.settings.better == "higher" else -1,
             directions,
             parts,
         )
@@ -110,12 +114,12 @@ class Judged:
         changes["effects"] = {
             player: self._with_evidence(effect) for player, effect in result.effects.items()
         }
-        return _without_linked_trials(result.model_copy(update=changes))
+        return borne_out(result.model_copy(update=changes), self.sign)
 
     def _with_evidence(self, effect: Effect) -> Effect:
         """The baseline counted the windows that agreed with its own curve, which this one may not."""
         agreed, n_windows = self.directions.get(effect.tag, (0, 0))
-        own = effect.own  # a linked set's sign says nothing of one member's curve
+        own = effect.own or effect.linked_own
         if (
             n_windows < 2
             or effect.tag not in self.parts
@@ -132,16 +136,3 @@ class Judged:
         return effect.model_copy(
             update={"same_direction": (agreed if same else n_windows - agreed, n_windows)}
         )
-
-
-def _without_linked_trials(result: Result) -> Result:
-    """Tags that the baseline could tell apart may be moving as one by now."""
-    reasons = {
-        tag: why_not_linked([result.players[other].label for other in players if other != player])
-        for players in result.linked
-        for player in players
-        for tag in result.players[player].tags
-    }
-    withdrawn = {trial.tag: reasons[trial.tag] for trial in result.trials if trial.tag in reasons}
-    trials = [trial for trial in result.trials if trial.tag not in withdrawn]
-    return result.model_copy(update={"trials": trials, "no_trial": result.no_trial | withdrawn})

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from plantrank.analysis.account import with_trials
 from plantrank.analysis.days import day_length
 from plantrank.analysis.performance import performance, steps_of, usual_range
 from plantrank.analysis.reading import Reading
@@ -123,9 +124,12 @@ def _morning(case: Case, followed: list[Tracked]) -> dict[str, Any]:
             steps.means(reading.y)[_mostly_in(steps, reading, case.usual_days(before), before)]
         )
     since = None if case.once else next((one.began for one in lasting if one.change), None)
+    difference = case.account(usual, period.start, case.changes(followed)) if usual else None
+    if usual and difference and case.once and reading.model:
+        difference = with_trials(reading, difference, usual)
     return {
         "performance": performance(reading, settings, period, steps, usual, bounds, since),
-        "difference": usual and case.account(usual, period.start, case.changes(followed)),
+        "difference": difference,
     }
 
 

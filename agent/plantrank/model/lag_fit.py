@@ -81,7 +81,9 @@ class LagFit:
         self._refit()
 
     def rewhiten(self) -> None:
-        fitted = sum(map(self.effect, range(len(self.terms)))) + self._weights[: len(self._fixed)] @ self._fixed
+        fitted = (
+            sum(map(self.effect, range(len(self.terms)))) + self._weights[: len(self._fixed)] @ self._fixed
+        )
         self._set_whitener(np.where(self._known, self._y - fitted, np.nan))
 
     def _refit(self) -> None:
@@ -164,7 +166,9 @@ class LagFit:
         effects = [(self.effect(idx), term.columns[0]) for idx, term in enumerate(self.terms)]
         effects.sort(key=lambda pair: -pair[0][self._known].var())
         factors = [[_factor(one, self._known) for one in pair] for pair in effects[:_PAIRED]]
-        offered = np.array([one[kind] * other[kind] for one, other in combinations(factors, 2) for kind in (0, 1)])
+        offered = np.array(
+            [one[kind] * other[kind] for one, other in combinations(factors, 2) for kind in (0, 1)]
+        )
         while len(offered) and len(self._fixed) - len(self._cycle) < _MOST_PRODUCTS:
             white = self.whitener(offered)
             white -= white @ self.design.T @ self._inverse @ self.design

@@ -12,7 +12,27 @@ from scipy import fft
 from plantrank.model.filters import Whitener, retention
 from plantrank.model.problem import Floats
 
-TIME_CONSTANTS = (0.0, 0.5, 1.0, 1.5, 2.0, 2.5, 3.0, 4.0, 5.0, 6.0, 7.0, 8.0, 10.0, 12.0, 14.0, 16.0, 20.0, 24.0, 32.0)
+TIME_CONSTANTS = (
+    0.0,
+    0.5,
+    1.0,
+    1.5,
+    2.0,
+    2.5,
+    3.0,
+    4.0,
+    5.0,
+    6.0,
+    7.0,
+    8.0,
+    10.0,
+    12.0,
+    14.0,
+    16.0,
+    20.0,
+    24.0,
+    32.0,
+)
 COARSE = (0.0, 2.0, 6.0, 16.0)
 _CELLS_AT_ONCE = 2**21
 

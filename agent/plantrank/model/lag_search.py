@@ -46,7 +46,9 @@ class Place:
             return first, self.score(first)
 
         def lag_at(cell: Cell) -> Lag:
-            return first.model_copy(update={"dead_time": cell[0], "time_constant": float(self._constants[cell[1]])})
+            return first.model_copy(
+                update={"dead_time": cell[0], "time_constant": float(self._constants[cell[1]])}
+            )
 
         scores, searched = dict[Cell, float](), set[Cell]()
         cells = [(one.dead_time, int(np.abs(self._constants - one.time_constant).argmin())) for one in starts]
@@ -54,7 +56,9 @@ class Place:
             scores |= {cell: self.score(lag_at(cell)) for cell in dict.fromkeys(cells) if cell not in scores}
             best = max(scores, key=scores.__getitem__)
             likely = [cell for cell, score in scores.items() if score >= scores[best] - width]
-            waiting = sorted((cell for cell in likely if cell not in searched), key=lambda cell: lag_at(cell).delay)
+            waiting = sorted(
+                (cell for cell in likely if cell not in searched), key=lambda cell: lag_at(cell).delay
+            )
             if not waiting or len(scores) > _MOST_TRIED:
                 break
             # Past the best, the ends of the interval are what is sought.
@@ -71,7 +75,9 @@ class Place:
         (dead_time, place), constants = cell, self._constants
         leap = max(3, dead_time // 3)
         near = [(dead_time + rows, place) for rows in (-leap, -1, 1, leap)]
-        for other in (other for other in (place - 3, place - 1, place + 1, place + 3) if 0 <= other < len(constants)):
+        for other in (
+            other for other in (place - 3, place - 1, place + 1, place + 3) if 0 <= other < len(constants)
+        ):
             traded = constants[place] - constants[other]
             near += [(dead_time, other), (dead_time + int(np.sign(traded) * np.ceil(abs(traded))), other)]
         longest = self._fit.signals.longest_delay

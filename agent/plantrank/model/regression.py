@@ -25,7 +25,9 @@ class Regression:
         used = np.flatnonzero(whitener.weights)
         edges = [0, *used[np.arange(1, N_STRETCHES) * len(used) // N_STRETCHES].tolist(), len(y)]
         both = whitener(np.vstack([design, np.nan_to_num(y)]))
-        return cls(np.array([part @ part.T for part in np.split(both, edges[1:-1], axis=1)]), edges, len(used))
+        return cls(
+            np.array([part @ part.T for part in np.split(both, edges[1:-1], axis=1)]), edges, len(used)
+        )
 
     def weights(self, ridge: Floats, n_parts: int = 0, pulls: Floats | float = 0.0) -> Floats:
         """(terms,); or (`n_parts`, terms), each fitted without one part of the rows."""

@@ -76,6 +76,17 @@ class Terms(Stored):
         cycle = np.zeros((len(self.tags), 5 if self.daily else 1))
         return np.column_stack([cycle, own[:, (np.array(self.kept, dtype=int) - 1) % n_inputs], *halves])
 
+    def changes(self, before: Floats, after: Floats, factors_before: Floats, factors_after: Floats) -> Floats:
+        """(tags, terms): each tag's Shapley value of a change in the means of the terms and the factors."""
+        changes, first = self.owners * (after - before), len(after) - len(self.products)
+        for term, pair in enumerate(self.products, first):
+            for own, other in (pair, pair[::-1]):
+                ahead = (
+                    factors_after[own] * factors_before[other] - factors_before[own] * factors_after[other]
+                )
+                changes[self.tags.index(self.inputs[own % len(self.inputs)].column.tag), term] += ahead / 2
+        return changes
+
     def inputs_of(self, tags: Collection[str]) -> Indices:
         return np.flatnonzero([lag.column.tag in tags for lag in self.inputs])
 

@@ -78,7 +78,9 @@ def learn_structure(
     sure = [lag.column.tag for idx, lag in enumerate(lags) if fit.surplus(idx, fit.chance(idx)) > 0]
     rivalry = _rivalry(fit, followers)
     rivals = [rival for _, rival in rivalry]
-    rivals += [one for one in (prior.rivals if prior else []) if one.column not in {lag.column for lag in lags}]
+    rivals += [
+        one for one in (prior.rivals if prior else []) if one.column not in {lag.column for lag in lags}
+    ]
     linked = _joined([[lag.column.tag for lag in pair] for pair in rivalry])
     if prior:
         echoes = [echo for echo in prior.echoes if echo.column in signals.x]
@@ -137,7 +139,8 @@ def _skills(y: Floats, predicted: Floats, window_rows: int, day_rows: int) -> tu
 
 
 def _rivalry(fit: LagFit, followers: Collection[str]) -> list[tuple[Lag, Lag]]:
-    """Pairs that cannot be told apart: one does about as well in the other's place, or both act and are linked.
+    """Pairs that cannot be told apart: one does about as well in the other's place, or both act and are
+    linked.
 
     How a fit divides an effect between linked tags is mostly chance, so the weaker takes the other's delay.
     """
@@ -145,12 +148,20 @@ def _rivalry(fit: LagFit, followers: Collection[str]) -> list[tuple[Lag, Lag]]:
     lags = [fit.lags[idx] for idx in order if fit.lags[idx].column.state is None]
     links = link_strengths(pd.DataFrame({idx: fit.signals.raw(lag.column) for idx, lag in enumerate(lags)}))
     together = [
-        (lags[one], lags[other] if lags[other].column.tag in fit.signals.timed else lags[one].model_copy(update={"column": lags[other].column}))
+        (
+            lags[one],
+            lags[other]
+            if lags[other].column.tag in fit.signals.timed
+            else lags[one].model_copy(update={"column": lags[other].column}),
+        )
         for one, other in np.argwhere(np.triu(links, 1) >= LINKED)
     ]
     taken = {*followers, *(lag.column.tag for lag in fit.lags)}
     return together + [
-        (fit.lags[idx], rival) for idx in order for rival in fit.terms[idx].rivals if rival.column.tag not in taken
+        (fit.lags[idx], rival)
+        for idx in order
+        for rival in fit.terms[idx].rivals
+        if rival.column.tag not in taken
     ]
 
 

@@ -62,7 +62,9 @@ class _Scout:
 
     def __init__(self, fit: LagFit) -> None:
         self._fit, signals = fit, fit.signals
-        self._survey = Survey(np.array(list(map(signals.held, signals.x))), fit.whitener, signals.longest_delay)
+        self._survey = Survey(
+            np.array(list(map(signals.held, signals.x))), fit.whitener, signals.longest_delay
+        )
 
     def lags(self, left: Floats) -> list[tuple[float, Lag]]:
         """With the χ² of each for this whitened series, the best first."""
@@ -135,7 +137,9 @@ def _reconsider(fit: LagFit, idx: int, scout: _Scout) -> None:
     most = max(score for _, score in tried)
     least = min(max(most - max(fit.bar, _APART * most), _RIVAL * most), most)
     best, *rivals = (
-        place.timed([lag], INTERVAL)[0] for lag, score in sorted(tried, key=lambda pair: -pair[1]) if score >= least
+        place.timed([lag], INTERVAL)[0]
+        for lag, score in sorted(tried, key=lambda pair: -pair[1])
+        if score >= least
     )
     fit.put(idx, replace(fit.term(best), rivals=tuple(rivals)))
 

@@ -53,16 +53,16 @@ def account_of(result: Result) -> Account | None:
     if not (difference.lines or result.compared) and did and did.standing == "usual":
         return None
     amounts = [difference.after - difference.before, difference.before, difference.after]
-    gap = signed(
-        numbers([sentences.kpi_amount(result, one) for one in amounts])[0]
-    )  # rounded as the levels are
+    # Rounded as the levels are.
+    gap = signed(numbers([sentences.kpi_amount(result, one) for one in amounts])[0])
     heading = "What accounts for " + (
         "it" if result.compared else f"the {with_unit(gap, sentences.amount_unit(result))}"
     )
     if difference.after_period and did and difference.after_period != did.period:
         heading += f" {during(result, difference.after_period)}"
     lines = [with_short_labels(result, line.sentence) for line in difference.lines]
-    return Account(heading, [*lines, *filter(None, [_rest(result, difference)])])
+    tried = [with_short_labels(result, line.sentence) for line in difference.tried]
+    return Account(heading, [*lines, *filter(None, [_rest(result, difference)]), *tried])
 
 
 def _rest(result: Result, difference: Difference) -> str | None:

@@ -7,7 +7,7 @@ from statistics import fmean, pstdev
 from plantrank_reports.formats import capitalised, count, exact, listing, number, numbers, with_unit
 from plantrank_reports.narrative import sentences
 from plantrank_reports.narrative.ranking import Place, is_linked, label_of, spokesman, tags_of, unit_of
-from plantrank_reports.narrative.splits import how_it_differs, shows_the_difference
+from plantrank_reports.narrative.splits import how_it_differs, move_words
 from plantrank_reports.narrative.timing import delay_words
 from plantrank_reports.result import Effect, Result
 
@@ -110,8 +110,10 @@ def _by_state(result: Result, player: str, key: str) -> str:
         for state in dict.fromkeys(ordered[-1:] + ordered[:1])
     ]
     whose = "The linked tags' effect" if is_linked(result, player) else "Its own effect"
-    amounts = f": {listing(ends)}" if ends and shows_the_difference(split, player) else ""
-    return f"{whose} {how_it_differs(split, player)}{amounts}."
+    return (
+        f"{whose} {how_it_differs(split, player)}: a move "
+        f"{move_words(result, split, player)} gives {listing(ends)}."
+    )
 
 
 def _optimum(result: Result, effect: Effect) -> str | None:

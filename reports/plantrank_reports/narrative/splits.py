@@ -18,7 +18,6 @@ from plantrank_reports.result import Estimate, Result, Split, StateSummary
 _MOST_STATES = 12
 _MOST_EFFECTS = 5
 _N_LEADERS = 3
-_PLAIN_RATIO = 2  # of two effects that a reader sees as different in size
 _WEEK = ("mon", "tue", "wed", "thu", "fri", "sat", "sun")
 
 
@@ -54,19 +53,14 @@ def splits_of(result: Result) -> list[SplitWords]:
 
 def how_it_differs(split: Split, player: str) -> str:
     how = "changes sign" if split.differing.get(player) == "sign" else "changes in size"
-    return (
-        f"{how} with {split.label}{'' if shows_the_difference(split, player) else ' over part of its range'}"
-    )
+    return f"{how} with {split.label}"
 
 
-def shows_the_difference(split: Split, player: str) -> bool:
-    """The amounts are for the tag's whole range, and a curve that turns may differ in one half only."""
-    own = [rows.own[player].value for rows in split.states.values() if player in rows.own]
-    if not own:
-        return True
-    if split.differing.get(player) == "sign":
-        return min(own) < 0 < max(own)
-    return max(map(abs, own)) >= _PLAIN_RATIO * min(map(abs, own))
+def move_words(result: Result, split: Split, player: str) -> str:
+    """The move that the player's amounts are for."""
+    low, high = split.between[player]
+    tag = result.effects[player].tag if player in result.effects else player
+    return f"from {exact(low)} to {with_unit(exact(high), unit_of(result, tag))}"
 
 
 def _words(result: Result, split: Split) -> SplitWords:
@@ -79,7 +73,7 @@ def _words(result: Result, split: Split) -> SplitWords:
     others = [player for player in ranked if player in measured and split.asked]
     sets = linked_sets(result, list(dict.fromkeys([*split.differing, *others])))
     players = [spokesman(result, [one for one in same if one in split.differing] or same) for same in sets]
-    effects = [_effects(result, player, states) for player in players if player in measured]
+    effects = [_effects(result, split, player, states) for player in players if player in measured]
     differences = [
         f"The effect of {label_of(result, player)} {how_it_differs(split, player)}."
         for player in players
@@ -119,12 +113,8 @@ def _leaders(result: Result, rows: StateSummary) -> str:
     )
 
 
-def _effects(result: Result, player: str, states: dict[str, StateSummary]) -> StateEffects:
+def _effects(result: Result, split: Split, player: str, states: dict[str, StateSummary]) -> StateEffects:
     effect = result.effects.get(player)
-    title = label_of(result, effect.tag if effect else player)
-    if effect and effect.low_x is not None and effect.high_x is not None:
-        title += (
-            f" from {exact(effect.low_x)} to {with_unit(exact(effect.high_x), unit_of(result, effect.tag))}"
-        )
+    title = f"{label_of(result, effect.tag if effect else player)} {move_words(result, split, player)}"
     own = {name: rows.own[player] for name, rows in states.items() if player in rows.own}
     return StateEffects(title, is_linked(result, player), own)
