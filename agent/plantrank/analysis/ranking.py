@@ -113,7 +113,7 @@ class Ranker:
         if self.settings.preset == "paper":
             return list(everyone)
         # The model takes the time of day out first, which leaves a calendar tag nothing to show.
-        likely = self.structure.playing.union(self.rows.signals.timed)
+        likely = self.structure.acting.union(self.rows.signals.timed)
         acting = np.array([not likely.isdisjoint(tags) for tags in everyone.values()])
         return [
             player for player, plays in zip(everyone, acting | self._missed(acting), strict=True) if plays
@@ -187,9 +187,7 @@ class Ranker:
         } | self._details(runs)
 
     def _drivers(self, shares: dict[str, Score], halves: dict[str, Halves]) -> list[str]:
-        sure = set(self.structure.sure)
-        sure.update(*(tags for tags in self.structure.linked if not sure.isdisjoint(tags)))
-        sure.update(gate.tag for lag in self.structure.lags if lag.column.tag in sure for gate in lag.gates)
+        sure = self.structure.acting
         has_enough = self.independent >= _VALUES_FOR_A_FOREST
         drivers = [
             player

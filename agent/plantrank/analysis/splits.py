@@ -41,7 +41,7 @@ def find_splits(ranker: Ranker, effects: Mapping[str, Effect], shifts: pd.Series
     rows, by = ranker.rows, ranker.settings.by
     frame = rows.rows.frame
     unasked = [tag for tags in rows.players.values() for tag in tags if tag in frame and is_state(frame[tag])]
-    unasked.sort(key=lambda tag: tag not in ranker.structure.playing)
+    unasked.sort(key=lambda tag: tag not in ranker.structure.acting)
     columns = {tag: frame[tag] for tag in unasked[:_MOST_UNASKED] if effects}
     if by is not None:
         asked = rows.table.frame[by] if by in rows.table.tags else shifts

@@ -125,7 +125,7 @@ def _follow_one(case: Case, tracked: Tracked) -> Tracked:
     if not case.scan.can_judge(case.scan.first_row(1)):
         return updated(tracked)
     return fading(
-        tracked, case.moment, _HOLD_DAYS // 2 * case.reading.days.length, "Its effect is back to what it was."
+        tracked, case.moment, _HOLD_DAYS * case.reading.days.length, "Its effect is back to what it was."
     )
 
 

@@ -15,7 +15,8 @@ from plantrank.analysis.days import normal_score
 from plantrank.analysis.reading import Reading
 from plantrank.findings.leaning import SPANS, Direction, SlopeHabit, directions_of, habit_of, lags_to_watch
 from plantrank.model.curves import Curves
-from plantrank.model.filters import Whitener
+from plantrank.model.encoding import Column
+from plantrank.model.filters import Whitener, smoothed
 from plantrank.model.lag_scan import Survey, delay_cost
 from plantrank.model.links import correlations
 from plantrank.model.problem import Flags, Floats
@@ -31,10 +32,9 @@ _URGENT = 1.5  # times the bar: so sure a change is told even while it could be 
 _CONFIRMS = 3.3  # z
 _MOVED = 0.35  # of a tag's usual standard deviation
 _INEXACT = 0.1  # of an amount: the onset is never exactly right
-_SIMILAR = 0.6
+_SIMILAR, _TWINS = 0.6, 0.95  # correlations
 _BEND_LEVELS = (0.02, 0.08, 0.25, 0.5, 0.75, 0.92, 0.98)
-# How wrong the model may be, in the KPI's standard deviation per a tag's: anywhere, and where it is
-# suspected.
+# How wrong the model may be, anywhere and where it is suspected: in the KPI's deviations per a tag's.
 _MODEL_DOUBT, _SUSPECT_DOUBT = 0.3, 1.0
 _LOOKS = 2  # what the overlapping spans are worth as separate chances
 
@@ -141,8 +141,9 @@ class EffectScan:
                 break
             # Of those that are about as sure, the one that explains most.
             best = int(np.argmax(np.where(strength >= 0.7 * strength.max(), look.gains, -np.inf)))
-            rivals = self._rivals(offered, look, best)
-            if strength.max() < _URGENT and set(rivals) - set(self.reading.linked_to(offered[best].tag)):
+            twins = self._twins(offered[best].lag)
+            rivals = tuple(dict.fromkeys([*twins, *self._rivals(offered, look, best)]))
+            if strength.max() < _URGENT and len(rivals) > len(twins):
                 break
             first = self._onset(
                 offered[best], self.first_row(min(2 * look.span + 1, max(spans))), [*known, *found]
@@ -155,7 +156,13 @@ class EffectScan:
         measured = self.measure([(one.lag, one.first_row) for one in found], known)
         return [replace(change, rivals=one.rivals) for change, one in zip(measured, found, strict=True)]
 
-    def _rivals(self, directions: Sequence[Direction], look: _Look, best: int) -> tuple[str, ...]:
+    def _twins(self, lag: Lag) -> list[str]:
+        """Tags that no more days would tell from this one."""
+        signals, tag = self.reading.rows.signals, lag.column.tag
+        alike = [one.tag for one in signals.x if abs(signals.unit(one) @ signals.unit(lag.column)) >= _TWINS]
+        return [other for other in dict.fromkeys([*self.reading.linked_to(tag), *alike]) if other != tag]
+
+    def _rivals(self, directions: Sequence[Direction], look: _Look, best: int) -> list[str]:
         """Tags whose change would explain the same rows about as well."""
         first, tag = self.first_row(look.span), directions[best].tag
         close = [
@@ -165,14 +172,7 @@ class EffectScan:
         ]
         moves = np.array([one.white[first:] for one in (directions[best], *close)])
         alike = np.abs(correlations(moves.T, 2)[0, 1:]) >= 0.4
-        return tuple(
-            dict.fromkeys(
-                [
-                    *self.reading.linked_to(tag),
-                    *(one.tag for one, same in zip(close, alike, strict=True) if same),
-                ]
-            )
-        )
+        return [one.tag for one, same in zip(close, alike, strict=True) if same]
 
     def _strengths(
         self, directions: Sequence[Direction], look: _Look, chance: float, *, alone: bool
@@ -259,7 +259,14 @@ class EffectScan:
         step = (np.arange(len(self._left)) >= first)[None].astype(float)
         lines = np.reshape([one.values for one in self._directions if one.shape == "line"], (-1, step.size))
         tails = _MODEL_DOUBT * np.maximum(np.vstack([lines, -lines]) - 1, 0)
-        return self._beside_tags(step, tails, known) if self._has_rows_before(first) else None
+        # The baseline can have missed a tag that acts slowly.
+        idle = [one.tag not in self.reading.parts for one in self._directions if one.shape == "line"]
+        slowly = _MODEL_DOUBT * smoothed(lines[idle], self.reading.rows.signals.longest_delay / 4)
+        return (
+            self._beside_tags(step, np.vstack([tails, slowly]), known)
+            if self._has_rows_before(first)
+            else None
+        )
 
     def _is_a_change(self, direction: Direction, first: int, span: int, known: Sequence[Change]) -> bool:
         """Whether the same values of the tags now give another KPI than they did in the weeks before.
@@ -303,14 +310,18 @@ class EffectScan:
     def watched(self) -> list[Lag]:
         return lags_to_watch(self.reading)
 
+    @cached_property
+    def _watched_delays(self) -> dict[Column, float]:
+        return {lag.column: lag.delay for lag in self.watched}
+
     def _cost(self, lag: Lag) -> float:
-        return 0.0 if lag in self.watched else 2 + 2 * float(np.log1p(lag.delay))
+        return 0.0 if self._watched_delays[lag.column] == lag.delay else 2 + 2 * float(np.log1p(lag.delay))
 
     def _delayed(self, span: int, known: Sequence[Change]) -> list[Direction]:
         """A tag that was idle has no known delay, so the likeliest ones are tried too."""
         assert self.reading.structure
         signals, first = self.reading.rows.signals, self.first_row(span)
-        unavailable = {*self.reading.structure.playing, *signals.timed}
+        unavailable = {*self.reading.structure.acting, *signals.timed}
         idle = [column for column in signals.x if column.tag not in unavailable]
         if not (idle and signals.longest_delay):
             return []

@@ -48,11 +48,14 @@ def new_extreme(case: Case) -> Extreme | None:
     spread = float(reading.y[days.rows(normal)].std())
     for aspect in ASPECTS:
         daily = daily_aspect(reading, aspect)
-        earlier = daily[normal & ~np.isnan(daily)]
+        earlier, before = daily[normal & ~np.isnan(daily)], daily[:-n_new]
         if len(earlier) < _FEWEST_DAYS:
             continue
+        # What has just happened once is no new extreme the second time.
         margin = max(_BEYOND * spread, _BEYOND_ITS_DAYS * earlier.std())
-        beyond = (daily > earlier.max() + margin) | ((daily < earlier.min() - margin) & (aspect != "swing"))
+        beyond = (daily > np.nanmax(before) + margin) | (
+            (daily < np.nanmin(before) - margin) & (aspect != "swing")
+        )
         if beyond[-n_new:].any():
             day = len(days) - n_new + int(np.argmax(beyond[-n_new:]))
             return Extreme(aspect, days.start_of(day), float(np.median(earlier)), float(daily[day]))

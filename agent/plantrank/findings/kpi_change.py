@@ -1,9 +1,11 @@
 """KPI change: the KPI left its usual range or its limits. It needs no model; with one, it says why."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
 
 import numpy as np
+import pandas as pd
 
 from plantrank.analysis.account import Summary
 from plantrank.analysis.days import Departure
@@ -16,7 +18,8 @@ from plantrank.findings.jumps import tag_jump
 from plantrank.findings.levels import is_still_on, onset, sudden_steps
 from plantrank.findings.life import Tracked, fading, resolved, updated
 from plantrank.findings.wording import Words
-from plantrank_reports.result import Change, Difference
+from plantrank.model.problem import Flags, Floats
+from plantrank_reports.result import Change, Difference, Period
 
 _BUDGET, _TAGS_BUDGET = 0.25, 0.15  # of the false alerts
 _MATTERS = 0.75  # of the standard deviation of the KPI's usual rows
@@ -33,6 +36,7 @@ _LEAST_OUTSIDE, _BEYOND_HABIT = 0.04, 1.5  # of a day outside the limits; times 
 class _Sign:
     began: datetime
     limit: float | None = None
+    tag: str | None = None  # in which it showed
 
 
 def follow(case: Case, known: list[Tracked], others: list[Tracked]) -> list[Tracked]:
@@ -45,10 +49,13 @@ def follow(case: Case, known: list[Tracked], others: list[Tracked]) -> list[Trac
         one.finding.change and (one.finding.change.limit is not None or not one.silent) for one in lasting
     ):
         return [*(one for one in followed if not one.silent), _new(case, broken, others)]
-    if lasting:
-        return followed
-    if sign := _departure(case, bool(known)):
-        return followed if _is_told_already(case, sign, others) else [*followed, _new(case, sign, others)]
+    if sign := _departure(case, followed):
+        if _is_told_already(case, sign, others):
+            return followed
+        overtaken = [
+            resolved(one, "A new change has taken its place.") if one in lasting else one for one in followed
+        ]
+        return [*overtaken, _new(case, sign, others)]
     if not (known or _has_an_open_cause(others)) and (extreme := new_extreme(case)):
         return [_new_extreme(case, extreme, others)]
     return followed
@@ -121,12 +128,30 @@ def _broken_limit(case: Case, began: datetime | None = None) -> _Sign | None:
     return _Sign(reading.rows.times[np.argmax(rows)].to_pydatetime(), limits.high if above else limits.low)
 
 
-def _departure(case: Case, just_resolved: bool) -> _Sign | None:
+def _departure(case: Case, followed: list[Tracked]) -> _Sign | None:
+    """Beside an earlier change, only what began since and is not more of the same."""
     reading, days = case.reading, case.reading.days
-    daily, normal = days.means(reading.y), days.outside(case.excursions)
-    spans = [] if just_resolved else case.spans(case.excursions, within_baseline=not case.fixed)
-    if reading.model and not case.once and (sign := _by_a_tag(case, normal, spans)):
-        return sign
+    earlier = [
+        Period(start=one.finding.began or case.since, end=one.finding.raised or case.since)
+        for one in followed
+    ]
+    daily, normal = days.means(reading.y), days.outside([*case.excursions, *earlier])
+    spans = case.spans([*case.excursions, *earlier], within_baseline=not case.fixed)
+    for sign in _signs(case, daily, normal, spans):
+        usual = case.usual(sign.began)
+        rose = usual and reading.y[case.rows_since(sign.began)].mean() > usual.mean
+        if all(
+            sign.began >= period.end and (rose != (one.size > 0) or sign.tag not in (None, *one.finding.tags))
+            for one, period in zip(followed, earlier, strict=True)
+        ):
+            return sign
+    return None
+
+
+def _signs(case: Case, daily: Floats, normal: Flags, spans: list[int]) -> Iterator[_Sign]:
+    reading = case.reading
+    if reading.model and not case.once:
+        yield from _by_a_tag(case, normal, spans)
     bar = case.bar(_BUDGET, 1 if case.once else 3)
     if case.fixed:
         steps = [step for step in _settled(case, daily, spans) if abs(step.z) >= bar]
@@ -136,11 +161,10 @@ def _departure(case: Case, just_resolved: bool) -> _Sign | None:
         level = float(np.nanmean(daily[-step.days :])) - step.size
         began = onset(case, reading.y - level, step.days) if not case.once else case.moment.window.start
         if _is_large(case, case.usual(began), began):
-            return _Sign(began)
-    return None
+            yield _Sign(began)
 
 
-def _settled(case: Case, daily: np.ndarray, spans: list[int]) -> list[Departure]:
+def _settled(case: Case, daily: Floats, spans: list[int]) -> list[Departure]:
     usual = case.usual(case.since)
     return [
         usual.kpi_wander.settled(float(daily[-span:].mean()) - usual.mean, span)
@@ -160,42 +184,38 @@ def _is_large(
     )
 
 
-def _by_a_tag(case: Case, normal: np.ndarray, spans: list[int]) -> _Sign | None:
-    """The KPI wanders with all its tags together, so one tag's move shows sooner in that tag's own part."""
+def _by_a_tag(case: Case, normal: Flags, spans: list[int]) -> Iterator[_Sign]:
+    """The KPI wanders with all its tags together, so one tag's move shows sooner in that tag itself."""
     reading, days = case.reading, case.reading.days
     if not spans or len(days) <= 14:
-        return None
-    usual_lately = case.usual_days(days.start_of(-2))
-    parts = {
-        tag: part
-        for tag, part in reading.parts.items()
-        if np.ptp(part) >= _MATTERS * reading.response.kpi_spread
-    }
-    bar = case.bar(_TAGS_BUDGET, 3 * len(parts))
+        return
+    least = _MATTERS * reading.response.kpi_spread
+    parts = {tag: part for tag, part in reading.parts.items() if np.ptp(part) >= least}
     for tag, whole in parts.items():
-        part = np.where(reading.lacks([tag]) | ~reading.rows.known, np.nan, whole)
-        daily = days.means(part)
-        if (
-            not abs(daily[-1] - np.nanmean(daily[usual_lately]))
-            >= _MATTERS * _BACKED * reading.response.kpi_spread
-        ):
+        unknown = reading.lacks([tag]) | ~reading.rows.known
+        part = np.where(unknown, np.nan, whole)
+        if not abs(_move(case, part, days.start_of(-1))) >= _BACKED * least:
             continue
+        # Its values and not its part, whose rare extremes on a steep curve would pass for a change.
+        values = np.where(unknown, np.nan, reading.x[reading.response.terms.inputs_of([tag])[0]])
+        daily = days.means(values)
         starts = [
-            onset(case, part - (np.nanmean(daily[-step.days :]) - step.size), step.days)
+            onset(case, values - (np.nanmean(daily[-step.days :]) - step.size), step.days)
             for step in sudden_steps(daily, normal, spans)
-            if abs(step.z) >= bar
+            if abs(step.z) >= case.bar(_TAGS_BUDGET, 3 * len(parts))
         ]
-        for began in tag_jump(reading, tag, min(max(spans), 3)) + starts:
-            usual_days = case.usual_days(began)
-            size = float(
-                np.nanmean(part[case.rows_since(began)]) - np.nanmean(daily[usual_days])
-                if usual_days.any()
-                else 0.0
-            )
-            large = abs(size) >= _MATTERS * reading.response.kpi_spread
-            if large and _is_large(case, case.usual(began), began, _BACKED * abs(size), np.sign(size)):
-                return _Sign(began)
-    return None
+        for began in filter(None, [tag_jump(reading, tag, min(max(spans), 3)), *starts]):
+            size = _move(case, part, began)
+            if abs(size) >= least and _is_large(
+                case, case.usual(began), began, _BACKED * abs(size), np.sign(size)
+            ):
+                yield _Sign(began, tag=reading.rows.player_of(tag))
+
+
+def _move(case: Case, values: Floats, began: datetime) -> float:
+    """From the usual days to the rows since then. NaN where either has no values."""
+    usual = case.reading.days.rows(case.usual_days(began))
+    return float(pd.Series(values[case.rows_since(began)]).mean() - pd.Series(values[usual]).mean())
 
 
 def _is_told_already(case: Case, sign: _Sign, others: list[Tracked]) -> bool:

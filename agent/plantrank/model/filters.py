@@ -155,7 +155,9 @@ class Whitener:
         sizes = np.abs(errors - np.median(errors[usable]))
         # From a high quantile: a KPI that often stands still would make every move an outlier by its median.
         limit = _OUTLIER * max(float(np.quantile(sizes[usable], 0.9)) / 1.645, least_spread)
-        return cls(memory, plain.weights * np.sqrt(limit / np.maximum(sizes, limit))) if limit else plain
+        if not 0 < limit < np.inf:
+            return plain
+        return cls(memory, plain.weights * np.sqrt(limit / np.maximum(sizes, limit)))
 
     def _with_slow_part(self, residual: Floats) -> "Whitener":
         left, best, memory = self(residual), _SLOW_CHI_SQUARE, self.memory

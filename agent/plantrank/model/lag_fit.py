@@ -134,8 +134,10 @@ class LagFit:
     def _share(self, idx: int) -> float:
         return float(self.effect(idx)[self._known].var() / max(self._variance, np.finfo(float).tiny))
 
-    def earns_its_delay(self, idx: int) -> bool:
-        """The later a tag acts, the more it must explain, and not in one event alone."""
+    def is_sure(self, idx: int) -> bool:
+        """It beats chance; and the later it acts, the more it must explain, and not in one event alone."""
+        if self.surplus(idx, self.chance(idx)) <= 0:
+            return False
         lateness = min(1.0, self.terms[idx].lag.delay / max(_LATE * self.signals.longest_delay, _SOON))
         effect, gain = self.effect(idx), self.gain(idx) / max(self.squares, np.finfo(float).tiny)
         moves = self.whitener(effect - effect[self._known].mean())[self.whitener.weights > 0]

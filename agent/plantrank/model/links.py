@@ -5,17 +5,23 @@ import pandas as pd
 
 from plantrank.model.problem import Floats
 
-LINKED = 0.9  # the least rank correlation between any two tags of a linked set
+LINKED = 0.9  # the least correlation between any two tags of a linked set
 _MOVE_TOGETHER = 0.3  # the least correlation of their steps: any two slow tags can drift together by chance
-_ROWS = 5000
+_ROWS, _TAIL = 5000, 0.1
 
 
 def link_strengths(numbers: pd.DataFrame) -> pd.DataFrame:
     """Each pair's correlation, or 0 where the two only drift together. Rows are in time order."""
     every = -(-max(len(numbers), 1) // _ROWS)
-    # On ranks, so that a dropout which two instruments share does not link them.
-    ranked = (frame.iloc[::every].rank().to_numpy() for frame in (numbers, numbers.diff()))
-    levels, moves = (np.nan_to_num(np.abs(correlations(ranks, 20))) for ranks in ranked)
+    sample, steps = numbers.iloc[::every], numbers.diff().iloc[::every]
+    # On ranks or without the extremes, so that a dropout which two instruments share does not link them.
+    # Ranks alone would miss a pump's flow and its state.
+    trimmed = sample.clip(*(sample.quantile(level) for level in (_TAIL, 1 - _TAIL)), axis=1)
+    ranks, values, moves = (
+        np.nan_to_num(np.abs(correlations(frame.to_numpy(float), 20)))
+        for frame in (sample.rank(), trimmed, steps.rank())
+    )
+    levels = np.maximum(ranks, values)
     return pd.DataFrame(np.where(moves > _MOVE_TOGETHER, levels, 0.0), numbers.columns, numbers.columns)
 
 

@@ -100,6 +100,7 @@ class ResponseModel(Stored):
     terms: Terms
     weights: Array
     replicates: Array  # (stretches, terms): the weights without each stretch of time
+    loose_replicates: Array  # the same, with each tag free to act a little slower or sooner
     noise_memory: NoiseMemory
     kpi_spread: float
     influence: dict[str, float]  # by tag: the standard deviation of what it adds
@@ -127,7 +128,7 @@ class ResponseModel(Stored):
         """What this change of the terms does to the KPI, and half of its 95% interval."""
         value, spread = (
             float(change @ self.weights),
-            np.std(self.replicates @ change) * np.sqrt(N_STRETCHES - 1),
+            np.std(self.loose_replicates @ change) * np.sqrt(N_STRETCHES - 1),
         )
         return value, float(np.hypot(_T_975 * spread, _INEXACT * value))
 
@@ -167,11 +168,11 @@ def fit_response(signals: Signals, lags: Sequence[Lag], *, levels: bool = False)
     weights[0] += np.nanmean(signals.y - weights @ design)
     parts = (terms.owners * weights) @ design
     influence = parts[:, known].std(axis=1)
-    replicates = _replicates(signals, terms, design, parts, whitener, ridge)
     model = ResponseModel(
         terms=terms,
         weights=weights,
-        replicates=replicates,
+        replicates=regression.replicates(ridge),
+        loose_replicates=_loose_replicates(signals, terms, design, parts, whitener, ridge),
         noise_memory=Whitener.of(signals.y - weights @ design, _MISFIT * variance, slow=True).memory,
         kpi_spread=np.sqrt(variance),
         influence=dict(zip(terms.tags, influence.tolist(), strict=True)),
@@ -179,10 +180,10 @@ def fit_response(signals: Signals, lags: Sequence[Lag], *, levels: bool = False)
     return Fitted(model, held_out + np.nanmean(signals.y))
 
 
-def _replicates(
+def _loose_replicates(
     signals: Signals, terms: Terms, design: Floats, parts: Floats, whitener: Whitener, ridge: Floats
 ) -> Floats:
-    """With each tag free to act a little slower or sooner: quick moves show only its size over its lag."""
+    """Quick moves show only an effect's size over its time constant, so doubt of one is doubt of both."""
     constants = {lag.column.tag: lag.time_constant for lag in reversed(terms.inputs)}
     slower = [
         smoothed(part, max(constants[tag], 1.0)) - part

@@ -49,10 +49,10 @@ class Structure(Stored):
         return own or (self.lag_of(column.tag) or Lag(column=column)).model_copy(update={"column": column})
 
     @property
-    def playing(self) -> set[str]:
-        """The tags that show any sign of acting."""
-        acting = {column.tag for lag in self.lags for column in (lag.column, *lag.gates)}
-        return acting.union(*self.linked)
+    def acting(self) -> set[str]:
+        """The sure tags, the states that they depend on, and the tags that cannot be told from them."""
+        gates = (gate.tag for lag in self.lags if lag.column.tag in self.sure for gate in lag.gates)
+        return {*self.sure, *gates, *(other for tag in self.sure for other in self.linked_to(tag))}
 
 
 def learn_structure(
@@ -75,7 +75,7 @@ def learn_structure(
     if any(lag.column.tag in followers for lag in fit.lags):
         fit = find_lags(searched.without(followers), start)
     lags = fit.lags
-    sure = [lag.column.tag for idx, lag in enumerate(lags) if fit.surplus(idx, fit.chance(idx)) > 0]
+    sure = [lag.column.tag for idx, lag in enumerate(lags) if fit.is_sure(idx)]
     rivalry = _rivalry(fit, followers)
     rivals = [rival for _, rival in rivalry]
     rivals += [

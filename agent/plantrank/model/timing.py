@@ -52,8 +52,6 @@ def find_lags(signals: Signals, start: Sequence[Lag] = ()) -> LagFit:
         if before == {(lag.column, lag.gates) for lag in fit.lags} or len(fit.terms) >= _MOST_DRIVERS:
             break
     _prune(fit, fit.chance, -fit.bar / 2)
-    while late := [idx for idx, term in enumerate(fit.terms) if not (term.kept or fit.earns_its_delay(idx))]:
-        fit.put(min(late, key=fit.gain), None)
     return fit
 
 
