@@ -153,3 +153,42 @@ def test_quoted_levels_are_those_of_the_raw_data(name):
         tag, kpi = frame[effect.tag].shift(effect.shifted), frame[real.target]
         raw = kpi[tag <= effect.low_x].mean(), kpi[tag >= effect.high_x].mean()
         assert (effect.low_y, effect.high_y) == pytest.approx(raw, abs=1e-9)
+
+
+def test_a_tag_that_would_do_as_well_at_another_delay_is_linked_and_has_its_own():
+    frame, rng = tags_of()
+    frame["upstream"] = frame.a.shift(-10).ffill() + 0.02 * rng.normal(size=len(frame))
+    frame["kpi"] = frame.a.shift(3).bfill() + frame.b + 0.5 * rng.normal(size=len(frame))
+    result = plantrank.analyze(frame, "kpi", ASVIM)
+    assert result.linked == [["a", "upstream"]]
+    assert (result.timing["a"].delay, result.timing["upstream"].delay) == (3, 13)
+
+
+def test_a_pumps_state_is_linked_to_its_flow():
+    frame, rng = tags_of()
+    frame["on"] = 1.0 * (frame.a > -0.8)
+    frame["flow"] = frame.on * (50 + frame.c)
+    frame["kpi"] = frame.flow / 20 + frame.b + 0.3 * rng.normal(size=len(frame))
+    result = plantrank.analyze(frame.drop(columns=["a", "c"]), "kpi", ASVIM)
+    assert [set(tags) for tags in result.linked] == [{"on", "flow"}]
+
+
+@pytest.mark.parametrize(("name", "end"), [("steel", "2018-07-01"), ("chiller", "2020-03-20")])
+def test_a_daily_cycle_gives_no_tag_a_delay_of_many_hours(name, end):
+    real = record(name)
+    result = plantrank.analyze(
+        real.table[:end].iloc[-pd.Timedelta("28D") // pd.Timedelta(real.interval) :], real.target, ASVIM
+    )
+    assert 0 <= max(timing.delay for timing in result.timing.values()) * result.interval_seconds < 4 * 3600
+
+
+def test_effects_by_state_are_for_values_that_every_state_ran_at_and_show_the_difference():
+    frame, rng = tags_of(3000)
+    second = np.arange(len(frame)) // 150 % 2 == 1
+    frame = frame.assign(a=frame.a + 1.5 * second, grade=np.where(second, "B", "A"))
+    frame["kpi"] = np.where(second, -1, 2) * (frame.a - 0.75) + frame.b + 0.3 * rng.normal(size=len(frame))
+    split = plantrank.analyze(frame, "kpi", ASVIM).splits["grade"]
+    low, high = split.between["a"]
+    assert frame.a[second].min() < low < high < frame.a[~second].max()
+    own = [split.states[grade].own["a"].value for grade in "AB"]
+    assert own == pytest.approx([2 * (high - low), low - high], rel=0.15)

@@ -1,12 +1,18 @@
 """How the KPI did, why, and what to try."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
 
+from plantrank.analysis.trials import borne_out
 from plantrank.demo.furnace import wandering
+from plantrank.runs.comparison import compare_in_table
+from plantrank.table.frames import table_from_frame
+from plantrank_reports.result import Period
 from tests.support.plants import START, day
-from tests.support.watching import Watcher, new_findings
+from tests.support.watching import CLOCK, Watcher, new_findings
 
 DAYS = 90
 
@@ -115,3 +121,57 @@ def test_trials_are_for_adjustable_tags_that_surely_act_and_their_gains_are_true
     assert trials["dose"].to == pytest.approx(11, abs=0.5)
     assert lime.model_dump()["from"] == lime.present
     assert not hasattr(looks(frame, 60, 60, tags=roles)[0], "trials")
+
+
+def test_a_trial_that_the_window_does_not_bear_out_is_withdrawn():
+    frame, roles = plant(cut=(0, 0)), {"lime": {"role": "adjustable"}}
+    result = Watcher(frame, better="lower", tags=roles).run(day(60))
+    assert [trial.tag for trial in result.trials] == ["lime"]
+    backwards = borne_out(result, sign=1)
+    assert (backwards.trials, backwards.no_trial["lime"]) == (
+        [],
+        "This window does not bear out what the baseline suggests.",
+    )
+
+
+def test_a_comparison_judges_a_trial_with_the_other_tags_held_equal():
+    frame = plant(cut=(0, 0))
+    tried = frame.index >= day(60)
+    frame = frame.assign(lime=frame.lime + tried, feed=frame.feed + tried, twin=frame.twin + tried)
+    frame["kpi"] += (0.3 - 0.6) * tried
+    table = table_from_frame(frame, "kpi")
+    table = replace(table, tags=table.tags | {"lime": replace(table.tags["lime"], role="adjustable")})
+    periods = Period(start=day(32), end=day(60)), Period(start=day(61), end=day(71))
+    (line,) = compare_in_table(table, CLOCK, *periods)[1].difference.tried
+    assert line.amount.low < -0.6 * (line.now - line.usual) < line.amount.high < -0.3
+    assert line.sentence.startswith("As a trial: lime went from")
+
+
+def test_a_worsening_right_after_good_news_is_raised():
+    frame = plant(cut=(64, DAYS))
+    raised = (frame.index >= day(60)) & (frame.index < day(64))
+    frame = frame.assign(lime=frame.lime + 3 * raised, kpi=frame.kpi - 1.8 * np.roll(raised, 8))
+    (finding,) = new_findings(looks(frame, 60, 66, better="lower"))
+    assert (finding.kind, finding.tags) == ("kpi_change", ["lime"])
+    assert abs(finding.began - day(64)) < pd.Timedelta("6h")
+
+
+def test_what_two_tags_do_together_is_shared_by_how_far_each_moved():
+    frame = plant(cut=(0, 0))
+    frame["idle"] += 1.5 * (frame.index >= day(60))
+    frame["kpi"] = 10 + frame.idle * (2 + 0.8 * frame.feed) + frame.twin
+    frame = frame[["idle", "feed", "kpi"]]
+    (result,) = looks(frame, 61, 61)
+    usual, now = (
+        frame[one.start : one.end].iloc[:-1]
+        for one in (result.difference.before_period, result.difference.after_period)
+    )
+    moved = now.mean() - usual.mean()
+    middle = (now.mean() + usual.mean()) / 2
+    together = 0.8 * (now.idle.cov(now.feed) - usual.idle.cov(usual.feed)) / 2
+    assert result.difference.by_player["idle"] == pytest.approx(
+        moved.idle * (2 + 0.8 * middle.feed) + together, abs=0.1
+    )
+    assert result.difference.by_player["feed"] == pytest.approx(
+        moved.feed * (1 + 0.8 * middle.idle) + together, abs=0.1
+    )

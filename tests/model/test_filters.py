@@ -9,8 +9,10 @@ from hypothesis import strategies as st
 from plantrank.analysis.days import Wander
 from plantrank.demo.furnace import wandering
 from plantrank.model.encoding import Column
-from plantrank.model.filters import Whitener, filled, moving_mean, smoothed
-from plantrank.model.lag_scan import exact_gains
+from plantrank.model.filters import filled, moving_mean, smoothed
+from plantrank.model.lag_fit import LagFit
+from plantrank.model.lag_scan import cost_of
+from plantrank.model.lag_search import Place
 from plantrank.model.links import correlations
 from plantrank.model.response import ResponseModel, fit_response
 from plantrank.model.signals import Lag, Signals
@@ -44,14 +46,15 @@ def test_correlations_equal_pandas(seed):
 
 @settings(max_examples=20)
 @given(seeds, st.integers(0, 10))
-def test_the_scan_gives_what_a_regression_at_that_dead_time_gains(seed, dead_time):
-    y, (tag, other) = gappy(seed), filled(np.array([gappy(seed + 1), gappy(seed + 2)]))
-    whitener = Whitener.of(y, 0.0)
-    left, others = whitener(np.nan_to_num(y)), whitener(np.array([other, np.ones(len(y))]))
-    moves = np.r_[np.zeros(dead_time), whitener.filtered(tag - tag.mean())][: len(y)] * whitener.weights
-    squares = [np.linalg.lstsq(design.T, left)[1][0] for design in (others, np.vstack([others, moves]))]
-    gain = exact_gains(tag[None], left, others, whitener, 10)[0, 10 + dead_time]
-    assert gain == pytest.approx(squares[0] - squares[1], abs=1e-8)
+def test_a_place_scores_a_lag_as_a_whole_new_fit_does(seed, dead_time):
+    tag, other = Column("tag", "tag"), Column("other", "other")
+    signals = Signals({tag: gappy(seed + 1), other: gappy(seed + 2)}, gappy(seed), longest_delay=10)
+    fit, lag = LagFit(signals, [Lag(column=other)]), Lag(column=tag, dead_time=dead_time, time_constant=2)
+    score = Place(fit, 1, 1.0).score(lag) + cost_of(lag.delay, 2) / 2
+    designs = [fit.design, np.vstack([fit.design, fit.whitener(fit.term(lag).columns)])]
+    before, after = (np.linalg.lstsq(design.T, fit.white_y)[1][0] for design in designs)
+    fit.put(1, fit.term(lag))
+    assert [score, fit.gain(1)] == pytest.approx([before - after] * 2, rel=0.01)
 
 
 def test_a_model_is_the_same_after_a_trip_through_json():

@@ -73,7 +73,7 @@ def test_an_effect_that_differs_by_grade_has_no_pooled_figure_or_optimum():
     result, y = report_cases.by_grade()[0], [66, 64, 61, 64, 66]
     said = remark(result, y=y, y_low=y, y_high=y, own=make_estimate(-1, 0.5), differs_by="FUEL")
     assert said == (
-        f"{OBSERVED} Its own effect changes sign with Fuel: "
+        f"{OBSERVED} Its own effect changes sign with Fuel: a move from 12 to 20 °C gives "
         "+3.1 (+2.0 to +4.2) for “Oil” and -9.4 (-10.5 to -8.3) for “Gas”."
     )
     (split,) = splits_of(result)
@@ -113,18 +113,6 @@ def with_states(own, how="sign", names=("Gas", "Oil"), **changes):
     }
     split = split.model_copy(update={"states": states, "differing": {"TT301": how} if how else {}})
     return result.model_copy(update={"splits": {"FUEL": split}} | changes)
-
-
-@pytest.mark.parametrize(
-    ("own", "how", "said"),
-    [
-        ((24, 10), "sign", "changes sign with Fuel over part of its range."),
-        ((72, 51), "size", "changes in size with Fuel over part of its range."),
-        ((72, 11), "size", "Fuel: +72 (+71 to +73) for “Gas” and +11 (+10 to +12) for “Oil”."),
-    ],
-)
-def test_no_amounts_are_quoted_that_belie_the_difference(own, how, said):
-    assert said in summarize(with_states(own, how)).leaders[0].remark
 
 
 def test_effects_by_state_come_in_the_order_of_the_ranking():

@@ -77,8 +77,10 @@ def by_grade():
         )
         for grade, rows, mean, share, own in (("Gas", 1900, 65.1, 0.1, -9.4), ("Oil", 692, 70.0, 0.002, 3.1))
     }
+    between = {"TT301": (12.0, 20.0), "MT302": (60.0, 85.0)}
+    split = doc.Split(label="Fuel", asked=True, states=states, between=between, differing={"TT301": "sign"})
     changes = {
-        "splits": {"FUEL": doc.Split(label="Fuel", asked=True, states=states, differing={"TT301": "sign"})},
+        "splits": {"FUEL": split},
         "effects": result.effects
         | {"TT301": result.effects["TT301"].model_copy(update={"differs_by": "FUEL"})},
         "timing": result.timing | {"FT101": doc.Timing(delay=1, low=1, high=1, dead_time=1, loop=True)},

@@ -16,7 +16,7 @@ from plantrank.analysis.reading import Reading
 from plantrank.findings.leaning import SPANS, Direction, SlopeHabit, directions_of, habit_of, lags_to_watch
 from plantrank.model.curves import Curves
 from plantrank.model.encoding import Column
-from plantrank.model.filters import Whitener, smoothed
+from plantrank.model.filters import Whitener
 from plantrank.model.lag_scan import Survey, delay_cost
 from plantrank.model.links import correlations
 from plantrank.model.problem import Flags, Floats
@@ -259,14 +259,7 @@ class EffectScan:
         step = (np.arange(len(self._left)) >= first)[None].astype(float)
         lines = np.reshape([one.values for one in self._directions if one.shape == "line"], (-1, step.size))
         tails = _MODEL_DOUBT * np.maximum(np.vstack([lines, -lines]) - 1, 0)
-        # The baseline can have missed a tag that acts slowly.
-        idle = [one.tag not in self.reading.parts for one in self._directions if one.shape == "line"]
-        slowly = _MODEL_DOUBT * smoothed(lines[idle], self.reading.rows.signals.longest_delay / 4)
-        return (
-            self._beside_tags(step, np.vstack([tails, slowly]), known)
-            if self._has_rows_before(first)
-            else None
-        )
+        return self._beside_tags(step, tails, known) if self._has_rows_before(first) else None
 
     def _is_a_change(self, direction: Direction, first: int, span: int, known: Sequence[Change]) -> bool:
         """Whether the same values of the tags now give another KPI than they did in the weeks before.

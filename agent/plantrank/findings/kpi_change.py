@@ -7,7 +7,6 @@ from datetime import datetime
 import numpy as np
 import pandas as pd
 
-from plantrank.analysis.account import Summary
 from plantrank.analysis.days import Departure
 from plantrank.analysis.performance import hours_outside, outside_limits
 from plantrank.analysis.sentences import kpi_levels
@@ -23,8 +22,8 @@ from plantrank_reports.result import Change, Difference, Period
 
 _BUDGET, _TAGS_BUDGET = 0.25, 0.15  # of the false alerts
 _MATTERS = 0.75  # of the standard deviation of the KPI's usual rows
-_BACKED = 0.5  # of what a tag's move accounts for must show in the KPI itself
-_SHOWS = 0.6  # of the same standard deviation, where a tag surely accounts for it
+_WITH_A_TAG = 0.7  # likewise: the mean of what a tag's move accounts for, and of what the KPI shows
+_BACKED = 0.6  # of what matters: the least of either
 _NAMED = 0.2  # of the change, for a tag to be among the finding's
 _HOLD = 0.4  # of its size
 _HOLD_DAYS = 2
@@ -138,8 +137,7 @@ def _departure(case: Case, followed: list[Tracked]) -> _Sign | None:
     daily, normal = days.means(reading.y), days.outside([*case.excursions, *earlier])
     spans = case.spans([*case.excursions, *earlier], within_baseline=not case.fixed)
     for sign in _signs(case, daily, normal, spans):
-        usual = case.usual(sign.began)
-        rose = usual and reading.y[case.rows_since(sign.began)].mean() > usual.mean
+        rose = _gap(case, sign.began) > 0
         if all(
             sign.began >= period.end and (rose != (one.size > 0) or sign.tag not in (None, *one.finding.tags))
             for one, period in zip(followed, earlier, strict=True)
@@ -160,7 +158,7 @@ def _signs(case: Case, daily: Floats, normal: Flags, spans: list[int]) -> Iterat
     for step in sorted(steps, key=lambda step: -abs(step.z)):
         level = float(np.nanmean(daily[-step.days :])) - step.size
         began = onset(case, reading.y - level, step.days) if not case.once else case.moment.window.start
-        if _is_large(case, case.usual(began), began):
+        if abs(_gap(case, began)) >= _MATTERS:
             yield _Sign(began)
 
 
@@ -173,15 +171,12 @@ def _settled(case: Case, daily: Floats, spans: list[int]) -> list[Departure]:
     ]
 
 
-def _is_large(
-    case: Case, usual: Summary | None, began: datetime, least: float = 0.0, way: float = 0.0
-) -> bool:
+def _gap(case: Case, began: datetime) -> float:
+    """Of the KPI since then, in the standard deviation of its usual rows."""
+    usual = case.usual(began)
     if usual is None:
-        return False
-    gap = case.reading.y[case.rows_since(began)].mean() - usual.mean
-    return bool(
-        way * gap >= max(least, _SHOWS * usual.spread) if way else abs(gap) >= _MATTERS * usual.spread
-    )
+        return 0.0
+    return float(case.reading.y[case.rows_since(began)].mean() - usual.mean) / max(usual.spread, 1e-300)
 
 
 def _by_a_tag(case: Case, normal: Flags, spans: list[int]) -> Iterator[_Sign]:
@@ -205,10 +200,9 @@ def _by_a_tag(case: Case, normal: Flags, spans: list[int]) -> Iterator[_Sign]:
             if abs(step.z) >= case.bar(_TAGS_BUDGET, 3 * len(parts))
         ]
         for began in filter(None, [tag_jump(reading, tag, min(max(spans), 3)), *starts]):
-            size = _move(case, part, began)
-            if abs(size) >= least and _is_large(
-                case, case.usual(began), began, _BACKED * abs(size), np.sign(size)
-            ):
+            size = _move(case, part, began) / reading.response.kpi_spread
+            sizes = abs(size), _gap(case, began) * np.sign(size)
+            if np.mean(sizes) >= _WITH_A_TAG and min(sizes) >= _BACKED * _MATTERS:
                 yield _Sign(began, tag=reading.rows.player_of(tag))
 
 

@@ -11,6 +11,7 @@ from plantrank.model.problem import Flags, Floats
 
 SUDDEN_DAYS = 14  # a slower change is a season, unless it takes the KPI away from the baseline's model
 _FEWEST_DAYS = 14  # of history
+_AS_WELL, _SUDDEN = 0.7, 3.5  # of the best fit; in standard deviations of the steps
 _STILL_ON = 0.4  # of a change's size must show in its last days
 
 
@@ -46,4 +47,7 @@ def onset(case: Case, values: Floats, span: int, earliest: datetime | None = Non
     remaining = np.cumsum(values[rows][::-1])[::-1]
     counts = np.arange(len(rows), 0, -1)
     gains = np.where(counts >= min(days.counts[-1] / 2, len(rows)), remaining**2 / counts, 0)
-    return times[rows[np.argmax(gains)]].to_pydatetime()
+    # Slow values fit many times about as well. A sudden step among those times settles it.
+    steps = np.diff(values[rows], prepend=values[rows[0]])
+    jumps = np.where(gains >= _AS_WELL * gains.max(), steps * np.sign(remaining), 0)
+    return times[rows[np.argmax(jumps if jumps.max() > _SUDDEN * steps.std() else gains)]].to_pydatetime()
