@@ -350,6 +350,7 @@ class Trial(Part):
     high: float
     wait_hours: float  # for the response
     support_hours: float  # of steady running near `to`, with the other tags about as they are
+    conclusive: bool = True  # False: even `trial_days` may be too few to show so small a gain
     trial_days: int  # after which `command` can judge it
     command: str
 

@@ -70,6 +70,13 @@ class Reading:
         )
 
     @cached_property
+    def set_parts(self) -> dict[str, Floats]:
+        """One for each set of linked tags, under its strongest tag."""
+        weakest_first = sorted(self.parts, key=self.response.influence.__getitem__)
+        strongest = {frozenset([tag, *self.linked_to(tag)]): tag for tag in weakest_first}
+        return {tag: self.joint_part(tag) for tag in strongest.values()}
+
+    @cached_property
     def influential(self) -> Flags:
         """Per input."""
         model = self.response

@@ -27,7 +27,7 @@ _WORTH = 0.05  # of the KPI's standard deviation
 _HOLDS = 0.8  # of the baseline's windows
 _SETTLES = 2  # time constants, by when 86% of a step has arrived
 _LATELY = 4  # days
-_INEXACT = 0.1  # of a gain: it is taken where the plant has run least
+_INEXACT = 0.13  # of a gain: it is taken where the plant has run least
 _AHEAD = (0.0, 4.0, 16.0)  # time constants, in rows
 _AHEAD_CHI_SQUARE, _AHEAD_SHARE = 20.0, 0.03  # the share is of what the tag itself explains
 _CONFIRMED, _OUTWEIGHED = 0.2, 0.5  # of the gain
@@ -169,8 +169,8 @@ class TrialPlanner:
         wait = (lag.dead_time + _SETTLES * lag.time_constant) * self._pace + (
             reading.rows.table.tags[tag].delay or timedelta(0)
         )
-        if (days := self._days_to_judge(gain)) is None:
-            return "What it could gain is too small for a trial of four weeks to show."
+        enough = self._days_to_judge(gain)
+        days = ceil((enough or _MOST_DAYS) * reading.days.length / timedelta(days=1))
         return Trial.model_validate(
             {
                 "tag": tag,
@@ -181,7 +181,7 @@ class TrialPlanner:
                 "high": gain + margin,
             }
             | {"wait_hours": wait / timedelta(hours=1), "support_hours": support[best]}
-            | {"trial_days": days, "command": self._command(wait, days)}
+            | {"trial_days": days, "conclusive": bool(enough), "command": self._command(wait, days)}
         )
 
     @property
@@ -228,8 +228,7 @@ class TrialPlanner:
     def _days_to_judge(self, gain: float) -> int | None:
         """With the other tags held equal, as `compare` holds them."""
         wander = Wander.of(self.reading.days.means(self.reading.residual))
-        n_days = next((n for n in range(2, _MOST_DAYS + 1) if wander.margin(n, 28) < gain), None)
-        return n_days and ceil(n_days * self.reading.days.length / timedelta(days=1))
+        return next((n for n in range(2, _MOST_DAYS + 1) if wander.margin(n, 28) < gain), None)
 
     def _command(self, wait: timedelta, days: int) -> str:
         """For a trial that begins on the day of the report."""

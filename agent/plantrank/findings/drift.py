@@ -39,8 +39,14 @@ def follow(case: Case, known: list[Tracked], others: list[Tracked]) -> list[Trac
         for change in case.scan.find(spans, case.chance(_BUDGET), settled)
         if matters(case.scan.reading, change) and not _is_part_of_a_shift(case, change, others)
     ]
-    if found and young:
-        return [_restated(case, one, found) if one is young else one for one in followed]
+    # What comes back just as it is resolved has never gone.
+    ended = (
+        one
+        for one in followed
+        if one not in lasting and {change.tag for change in found} & set(one.finding.tags)
+    )
+    if found and (same := young or next(ended, None)):
+        return [_restated(case, one, found) if one is same else one for one in followed]
     if found:
         began = min(_began(case, change) for change in found)
         return [*followed, _new(case, effect_moves(case.scan.reading, found), began, found)]

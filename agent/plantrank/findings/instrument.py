@@ -21,6 +21,7 @@ from plantrank.table.table import Table
 from plantrank_reports.result import Event, Fault, Finding, Period
 
 _MOST_STRETCHES = 50
+_STILL_DEAD = 0.1  # of its usual level: an analyser that flickers about zero has not come back
 # The rows before an older fault are leaving the table, so its verdict may turn.
 _OLD_NEWS = timedelta(days=28)
 
@@ -49,12 +50,15 @@ class _Case:
 
     def recovered(self, tag: str, table: Table, by: datetime) -> bool:
         """The tag gave values for long enough while the plant ran. A frozen one's must also have changed."""
+        before = table.frame[tag][: min(one.start for one in (self.latest[tag], *self.stretches))]
         table = table.between(self.latest[tag].end, max(self.latest[tag].end, by))
         values = table.frame[tag][table.running].dropna()
         if table.tags[tag].kind == "lab":
             return not values.empty
         told = self.tracked and self.tracked.finding.fault
         alive = not (told and told.problem == "frozen") or values.nunique() > 1
+        if alive and tag in self.faults and self.faults[tag][-1].at_zero and not self.faults[tag][-1].dropout:
+            values = values[~(values.abs() < _STILL_DEAD * before.abs().median())]
         needed = recovery_time(self.faults[tag][-1]) if tag in self.faults else RECOVERY
         return alive and len(values) * row_time(table) >= needed
 

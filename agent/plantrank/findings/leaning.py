@@ -121,8 +121,8 @@ def habit_of(days: Days, direction: Direction, left: Floats, noise: float) -> Sl
 def same_directions(reading: Reading, window_rows: int) -> dict[str, tuple[int, int]]:
     """By tag: in how many windows its curve was the right way up, and in how many one could tell."""
     whitener = Whitener.given(reading.response.noise_memory, reading.residual)
-    tags = list({frozenset([tag, *reading.linked_to(tag)]): tag for tag in reading.parts}.values())
-    design = whitener(np.array([*map(reading.joint_part, tags), np.ones(len(reading.y))]))
+    tags = list(reading.set_parts)
+    design = whitener(np.array([*reading.set_parts.values(), np.ones(len(reading.y))]))
     left, counts = whitener(np.nan_to_num(reading.residual)), np.zeros((2, len(tags)), dtype=int)
     noise = float(left @ left) / max(whitener.n_rows, 1)
     for rows in np.array_split(np.arange(len(left)), max(1, round(len(left) / window_rows))):

@@ -21,7 +21,7 @@ def varying_tags(case: Case) -> list[tuple[Move, datetime]]:
     if case.once or n_days < _LASTS + USUAL_DAYS or max(case.spans(case.troubles), default=0) < _LASTS:
         return []
     lately, earlier = slice(-_LASTS, None), slice(-_LASTS - USUAL_DAYS, -_LASTS)
-    parts, rest = by_player(reading, reading.parts), float(np.nanvar(np.r_[reading.residual, 0]))
+    parts, rest = by_player(reading, reading.set_parts), float(np.nanvar(np.r_[reading.residual, 0]))
     old, new = (
         shares_and_ranks({player: part[days.rows(span)] for player, part in parts.items()}, rest)
         for span in (earlier, lately)

@@ -14,6 +14,7 @@ from plantrank.model.problem import Floats
 _LEAST_ECHO = 0.15  # the correlation of whitened rows; a weaker one tells the reader nothing
 _LEAST_ANSWER = 0.2  # the same, for a driver to count as a controller's output
 _LEAST_LIKENESS = 0.5  # the correlation of a follower with the KPI as it was
+_COPY = 0.9  # the same: a late copy of the KPI predicts it a little, but does not drive it
 _AFTER_OVER_BEFORE = 2.0  # in χ²
 _OUTWEIGHS = 10.0  # what a follower takes from the KPI, over what it seems to give
 
@@ -40,19 +41,17 @@ def find_followers(fit: LagFit) -> tuple[dict[str, int], list[str]]:
     followers, loops = {}, []
     for column in columns:
         echo = _echo(fit, column, surprises, whitener)
-        follows = echo.is_sure and echo.share > _AFTER_OVER_BEFORE * echo.share_before
+        is_late = echo.is_sure and echo.share > _AFTER_OVER_BEFORE * echo.share_before
+        likeness = _likeness(fit, column, echo.rows) if is_late else 0.0
+        follows = likeness >= _LEAST_LIKENESS
         if column in place:
             answer = _echo(fit, column, fit.residual, _own_whitener(fit, column))
             gives = fit.gain(place[column]) / fit.squares
             is_driver = fit.surplus(place[column], fit.chance(place[column])) > 0
-            follows &= not is_driver or _OUTWEIGHS * gives < min(answer.share, 0.2)
+            follows &= not is_driver or likeness >= _COPY or _OUTWEIGHS * gives < min(answer.share, 0.2)
             if answer.is_sure and answer.share >= _LEAST_ANSWER**2 and not follows:
                 loops.append(column.tag)
-        if (
-            follows
-            and column.tag not in signals.decided
-            and _likeness(fit, column, echo.rows) >= _LEAST_LIKENESS
-        ):
+        if follows and column.tag not in signals.decided:
             followers[column.tag] = echo.rows
     return followers, loops
 

@@ -23,6 +23,7 @@ def _proposal(result: Result, trial: Trial) -> Proposal:
     present, to = numbers([trial.present, trial.to])
     gain = Estimate(value=trial.gain, low=trial.low, high=trial.high)
     wait = f"Allow {duration(3600 * trial.wait_hours)} for the response. " if trial.wait_hours else ""
+    wait += "" if trial.conclusive else "So small a gain may not show above the KPI's own wandering. "
     return Proposal(
         f"Try {label_of(result, trial.tag)} at {with_unit(to, unit_of(result, trial.tag))} "
         f"instead of {present}.",
