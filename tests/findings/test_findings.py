@@ -235,3 +235,13 @@ def test_another_target_closes_a_shift_and_says_why():
     watcher.configure(plant().rename(columns={"kpi": "other"}), window="6d", target="other")
     (finding,) = watcher.run(day(42)).findings
     assert (finding.state, finding.detail) == ("resolved", "The KPI has been given another target.")
+
+
+@pytest.mark.parametrize("again", [50, 53])
+def test_a_changed_effect_that_comes_back_within_days_is_the_same_finding(again):
+    frame = plant(b=(40, 42, -0.6))
+    frame.loc[day(again) : day(again + 2), "kpi"] -= 1.2 * (frame.b - 20)
+    watcher = watch(frame)
+    assert [one.tags for one in new_findings(watcher.look(day(number)) for number in range(39, 58))] == [
+        ["b"]
+    ]

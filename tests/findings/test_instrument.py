@@ -156,3 +156,12 @@ def test_rows_with_no_times_get_findings_and_events():
     (finding,) = untimed_faults(prepared, moment_at(prepared.table, day(0)).wording)
     assert "from row 1,921 to row 2,400" in finding.detail
     assert [(event.tag, event.spans) for event in window_events(prepared, None, [finding])] == [("b", [])]
+
+
+def test_an_analyser_that_flickers_about_zero_has_not_come_back():
+    frame = plant(("a", 36, 46, 0.0))
+    flickering = (frame.index >= day(40)) & (frame.index < day(43))
+    frame.loc[flickering, "a"] = np.random.default_rng(0).uniform(0.5, 1.5, flickering.sum())
+    life = [(end, one.state) for end, _, found in daily(table(frame)) for one in found]
+    assert [state for _, state in life if state != "open"] == ["new", "resolved"]
+    assert life[-1][0] > day(46)

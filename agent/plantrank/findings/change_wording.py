@@ -49,9 +49,7 @@ def extreme_words(case: Case, change: Change, difference: Difference | None, beg
     kpi, (actual, usual) = rows.label(rows.table.target), kpi_levels(rows, [change.actual, change.usual])
     if change.aspect == "swing":
         headline = f"{kpi} swings far more than usual."
-        said = (
-            f"For a twelfth of the day, its steps from row to row exceeded {actual} against a usual {usual}."
-        )
+        said = f"Its typical step from one row to the next was {actual} against a usual {usual}."
     else:
         verb, side = (
             "rose" if change.actual > change.usual else "fell",

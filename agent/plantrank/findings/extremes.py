@@ -13,7 +13,7 @@ from plantrank.model.problem import Floats
 Aspect = Literal["highs", "lows", "swing"]
 ASPECTS: tuple[Aspect, ...] = ("swing", "highs", "lows")
 
-_FEWEST_ROWS, _FEWEST_DAYS = 20, 7
+_FEWEST_ROWS, _FEWEST_DAYS = 20, 14
 _TAIL = 0.08  # of a day's rows, so that no single spike counts
 # How far beyond every earlier day it must be: in the KPI's standard deviation, and in that of those days.
 _BEYOND, _BEYOND_ITS_DAYS = 0.4, 3.0
@@ -28,14 +28,13 @@ class Extreme:
 
 
 def daily_aspect(reading: Reading, aspect: Aspect) -> Floats:
-    """The swing is the highs of its steps from one row to the next."""
+    """The swing is the typical step from one row to the next."""
     values = np.full(len(reading.days), np.nan)
     for day, rows in enumerate(map(slice, reading.days.starts, reading.days.stops)):
         y = reading.y[rows][reading.rows.known[rows]]
         if len(y) >= _FEWEST_ROWS:
-            y = np.abs(np.diff(y)) if aspect == "swing" else y
-            place = round((_TAIL if aspect == "lows" else 1 - _TAIL) * (len(y) - 1))
-            values[day] = np.partition(y, place)[place]
+            place = round((1 - _TAIL if aspect == "highs" else _TAIL) * (len(y) - 1))
+            values[day] = np.abs(np.diff(y)).mean() if aspect == "swing" else np.partition(y, place)[place]
     return values
 
 

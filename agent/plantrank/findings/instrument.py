@@ -57,8 +57,8 @@ class _Case:
             return not values.empty
         told = self.tracked and self.tracked.finding.fault
         alive = not (told and told.problem == "frozen") or values.nunique() > 1
-        if alive and tag in self.faults and self.faults[tag][-1].at_zero and not self.faults[tag][-1].dropout:
-            values = values[~(values.abs() < _STILL_DEAD * before.abs().median())]
+        dead = _STILL_DEAD * before.abs().median() if told and told.value is not None else 0.0
+        values = values[values.abs() >= dead] if told and abs(told.value or 0) < dead else values
         needed = recovery_time(self.faults[tag][-1]) if tag in self.faults else RECOVERY
         return alive and len(values) * row_time(table) >= needed
 
