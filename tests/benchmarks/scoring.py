@@ -15,7 +15,7 @@ from tests.support.records import HELD_OUT
 
 SIMULATED = ("0.8", "0.95", "0.99")  # the tags' autocorrelation
 KINDS = (*SIMULATED, *HELD_OUT)
-FIRST_SEED = 1000  # lower ones were tuned on
+FIRST_SEED = 3000  # lower ones were tuned on
 _POOLS = {"simulated": SIMULATED, "real tags": HELD_OUT}
 
 

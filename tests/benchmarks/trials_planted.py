@@ -68,8 +68,9 @@ def case(kind, seed):
     possible = gain_of(best_settings(gain_of, history, [tag for tag in drivers if tag != controlled]))
     roles = {tag: {"role": "adjustable"} for tag in adjustable}
     result = watcher_of(kind, frame, tags=roles, better="higher" if sign > 0 else "lower").run(end)
+    tangled = any(tag in tags for tags in result.linked for tag in drivers)
     for method, trials in (("trials", result.trials), ("bins", list(best_bins(history, present, sign)))):
-        about = {"method": method, "plant": plant}
+        about = {"method": method, "plant": plant, "tangled": tangled}
         followed = gain_of({trial.tag: trial.to for trial in trials if trial.tag != controlled})
         yield about | {"gained": followed / possible if possible > 0 else np.nan, "none": not trials}
         for trial in trials:
@@ -90,6 +91,7 @@ def case(kind, seed):
 
 FIGURES = [
     ("Gained of the possible, median", "≥ 80%", lambda rows: median(rows.gained, ".0%")),
+    ("  where no driver is a linked tag", "", lambda rows: median(rows.gained[~rows.tangled], ".0%")),
     ("  plants with no trial", "", lambda rows: share(rows.none)),
     ("  of its own tag's, by trial", "", lambda rows: median(rows.of_most, ".0%")),
     ("Gain within its interval", "≥ 85%", lambda rows: share(rows.covered)),
