@@ -67,3 +67,23 @@ def test_a_narrow_terminal_without_unicode_still_gets_the_summary():
     text = printed(report_cases.hostile()[0], "cp1252", width=60)
     assert "27% ####" in text
     assert "??? ?? ??" in text
+
+
+def test_a_step_beyond_the_printed_range_is_not_said_to_be_in_it():
+    result = make_result()
+
+    def opening(mean):
+        did = result.performance.model_copy(update={"mean": mean, "usual": 71.7, "low": 63.0, "high": 95.4})
+        return printed(result.model_copy(update={"performance": did}))
+
+    assert "A little below its usual range. NOx averaged 60.8" in opening(60.8)
+    assert "A little above its usual range. NOx averaged 97.0" in opening(97.0)
+    assert "In its usual range. NOx averaged 63.0" in opening(62.99)
+
+
+def test_a_comparison_of_few_values_is_not_called_no_data():
+    few = {"ranking_status": "no_data", "findings": [], "reason": 'At this rate, window = "385d" would do.'}
+    text = printed(report_cases.compared()[1].model_copy(update=few))
+    assert "No ranking. The second period has too few values to rank the tags." in text
+    assert "No data" not in text
+    assert "385d" not in text

@@ -37,6 +37,17 @@ def levels(result: Result, did: Performance) -> list[str]:
     return sentences.kpi_numbers(result, known)
 
 
+def usual_label(result: Result) -> str:
+    """A step counts as usual a little beyond the range, which is printed beside this label."""
+    if (did := result.performance) is None or not did.standing:
+        return ""
+    if did.low is not None and did.high is not None and not did.low <= did.mean <= did.high:
+        mean, *_, low, high = levels(result, did)
+        if mean not in (low, high):
+            return f"A little {'below' if did.mean < did.low else 'above'} its usual range"
+    return "In its usual range"
+
+
 def performance_detail(result: Result) -> str:
     did = result.performance
     if result.compared and result.difference:

@@ -125,7 +125,7 @@ def _step_label(result: Result) -> tuple[str, str]:
         also = usual_standing(result) if level is Standing.OFF_LIMITS else None
         label = f"{also.label}, and outside its limits" if also else level.label
         return label, "alert" if alerts else level.tone
-    return "In its usual range" if result.performance and result.performance.standing else "", "quiet"
+    return performance.usual_label(result), "quiet"
 
 
 def _comparison_label(result: Result) -> tuple[str, str]:
@@ -141,7 +141,11 @@ def _notices(result: Result, verdict: Verdict) -> list[Notice]:
     said: dict[Standing, str] = (
         {} if verdict.standing in (Standing.FINDING, *OF_THE_LEVEL) else {verdict.standing: verdict.sentence}
     )
-    if not_judged := why_not_judged(result):
+    if result.compared and result.difference and result.ranking_status == "no_data":
+        # The levels were compared, and a comparison has no window to lengthen.
+        said.pop(Standing.NO_DATA, None)
+        said[Standing.WEAK] = "The second period has too few values to rank the tags."
+    elif not_judged := why_not_judged(result):
         said[not_judged[0]] = result.reason or not_judged[1]
     return list(said.items())
 
