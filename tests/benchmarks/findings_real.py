@@ -20,11 +20,16 @@ PLOTS = ROOT / ".benchmarks" / "findings-real"
 TURBINE_2014 = 7411 + 7628 + 7152  # rows; the record's times are made up
 
 
+def is_a_fall(finding):
+    shift, change = finding.shift, finding.change
+    return (shift and shift.actual < shift.expected) or (change and change.actual < change.usual)
+
+
 def known_event(name):
     """What it is, from when to when it may be raised, and which findings tell it."""
     if name == "turbine":
         began = record(name).frame.index[TURBINE_2014]
-        return "The shift of 2014", began - 7 * DAY, began + 90 * DAY, lambda one: one.shift or one.change
+        return "The shift of 2014", began - 7 * DAY, began + 90 * DAY, is_a_fall
     if name == "solar":
         first, last = pd.to_datetime(["2020-10-01", "2020-12-31"], utc=True)
         return "The dead pyranometer", first, last, lambda one: "Solar_Hor_irradiation (SS175.3)" in one.tags

@@ -27,7 +27,8 @@ def remark(result=None, **changes):
         (make_estimate(-0.3, 0.9), "Its own part of that may be nothing: -0.3 (-1.2 to +0.6)."),
         (
             make_estimate(2.1, 0.9),
-            "Its own effect is the other way, +2.1 (+1.2 to +3.0), which other tags hide.",
+            "With the other tags held equal it goes the other way, +2.1 (+1.2 "
+            "to +3.0). Test that before you act on it.",
         ),
         (make_estimate(-1.62, 0.04), "Of that fall, 1.62 (1.58 to 1.66) is its own."),
         (None, "The data cannot tell how much of that is its own."),

@@ -23,13 +23,13 @@ _MISFIT = 0.12  # of an amount: a large move ends where the curve is known least
 _TRIED = 0.3  # standard deviations
 _PARTED = 0.5  # standard deviations
 _COVERED = 0.5  # of the rows, for a tag's level to be told
-_NOTICEABLE = 0.002  # of a level
+_NOTICEABLE = 0.005  # of a level
 _MOVED = 2.0  # standard deviations of its usual days
 
 
 class TagLevel(Stored):
     mean: float
-    low: float  # nine in ten days lie from `low` to `high`
+    low: float  # four in five days lie from `low` to `high`
     high: float
     spread: float  # of its days
     swing: float  # the standard deviation of its rows
@@ -66,6 +66,7 @@ def summarise(reading: Reading, rows: Flags, period: Period, history: Flags | No
     days, signals = reading.days, reading.rows.signals
     own_days = days.sums(rows.astype(float)) > 0
     history = own_days if history is None else history
+    earlier = days.rows(history)
     tags, states = {}, dict[str, dict[str, float]]()
     for column, values in signals.x.items():
         known = values[rows & ~np.isnan(values)]
@@ -76,13 +77,14 @@ def summarise(reading: Reading, rows: Flags, period: Period, history: Flags | No
             continue
         daily = np.sort(days.means(values)[own_days])
         daily = daily[~np.isnan(daily)] if not np.isnan(daily).all() else known
-        low, high = daily[[round(0.05 * (len(daily) - 1)), round(0.95 * (len(daily) - 1))]]
+        low, high = daily[[round(0.1 * (len(daily) - 1)), round(0.9 * (len(daily) - 1))]]
         # A tag whose days are all alike has not moved far when it moves by little of its own swing.
+        swing = max(known.std(), np.nanstd(values[rows | earlier]))
         tags[column.tag] = TagLevel(
             mean=known.mean(),
             low=low,
             high=high,
-            spread=max(1.48 * np.median(np.abs(daily - np.median(daily))), known.std() / 2),
+            spread=max(1.48 * np.median(np.abs(daily - np.median(daily))), swing / 2),
             swing=known.std(),
         )
     summary = Summary(
@@ -123,7 +125,8 @@ def account(
 ) -> Difference:
     gap = now.mean - usual.mean
     wander = usual.residual_wander or usual.kpi_wander
-    by_chance, left = wander.margin(now.n_days, usual.n_days), gap - sum(one.value for one in changed)
+    days = now.n_days, usual.n_days, days_between(reading, usual.period, now.period)
+    by_chance, left = wander.margin(*days), gap - sum(one.value for one in changed)
     moves = list(_moves(reading, usual, now, left, by_chance)) if reading.model else []
     effects = [
         AccountLine(
@@ -158,11 +161,15 @@ def account(
         unexplained=gap - sum(by_player.values()) - other,
         before_period=usual.period,
         after_period=now.period,
-        change=estimate(gap, usual.kpi_wander.margin(now.n_days, usual.n_days)),
+        change=estimate(gap, usual.kpi_wander.margin(*days)),
         lines=told,
         rest=estimate(gap - sum(line.amount.value for line in told), by_chance),
         moved=moved_tags(usual.tags, now.tags),
     )
+
+
+def days_between(reading: Reading, one: Period, other: Period) -> float:
+    return max(other.start - one.end, one.start - other.end) / reading.days.length
 
 
 def with_trials(reading: Reading, difference: Difference, usual: Summary) -> Difference:

@@ -166,7 +166,12 @@ class Wander(Stored):
         error, dof = self._error(n_days, self.n_days)
         return Departure(n_days, size, normal_score(size / error, dof) if error else 0.0)
 
-    def margin(self, n_days: int, n_before: int) -> float:
-        """Half of the 95% interval of such a difference."""
+    def margin(self, n_days: int, n_before: int, days_between: float = np.inf) -> float:
+        """Half of the 95% interval of such a difference.
+
+        Periods that lie close share their slow wandering.
+        """
         error, dof = self._error(n_days, n_before)
-        return float(special.stdtrit(dof, 0.975) * error)
+        reach = [np.mean(self.memory ** np.arange(max(1, n))) for n in (n_days, n_before)]
+        shared = self.slow * self.memory ** (max(days_between, 0) + 1) * reach[0] * reach[1]
+        return float(special.stdtrit(dof, 0.975) * np.sqrt(max(error**2 - 2 * shared, 0)))

@@ -228,7 +228,7 @@ class TrialPlanner:
     def _days_to_judge(self, gain: float) -> int | None:
         """With the other tags held equal, as `compare` holds them."""
         wander = Wander.of(self.reading.days.means(self.reading.residual))
-        return next((n for n in range(2, _MOST_DAYS + 1) if wander.margin(n, 28) < gain), None)
+        return next((n for n in range(2, _MOST_DAYS + 1) if wander.margin(n, 28, 1) < gain), None)
 
     def _command(self, wait: timedelta, days: int) -> str:
         """For a trial that begins on the day of the report."""

@@ -23,7 +23,6 @@ from plantrank_reports.result import Difference, Finding, Period
 USUAL_DAYS = 28
 FEWEST_USUAL_DAYS = 7
 _UNSETTLED_DAYS = 7
-_THOROUGH_DAYS = 250
 _YEAR = timedelta(days=365)
 _PER_COMPARISON = 0.03  # the chance of a false finding, all kinds together
 
@@ -72,11 +71,6 @@ class Case:
     def is_current(self) -> bool:
         """Whether the plant has run in this window at all."""
         return self.reading.days.since(self.moment.window.start) > 0
-
-    @property
-    def is_thorough(self) -> bool:
-        """Whether the baseline has seen enough, or was chosen, for a slow creep away from it to be news."""
-        return bool(self.fixed or (self.reference and self.reference.n_days >= _THOROUGH_DAYS))
 
     @cached_property
     def scan(self) -> EffectScan:
@@ -131,7 +125,8 @@ class Case:
     def normal_days(self, before: datetime) -> Flags:
         days = self.reading.days
         earlier = np.arange(len(days)) < len(days) - days.since(before)
-        clear = earlier & days.outside(self.excursions)
+        passed = [*self.excursions, *(one for one in self.troubles if one.end < self.since)]
+        clear = earlier & days.outside(passed)
         return clear if clear.sum() >= FEWEST_USUAL_DAYS else earlier
 
     def has_usual(self, before: datetime) -> bool:

@@ -56,10 +56,7 @@ def extreme_words(case: Case, change: Change, difference: Difference | None, beg
             "above" if change.aspect == "highs" else "below",
         )
         headline = f"The daily {change.aspect} of {kpi} {verb} to {actual} against a usual {usual}."
-        said = (
-            f"It was {side} that for a twelfth of the day, which is well "
-            "beyond every day in the weeks before."
-        )
+        said = f"It was {side} that level for a twelfth of the day. No day of the weeks before came near it."
     moved = _furthest(case, difference) if difference else ""
     detail = " ".join(filter(None, [said, moved])) + case.moment.wording.since(began)
     return Words(

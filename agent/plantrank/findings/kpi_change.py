@@ -22,8 +22,8 @@ from plantrank_reports.result import Change, Difference, Period
 
 _BUDGET, _TAGS_BUDGET = 0.25, 0.15  # of the false alerts
 _MATTERS = 0.75  # of the standard deviation of the KPI's usual rows
-_WITH_A_TAG = 0.7  # likewise: the mean of what a tag's move accounts for, and of what the KPI shows
-_BACKED = 0.6  # of what matters: the least of either
+_SHOWS = 0.6  # of the same standard deviation, where a tag surely accounts for as much as matters
+_BACKED = 0.5  # of that must still hold on the latest day
 _NAMED = 0.2  # of the change, for a tag to be among the finding's
 _HOLD = 0.4  # of its size
 _HOLD_DAYS = 2
@@ -201,8 +201,7 @@ def _by_a_tag(case: Case, normal: Flags, spans: list[int]) -> Iterator[_Sign]:
         ]
         for began in filter(None, [tag_jump(reading, tag, min(max(spans), 3)), *starts]):
             size = _move(case, part, began) / reading.response.kpi_spread
-            sizes = abs(size), _gap(case, began) * np.sign(size)
-            if np.mean(sizes) >= _WITH_A_TAG and min(sizes) >= _BACKED * _MATTERS:
+            if abs(size) >= _MATTERS and _gap(case, began) * np.sign(size) >= _SHOWS:
                 yield _Sign(began, tag=reading.rows.player_of(tag))
 
 

@@ -111,10 +111,13 @@ def _effect(reading: Reading, change: Change) -> ChangedEffect | None:
     )
     shapes = bands.means(change.shapes)
     amount, margin = change.amount(shapes[high] - shapes[low])
-    was, level = float(before[high] - before[low]), reading.y[known].mean()
+    was, part = float(before[high] - before[low]), reading.joint_part(change.tag)
+    level = np.mean((reading.response.weights @ reading.design - part)[known])
+    since = ~np.isnan(reading.residual) & (np.arange(len(known)) >= change.first_row)
+    offset = (reading.residual - change.added)[since].mean() if since.any() else -change.added[known].mean()
     ends = [bands.x[low], bands.x[high]] if state else rounded([float(bands.x[low]), float(bands.x[high])])
-    curves = {"x": bands.x, "y_before": (level + before - before.mean()).tolist()}
-    curves["y_after"] = (level + before + added - (before + added).mean()).tolist()
+    curves = {"x": bands.x, "y_before": (level + before).tolist()}
+    curves["y_after"] = (level + before + added + offset).tolist()
     return ChangedEffect.model_validate(
         {"tag": change.tag, "how": _how(was, was + amount, margin), "low_x": ends[0], "high_x": ends[1]}
         | {"before": was, "after": estimate(was + amount, margin)}

@@ -1,6 +1,7 @@
 """KPI shift: the KPI departs from what the baseline's model predicts for these conditions."""
 
 from datetime import datetime
+from itertools import islice
 
 import numpy as np
 
@@ -17,6 +18,7 @@ _MATTERS_OF_ERROR, _MATTERS_OF_SPREAD = 1.0, 0.25  # of the model's typical erro
 _SURVIVES, _SURVIVES_Z = 0.6, 3.0  # of its size; in standard errors
 _HOLD = 0.4  # of its size
 _HOLD_DAYS, _MOST_HOLD_DAYS = 4, 28  # it is resolved after a third as long as it lasted, within these
+_THOROUGH_DAYS, _SETTLED_DAYS = 250, 7
 _SAME_CAUSE = 7  # days
 
 
@@ -28,25 +30,29 @@ def follow(case: Case, known: list[Tracked], others: list[Tracked]) -> list[Trac
     # Where the tags explain little, the KPI's own level says all there is to say.
     if case.reference.skill < WEAK_R2 or any(one.finding.state != "resolved" for one in followed):
         return followed
-    step = _surest(case, residual, overturns=bool(known))
-    if step is None:
-        return followed
-    began = onset(
-        case,
-        residual,
-        step.days,
-        max([case.reference.periods[-1].end, *(one.end for one in case.troubles if not known)])
-        if not case.once
-        else None,
-    )
+    steps = sorted(_departures(case, residual, overturns=bool(known)), key=lambda step: -step.z)
+    found = (_new(case, residual, step, known, others) for step in steps)
+    return [*followed, *islice(filter(None, found), 1)]
+
+
+def _new(
+    case: Case, residual: Floats, step: Departure, known: list[Tracked], others: list[Tracked]
+) -> Tracked | None:
+    assert case.reference
+    ends = [case.reference.periods[-1].end, *(one.end for one in case.troubles if not known)]
+    began = onset(case, residual, step.days, None if case.once else max(ends))
     shift = _measured(case, residual, began)
-    if _has_a_finding(case, began, step.size, others) or (shift.actual - shift.expected) * step.size <= 0:
-        return followed
-    creeps = case.is_thorough and step.days == max(SPANS)
-    if not creeps and not _survives_the_tags(case, began, shift.actual - shift.expected, others):
-        return followed
+    size = shift.actual - shift.expected
+    if _has_a_finding(case, began, step.size, others) or size * step.size <= 0:
+        return None
+    # A baseline that has seen the seasons knows its curves, and one that was chosen is to be held to.
+    is_settled = step.days >= (
+        _SETTLED_DAYS if case.reference.n_days >= _THOROUGH_DAYS else max(SPANS) if case.fixed else np.inf
+    )
+    if not (is_settled or _survives_the_tags(case, began, size, others)):
+        return None
     words = case.wording.shift(shift, began)
-    return [*followed, case.moment.new("kpi_shift", [case.settings.target], words, shift=shift, began=began)]
+    return case.moment.new("kpi_shift", [case.settings.target], words, shift=shift, began=began)
 
 
 def _least(case: Case) -> float:
@@ -57,7 +63,7 @@ def _least(case: Case) -> float:
     )
 
 
-def _surest(case: Case, residual: Floats, overturns: bool) -> Departure | None:
+def _departures(case: Case, residual: Floats, overturns: bool) -> list[Departure]:
     """Either the residual stepped away from the weeks before, or it has settled far from the baseline's."""
     assert case.reference
     reading, days = case.reading, case.reading.days
@@ -78,7 +84,7 @@ def _surest(case: Case, residual: Floats, overturns: bool) -> Departure | None:
         settled_bar = bar if case.once else case.bar(_BUDGET * max(1, span / 2), 4)
         if (abs(settled) >= settled_bar or stepped >= bar) and abs(sure_part) >= _least(case):
             found.append(Departure(span, size, max(abs(settled), stepped)))
-    return max(found, key=lambda step: step.z, default=None)
+    return found
 
 
 def _survives_the_tags(case: Case, began: datetime, size: float, others: list[Tracked]) -> bool:

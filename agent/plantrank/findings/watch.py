@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from plantrank.analysis.account import with_trials
+from plantrank.analysis.account import days_between, with_trials
 from plantrank.analysis.days import day_length
 from plantrank.analysis.performance import performance, steps_of, usual_range
 from plantrank.analysis.reading import Reading
@@ -115,7 +115,8 @@ def _morning(case: Case, followed: list[Tracked]) -> dict[str, Any]:
     before = min([period.start, *recent])
     usual = case.usual(before)
     if case.once:
-        margin = usual.kpi_wander.margin(len(reading.days), usual.n_days) if usual else 0.0
+        apart = days_between(reading, usual.period, period) if usual else 0.0
+        margin = usual.kpi_wander.margin(len(reading.days), usual.n_days, apart) if usual else 0.0
         bounds = (usual.mean - margin, usual.mean + margin) if usual else None
     elif case.fixed:
         bounds = case.reference.usual_range if case.reference else None

@@ -26,6 +26,7 @@ from plantrank_connectors.samples import Samples, TagInfo
 from plantrank_connectors.settings import nearest
 
 HABIT_TIME = timedelta(days=7)
+_DAY = timedelta(days=1)
 _CONTEXT_ROWS = 1000  # worked out before the first row, so that a formula knows its denominator's level
 
 
@@ -89,14 +90,23 @@ def table_from_samples(
     extent = pc.min_max(samples["time"].cast(pa.int64())).as_py()
     first, last = as_time(extent["min"]), as_time(extent["max"])
     timelines = read_timelines(SourceSamples(samples, infos), infos, {}, FOREVER)
-    if interval is None:
-        paced_by = [timelines[target]] if target in timelines else list(timelines.values())
-        interval = pick_interval(_usual_spacing(paced_by), last - first)
+    paced_by = [timelines[target]] if target in timelines else list(timelines.values())
+    seldom = target in timelines and _comes_seldom(timelines[target])
+    interval = interval or pick_interval(_DAY if seldom else _usual_spacing(paced_by), last - first)
     check_size((last - first) // interval, len(infos))
     # A row may be an hour longer than its interval, when the clocks go back.
     later = row_starts(clock, interval, last + MICROSECOND, last + 2 * interval + timedelta(hours=1))
     spec = TableSpec(target, tuple(infos), interval, clock, {})
-    return _tabulate(timelines, spec, clock.floor(first, interval), as_time(later[0]))
+    table = _tabulate(timelines, spec, clock.floor(first, interval), as_time(later[0]))
+    if seldom and table.sample_counts is not None:
+        table.frame[target] = table.frame[target].where(table.sample_counts[target] > 0)
+    return table
+
+
+def _comes_seldom(timeline: Timeline) -> bool:
+    """Days apart and at no steady pace, as lab results do. Each counts once, on its own day."""
+    days = np.diff(timeline.readings.times) / (_DAY // MICROSECOND)
+    return bool(len(days) > 1 and np.median(days) > 1 and np.ptp(np.quantile(days, [0.25, 0.75])) >= 0.5)
 
 
 def _usual_spacing(timelines: Sequence[Timeline]) -> timedelta:

@@ -94,7 +94,9 @@ def _own(result: Result, effect: Effect, means: list[float]) -> str:
     if not sentences.is_sure(own):
         return f"Its own part of that may be nothing: {amount}."
     if own.value * gap <= 0:
-        return f"Its own effect is the other way, {amount}, which other tags hide."
+        return (
+            f"With the other tags held equal it goes the other way, {amount}. Test that before you act on it."
+        )
     size = sentences.estimate_words(result, own, sign=sign)
     if abs(own.value) > abs(gap):
         return f"With the other tags held equal, the {change} is {size}."
