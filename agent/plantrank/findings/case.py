@@ -35,7 +35,7 @@ class Case:
     settings: KpiSettings
     moment: Moment
     since: datetime  # how far earlier runs have looked
-    troubles: list[Period]  # past shifts and drifts
+    troubles: list[Period]  # while a shift or a drift was open
     excursions: list[Period]  # past changes of the KPI, from which it came back
     elsewhere: Sequence[Finding] = ()  # the other KPIs' open findings
     fixed: Summary | None = None  # a configured baseline is what is usual, and not the last four weeks
@@ -66,6 +66,11 @@ class Case:
         if self.once:
             return [len(days)] if len(days) else []
         return sorted({min(span, free) for span in SPANS} - {0})
+
+    @property
+    def past_troubles(self) -> list[Period]:
+        """Without the one that the last run was still in."""
+        return [one for one in self.troubles if one.end < self.since]
 
     @property
     def is_current(self) -> bool:
@@ -125,8 +130,7 @@ class Case:
     def normal_days(self, before: datetime) -> Flags:
         days = self.reading.days
         earlier = np.arange(len(days)) < len(days) - days.since(before)
-        passed = [*self.excursions, *(one for one in self.troubles if one.end < self.since)]
-        clear = earlier & days.outside(passed)
+        clear = earlier & days.outside([*self.excursions, *self.past_troubles])
         return clear if clear.sum() >= FEWEST_USUAL_DAYS else earlier
 
     def has_usual(self, before: datetime) -> bool:

@@ -33,7 +33,7 @@ def follow(case: Case, known: list[Tracked], others: list[Tracked]) -> list[Trac
     # Evidence on which tag it is keeps coming in, so a young finding is sought afresh.
     young = next((one for one in lasting if one.lags and _age(case, one) <= _YOUNG_DAYS), None)
     settled = case.changes([one for one in lasting if one is not young])
-    spans = case.spans(case.troubles[:-1] if lasting or _shifts(others) else case.troubles)
+    spans = case.spans(case.past_troubles if lasting or _shifts(others) else case.troubles)
     found = [
         change
         for change in case.scan.find(spans, case.chance(_BUDGET), settled)

@@ -42,6 +42,7 @@ def onset(case: Case, values: Floats, span: int, earliest: datetime | None = Non
     days, times = case.reading.days, case.reading.rows.times
     first = days.starts[-min(2 * span + 1, len(days))]
     rows = first + np.flatnonzero(~np.isnan(values[first:]))
+    earliest = max(filter(None, [earliest, *(one.end for one in case.excursions[-1:])]), default=None)
     if earliest and (later := rows[times[rows] >= earliest]).size:
         rows = later
     remaining = np.cumsum(values[rows][::-1])[::-1]

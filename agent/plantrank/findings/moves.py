@@ -15,6 +15,7 @@ from plantrank_reports.result import ChangedEffect, Move
 _MATTERS = 0.1  # of the KPI's standard deviation
 _MATTERS_SHARE = 0.05  # of its variance
 _MATTERS_OF_EFFECT = 0.2
+_INCREDIBLE = 2.5  # of the KPI's standard deviation: a reversal of all that moves the KPI is 2
 _SHOWN = 0.7
 _FEWEST_ROWS = 20
 _GONE = 0.3  # an effect this small beside the other is as good as none
@@ -28,6 +29,8 @@ def matters(reading: Reading, change: Change) -> bool:
     known, spread = reading.rows.known, reading.response.kpi_spread
     (size, error), before = size_of(change, known), reading.joint_part(change.tag)[known]
     share_change = max(abs((before + change.added[known]).var() - before.var()), size**2) / spread**2
+    if size > _INCREDIBLE * max(spread, before.std()):
+        return False  # a step of the KPI, laid on a slow tag that moved a little meanwhile
     # The tag must have moved enough since then to show it, too.
     shown = (
         change.added[known & (np.arange(len(known)) >= change.first_row)].std() >= _SHOWN * _MATTERS * spread

@@ -11,7 +11,7 @@ from plantrank.findings.leaning import SPANS
 from plantrank.findings.levels import is_still_on, onset, sudden_steps
 from plantrank.findings.life import Tracked, fading, resolved, updated
 from plantrank.model.problem import Floats
-from plantrank_reports.result import WEAK_R2, Shift
+from plantrank_reports.result import WEAK_R2, Period, Shift
 
 _BUDGET = 0.25  # of the false alerts
 _MATTERS_OF_ERROR, _MATTERS_OF_SPREAD = 1.0, 0.25  # of the model's typical error; of the KPI's own spread
@@ -30,16 +30,18 @@ def follow(case: Case, known: list[Tracked], others: list[Tracked]) -> list[Trac
     # Where the tags explain little, the KPI's own level says all there is to say.
     if case.reference.skill < WEAK_R2 or any(one.finding.state != "resolved" for one in followed):
         return followed
-    steps = sorted(_departures(case, residual, overturns=bool(known)), key=lambda step: -step.z)
-    found = (_new(case, residual, step, known, others) for step in steps)
+    # One that has just ended may have been overturned, and an open drift is already out of the residual.
+    told = [] if known else case.past_troubles if any(one.lags for one in others) else case.troubles
+    steps = sorted(_departures(case, residual, told), key=lambda step: -step.z)
+    found = (_new(case, residual, step, told, others) for step in steps)
     return [*followed, *islice(filter(None, found), 1)]
 
 
 def _new(
-    case: Case, residual: Floats, step: Departure, known: list[Tracked], others: list[Tracked]
+    case: Case, residual: Floats, step: Departure, told: list[Period], others: list[Tracked]
 ) -> Tracked | None:
     assert case.reference
-    ends = [case.reference.periods[-1].end, *(one.end for one in case.troubles if not known)]
+    ends = [case.reference.periods[-1].end, *(one.end for one in told)]
     began = onset(case, residual, step.days, None if case.once else max(ends))
     shift = _measured(case, residual, began)
     size = shift.actual - shift.expected
@@ -63,11 +65,11 @@ def _least(case: Case) -> float:
     )
 
 
-def _departures(case: Case, residual: Floats, overturns: bool) -> list[Departure]:
+def _departures(case: Case, residual: Floats, told: list[Period]) -> list[Departure]:
     """Either the residual stepped away from the weeks before, or it has settled far from the baseline's."""
     assert case.reference
     reading, days = case.reading, case.reading.days
-    daily, spans = days.means(residual), case.spans([] if overturns else case.troubles)
+    daily, spans = days.means(residual), case.spans(told)
     sudden = {step.days: step.z for step in sudden_steps(daily, days.outside(case.troubles), spans)}
     bar, found = case.bar(_BUDGET, 1 if case.once else 4), []
     for span in spans:
