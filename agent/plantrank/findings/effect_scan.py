@@ -210,13 +210,21 @@ class EffectScan:
         strongest_pull = (moves * without_each * np.sign(slopes)[:, None]).max(axis=1) / information
         sizes = np.maximum(np.abs(slopes) - strongest_pull, 0)  # no one row may make the case
         habits = [self.habits.get(one.key, SlopeHabit()) for one in directions]
+        # A tag outside the model is known to have had no effect only as well as the baseline could show it.
+        model_doubt = (
+            (N_STRETCHES - 1)
+            * np.mean((self._model_errors[:, first:] @ moves.T) ** 2, axis=0)
+            / information**2
+        )
         doubts = np.array(
             [
                 [habit.inflation for habit in habits] * noise / information,
                 [np.interp(span, SPANS, habit.wander) for habit in habits],
-                (N_STRETCHES - 1)
-                * np.mean((self._model_errors[:, first:] @ moves.T) ** 2, axis=0)
-                / information**2,
+                model_doubt
+                + [
+                    0 if one.tag in self.reading.parts else habit.error
+                    for one, habit in zip(directions, habits, strict=True)
+                ],
             ]
         )
         # How well each doubt is itself known, as degrees of freedom.

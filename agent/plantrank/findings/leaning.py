@@ -23,6 +23,7 @@ class SlopeHabit(Stored):
     """Of one direction, in the KPI's unit per the direction's standard deviation."""
 
     inflation: float = 1.0  # of a day's squared error, over what the noise alone gives
+    error: float = 0.0  # the variance of the slope over all the days
     wander: list[float] = [0.0] * len(SPANS)  # by span: the variance of the slope that noise does not explain
 
 
@@ -115,7 +116,8 @@ def habit_of(days: Days, direction: Direction, left: Floats, noise: float) -> Sl
             inflation = max(1.0, float(np.median(slopes**2 / errors)) / 0.455)
         weights = 1 / (errors + np.median(errors)) ** 2
         wander.append(max(0.0, float(np.average(slopes**2 - inflation * errors, weights=weights))))
-    return SlopeHabit(inflation=inflation, wander=wander[1:])
+    in_all = sums[1, -1] - sums[2, -1] ** 2 / max(sums[4, -1], 1e-9)
+    return SlopeHabit(error=inflation * noise / max(in_all, 1e-6), inflation=inflation, wander=wander[1:])
 
 
 def same_directions(reading: Reading, window_rows: int) -> dict[str, tuple[int, int]]:

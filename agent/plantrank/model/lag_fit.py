@@ -17,6 +17,9 @@ _MATTERS = 0.003  # of the KPI's variance, as it is or whitened
 # residual or of the KPI's variance. On real KPIs, delays that made no physical sense explained under 4%.
 _LATE, _SOON, _LATE_GAIN, _LATE_SHARE = 0.25, 12, 0.05, 0.12
 _PARTS = 10
+_QUICK = (
+    24  # rows, at least. Of made-up slow tags that beat chance on real KPIs 14% pass, and 99% of drivers.
+)
 _LEAST_WINDOW = 500  # rows
 _MISFIT = 0.002  # of the KPI's variance
 _LEVELS = np.array([0.001, 0.15, 0.5, 0.85, 0.999])  # quantiles: the ends of a curve, and its bends
@@ -135,15 +138,23 @@ class LagFit:
         return float(self.effect(idx)[self._known].var() / max(self._variance, np.finfo(float).tiny))
 
     def is_sure(self, idx: int) -> bool:
-        """It beats chance; and the later it acts, the more it must explain, and not in one event alone."""
+        """It beats chance, and its quicker moves do so alone: a slow curve can bend to any wandering.
+
+        The later it acts, the more it must explain, and not in one event alone.
+        """
         if self.surplus(idx, self.chance(idx)) <= 0:
             return False
-        lateness = min(1.0, self.terms[idx].lag.delay / max(_LATE * self.signals.longest_delay, _SOON))
-        effect, gain = self.effect(idx), self.gain(idx) / max(self.squares, np.finfo(float).tiny)
-        moves = self.whitener(effect - effect[self._known].mean())[self.whitener.weights > 0]
-        by_part = [part @ part for part in np.array_split(moves, _PARTS)]
-        spread_out = 1 - max(by_part) / max(sum(by_part), np.finfo(float).tiny)
-        return bool(spread_out * max(gain / _LATE_GAIN, self._share(idx) / _LATE_SHARE) >= lateness)
+        used, longest, own = self.whitener.weights > 0, self.signals.longest_delay, self.own(idx)
+        both = np.array([self._weights[own] @ self.design[own], self.residual])[:, used]
+        quick, left = both - moving_mean(both, max(longest, _QUICK))
+        if (quick @ (quick + left)) ** 2 <= self.bar * self.noise * (quick @ quick):
+            return False
+        by_part = [part @ part for part in np.array_split(both[0] - both[0].mean(), _PARTS)]
+        size = max(
+            self.gain(idx) / max(self.squares, self.noise) / _LATE_GAIN, self._share(idx) / _LATE_SHARE
+        )
+        lateness = min(1.0, self.terms[idx].lag.delay / max(_LATE * longest, _SOON))
+        return bool((1 - max(by_part) / sum(by_part)) * size >= lateness)
 
     def put(self, idx: int, term: Term | None) -> None:
         """Replaces, adds or removes the term at this place."""
