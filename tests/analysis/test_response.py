@@ -6,7 +6,9 @@ import pytest
 
 import plantrank
 from plantrank.demo.furnace import wandering
+from tests.benchmarks.plant_cases import stretch
 from tests.support.planted import follower, plant_on, simulated_tags
+from tests.support.planted_events import made_up_tags
 from tests.support.plants import day
 from tests.support.records import NAMES, record
 from tests.support.watching import Watcher
@@ -192,3 +194,11 @@ def test_effects_by_state_are_for_values_that_every_state_ran_at_and_show_the_di
     assert frame.a[second].min() < low < high < frame.a[~second].max()
     own = [split.states[grade].own["a"].value for grade in "AB"]
     assert own == pytest.approx([2 * (high - low), low - high], rel=0.15)
+
+
+@pytest.mark.parametrize(("name", "seed"), [("chiller", 4), ("chiller", 14), ("turbine", 4), ("turbine", 18)])
+def test_slow_made_up_tags_do_not_drive_a_real_kpi(name, seed):
+    real = record(name)
+    frame = stretch(real.table, seed, 28)
+    result = plantrank.analyze(frame.join(made_up_tags(frame.index, seed)), real.target, ASVIM)
+    assert result.drivers and not [tag for tag in result.drivers if tag.startswith("made_up")]

@@ -128,3 +128,15 @@ def test_help_loads_no_heavy_library():
         "import sys, plantrank.cli.app; print(sorted({'numpy', 'pydantic', 'sqlalchemy'} & set(sys.modules)))"
     )
     assert subprocess.check_output([sys.executable, "-c", program], text=True).strip() == "[]"
+
+
+def test_compare_counts_each_of_a_few_lab_results_once(cli, tmp_path):
+    days, values = [0, 1, 4, 6, 11, 13, 14, 18, 21, 23], [5.0, 5.2, 4.7, 5.1, 5.6, 6.1, 6.4, 5.7, 6.0, 6.9]
+    rows = (
+        f"2021-03-{1 + day:02},{value},{day % 3 + value}\n" for day, value in zip(days, values, strict=True)
+    )
+    (tmp_path / "lab.csv").write_text("date,kpi,feed\n" + "".join(rows))
+    periods = ["--before", "2021-03-01", "2021-03-13", "--after", "2021-03-13", "2021-03-25"]
+    finished = cli("compare", tmp_path / "lab.csv", "--target", "kpi", *periods, "--json")
+    difference = json.loads(finished.out.splitlines()[1])["difference"]
+    assert (difference["before"], difference["after"]) == pytest.approx((5.12, 6.22))

@@ -245,3 +245,12 @@ def test_a_changed_effect_that_comes_back_within_days_is_the_same_finding(again)
     assert [one.tags for one in new_findings(watcher.look(day(number)) for number in range(39, 58))] == [
         ["b"]
     ]
+
+
+def test_a_shift_is_named_while_an_older_drift_is_open():
+    frame = plant(b=(38, DAYS, -0.6))
+    frame.loc[day(52) :, "kpi"] -= 0.55
+    watcher = watch(frame)
+    found = new_findings(watcher.look(day(number)) for number in range(37, 62))
+    assert [one.kind for one in found] == ["ranking_drift", "kpi_shift"]
+    assert abs(found[1].began - day(52)) < pd.Timedelta("12h")

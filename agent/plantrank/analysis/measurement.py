@@ -153,8 +153,7 @@ def _rows_and_players(rows: KpiRows) -> dict[str, Any]:
 
 def _timing(rows: KpiRows, structure: Structure) -> dict[str, Timing]:
     """In the table's rows."""
-    stride, timing = rows.rows.stride, {}
-    acting = {*structure.sure, *(other for tag in structure.sure for other in structure.linked_to(tag))}
+    stride, acting, timing = rows.rows.stride, structure.acting, {}
     for tag in (tag for tags in rows.players.values() for tag in tags):
         lag, configured = structure.lag_of(tag), rows.table.tags[tag].delay
         if configured is not None and rows.table.interval:

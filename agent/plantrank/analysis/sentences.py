@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from plantrank.analysis.players import KpiRows
-from plantrank_reports.formats import listing, numbers, percent, with_unit
+from plantrank_reports.formats import listing, numbers, percent, signed, with_unit
 from plantrank_reports.result import Estimate
 
 
@@ -11,8 +11,7 @@ def kpi_amount(rows: KpiRows, amount: Estimate) -> str:
     """Such as "+1.5 t/h (1.3 to 1.7)"; for a categorical KPI, in points of its share of time."""
     scale, unit = (100, "points") if rows.state else (1, rows.table.tags[rows.table.target].unit)
     value, low, high = numbers([scale * amount.value, scale * amount.low, scale * amount.high], 2)
-    signed = with_unit(f"+{value}" if amount.value > 0 else value, "points" if unit == "%" else unit)
-    return f"{signed} ({low} to {high})"
+    return f"{with_unit(signed(value), 'points' if unit == '%' else unit)} ({low} to {high})"
 
 
 def kpi_levels(rows: KpiRows, values: Sequence[float]) -> list[str]:

@@ -6,7 +6,7 @@ from datetime import datetime
 from typing import Any
 
 from plantrank.table.table import TagFacts
-from plantrank_reports.formats import listing, moment, number, numbers, percent, with_unit
+from plantrank_reports.formats import listing, moment, number, numbers, percent, signed, with_unit
 from plantrank_reports.result import Move, Shift
 
 _HOW = {
@@ -100,10 +100,7 @@ class Wording:
             for value in (effect.before, effect.after.value, effect.after.low, effect.after.high)
         ]
         before, after, low, high = numbers(amounts, 2)
-        before, after = (
-            f"+{text}" if amount > 0 and text.strip("0.") else text
-            for text, amount in ((before, amounts[0]), (after, amounts[1]))
-        )
+        before, after = signed(before), signed(after)
         return (
             f"Taking {self.label(effect.tag)} from {step} used to change {self.label(self.target)} by "
             f"{with_unit(before, 'points' if unit == '%' else unit)}, and now "

@@ -1,8 +1,7 @@
 """Finds the tags that act on the KPI, and how late.
 
 The surest tags are taken first and regressed out, then the next; each is then timed again beside the
-others, and gives way to a similar tag that fits better. In the end a tag must beat copies of itself that
-are shifted far in time, by a bar that allows for every tag and delay that was tried.
+others, gives way to any tag that fits better in its place, and keeps those that come close as its rivals.
 """
 
 from collections import Counter
