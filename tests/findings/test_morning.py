@@ -175,3 +175,11 @@ def test_what_two_tags_do_together_is_shared_by_how_far_each_moved():
     assert result.difference.by_player["feed"] == pytest.approx(
         moved.feed * (1 + 0.8 * middle.idle) + together, abs=0.1
     )
+
+
+def test_a_quiet_sunday_is_no_change_however_abruptly_it_begins():
+    frame = plant(cut=(0, 0))
+    sunday = frame.index.day_of_week == 6
+    depth = np.where(frame.index >= day(56), 4.0, 3.0) * sunday
+    frame = frame.assign(lime=frame.lime - depth, kpi=frame.kpi + 0.6 * np.roll(depth, 8))
+    assert new_findings(looks(frame, 56, 66)) == []

@@ -20,10 +20,11 @@ from plantrank.findings.wording import Words
 from plantrank.model.problem import Flags, Floats
 from plantrank_reports.result import Change, Difference, Period
 
-_BUDGET, _TAGS_BUDGET = 0.25, 0.15  # of the false alerts
+_BUDGET, _TAGS_BUDGET = 0.15, 0.1  # of the false alerts
 _MATTERS = 0.75  # of the standard deviation of the KPI's usual rows
 _SHOWS = 0.6  # of the same standard deviation, where a tag surely accounts for as much as matters
 _BACKED = 0.5  # of that must still hold on the latest day
+_UNLIKE = 0.5  # of the change
 _NAMED = 0.2  # of the change, for a tag to be among the finding's
 _HOLD = 0.4  # of its size
 _HOLD_DAYS = 2
@@ -172,11 +173,19 @@ def _settled(case: Case, daily: Floats, spans: list[int]) -> list[Departure]:
 
 
 def _gap(case: Case, began: datetime) -> float:
-    """Of the KPI since then, in the standard deviation of its usual rows."""
-    usual = case.usual(began)
+    """Of the KPI since then, in the standard deviation of its usual rows.
+
+    It is 0 where the same hours of the usual weeks were mostly like that too, as Sundays are.
+    """
+    usual, reading, rows = case.usual(began), case.reading, case.rows_since(began)
     if usual is None:
         return 0.0
-    return float(case.reading.y[case.rows_since(began)].mean() - usual.mean) / max(usual.spread, 1e-300)
+    actual = float(reading.y[rows].mean())
+    gap, hour_of_week = actual - usual.mean, reading.rows.times.as_unit("s").asi8 // 3600 % (7 * 24)
+    alike = reading.days.rows(case.usual_days(began)) & np.isin(hour_of_week, hour_of_week[rows])
+    if alike.sum() >= 2 * rows.sum() and (actual - reading.y[alike].mean()) * gap < _UNLIKE * gap**2:
+        return 0.0
+    return gap / max(usual.spread, 1e-300)
 
 
 def _by_a_tag(case: Case, normal: Flags, spans: list[int]) -> Iterator[_Sign]:

@@ -13,7 +13,7 @@ from plantrank.findings.life import Tracked, fading, resolved, updated
 from plantrank.model.problem import Floats
 from plantrank_reports.result import WEAK_R2, Period, Shift
 
-_BUDGET = 0.25  # of the false alerts
+_BUDGET = 0.15  # of the false alerts
 _MATTERS_OF_ERROR, _MATTERS_OF_SPREAD = 1.0, 0.25  # of the model's typical error; of the KPI's own spread
 _SURVIVES, _SURVIVES_Z = 0.6, 3.0  # of its size; in standard errors
 _HOLD = 0.4  # of its size
