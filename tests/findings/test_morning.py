@@ -12,6 +12,7 @@ from plantrank.runs.comparison import compare_in_table
 from plantrank.table.frames import table_from_frame
 from plantrank_reports.result import Period
 from tests.support.plants import START, day
+from tests.support.records import record
 from tests.support.watching import CLOCK, Watcher, new_findings
 
 DAYS = 90
@@ -183,3 +184,12 @@ def test_a_quiet_sunday_is_no_change_however_abruptly_it_begins():
     depth = np.where(frame.index >= day(56), 4.0, 3.0) * sunday
     frame = frame.assign(lime=frame.lime - depth, kpi=frame.kpi + 0.6 * np.roll(depth, 8))
     assert new_findings(looks(frame, 56, 66)) == []
+
+
+def test_a_fall_in_load_shows_through_the_pattern_of_the_week():
+    real = record("chiller")
+    watcher = Watcher(real.frame, **real.settings, window="28d")
+    ends = pd.date_range("2020-04-05", "2020-04-10", tz="UTC").to_pydatetime()
+    (finding,) = new_findings(map(watcher.look, ends))
+    assert (finding.kind, finding.tags[0]) == ("kpi_change", "Building Load (RT)")
+    assert finding.change.actual < 0.85 * finding.change.usual

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
+from plantrank.model.filters import moving_mean
 from plantrank.model.problem import Flags, Floats, Indices
 from plantrank.model.stored import Stored
 from plantrank_reports.result import Period
@@ -18,6 +19,7 @@ _SHORT_WINDOW = timedelta(days=4)
 _MOST_ROWS_A_DAY = 7000
 _FULL_ENOUGH = 0.2  # of a typical day's rows
 _MEMORIES = np.array([0.0, 0.4, 0.65, 0.8, 0.9, 0.95, 0.98])
+_WEEKLY = 0.5  # of how days differ from their week
 _MOST_LAG = 42
 _WILD = 4.0  # typical differences: a wilder one counts only that much towards what is usual
 _LEAST_DOF, _MOST_DOF = 4, 30  # more history never makes a plant's tails normal
@@ -65,6 +67,16 @@ class Days:
         counts = self.sums(usable.astype(float))
         enough = counts >= np.maximum(self.counts / 3, 1)
         return self.sums(np.where(usable, values, 0.0)) / np.where(enough, counts, np.nan)
+
+    def less_weekdays(self, daily: Floats) -> Floats:
+        """Without the pattern of the week, where there plainly is one."""
+        ago = np.asarray((self.end - self.times[self.starts]) // self.length)
+        swing = pd.Series(daily - moving_mean(daily, 7)).groupby(ago % 7)
+        pattern = swing.transform("median").to_numpy()
+        is_plain = (
+            len(self) >= 21 and swing.obj.count() > 7 and np.nanvar(pattern) > _WEEKLY * swing.obj.var()
+        )
+        return daily - np.nan_to_num(pattern - np.nanmean(pattern)) if is_plain else daily
 
     @cached_property
     def counts(self) -> Floats:

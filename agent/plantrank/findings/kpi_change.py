@@ -155,7 +155,11 @@ def _signs(case: Case, daily: Floats, normal: Flags, spans: list[int]) -> Iterat
     if case.fixed:
         steps = [step for step in _settled(case, daily, spans) if abs(step.z) >= bar]
     else:
-        steps = [step for step in sudden_steps(daily, normal, spans) if abs(step.z) >= bar]
+        steps = [
+            step
+            for step in sudden_steps(reading.days.less_weekdays(daily), normal, spans)
+            if abs(step.z) >= bar
+        ]
     for step in sorted(steps, key=lambda step: -abs(step.z)):
         level = float(np.nanmean(daily[-step.days :])) - step.size
         began = onset(case, reading.y - level, step.days) if not case.once else case.moment.window.start
@@ -202,7 +206,7 @@ def _by_a_tag(case: Case, normal: Flags, spans: list[int]) -> Iterator[_Sign]:
             continue
         # Its values and not its part, whose rare extremes on a steep curve would pass for a change.
         values = np.where(unknown, np.nan, reading.x[reading.response.terms.inputs_of([tag])[0]])
-        daily = days.means(values)
+        daily = days.less_weekdays(days.means(values))
         starts = [
             onset(case, values - (np.nanmean(daily[-step.days :]) - step.size), step.days)
             for step in sudden_steps(daily, normal, spans)
